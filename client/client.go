@@ -63,8 +63,9 @@ func settle(options []Option) (s settings) {
 // commands are the data commands, which both clients share. They differ
 // only in how they deliver a request.
 type commands struct {
-	tickets tickets
-	deliver func(context.Context, *request) error
+	tickets  tickets
+	deliver  func(context.Context, *request) error
+	scanStep func(context.Context, protocol.Scan) (*protocol.Page, error)
 }
 
 // Get returns the value of key, or ErrNotFound.

@@ -55,7 +55,7 @@ func Dial(ctx context.Context, controller string, options ...Option) (*ShardKvCl
 
 func newShardKvClient(options []Option) *ShardKvClient {
 	c := &ShardKvClient{pool: link.NewPool(settle(options).network), refreshes: trigger.New()}
-	c.deliver = c.route
+	c.deliver, c.scanStep = c.route, c.scanHolder
 	c.routes.Store(newRoutes(&protocol.Config{}))
 	return c
 }

@@ -24,7 +24,7 @@ func DialServer(ctx context.Context, server string, options ...Option) (*SimpleC
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
 	c := &SimpleClient{pool: link.NewPool(settle(options).network), server: protocol.Group{Name: server, Members: []string{server}}}
-	c.deliver = c.sendUntilAnswered
+	c.deliver, c.scanStep = c.send, c.scanServer
 	if _, err := c.pool.Connect(ctx, server); err != nil {
 		c.Close()
 		return nil, unavailable(ctx, "the server at "+server, err)
@@ -38,10 +38,15 @@ func (c *SimpleClient) Close() error {
 	return nil
 }
 
-func (c *SimpleClient) sendUntilAnswered(ctx context.Context, r *request) error {
+func (c *SimpleClient) send(ctx context.Context, r *request) error {
+	return c.insist(ctx, func() error { return r.send(ctx, c.pool, c.server, 0, false, r.indexes()) })
+}
+
+// insist repeats a call to the server until it is answered.
+func (c *SimpleClient) insist(ctx context.Context, call func() error) error {
 	var tries retries
 	for {
-		err := r.send(ctx, c.pool, c.server, 0, false, r.indexes())
+		err := call()
 		if err == nil {
 			return nil
 		}

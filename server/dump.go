@@ -7,8 +7,6 @@ import (
 	"shardkv/internal/protocol"
 )
 
-const pageBytes = 1 << 20
-
 // dump returns a page of every span that this server has in full. That includes
 // both ends of a move in flight, either of which may be the only copy.
 func (s *state) dump(from string) *protocol.Page {
@@ -27,7 +25,7 @@ func (s *state) dump(from string) *protocol.Page {
 			continue
 		}
 		for item := range s.store.within(span) {
-			if size >= pageBytes {
+			if size >= protocol.PageBytes {
 				page.Next = item.Key
 				return page
 			}

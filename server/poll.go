@@ -134,6 +134,11 @@ func (s *state) report(poll *protocol.Poll) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	poll.Keys, poll.Evictions, poll.Sweeping = uint64(s.unstagedKeys()), s.evicted, s.unwanted.Len() > 0
+	for i, sent := range poll.Sent {
+		if move, open := s.outgoing(sent.Move); open {
+			_, poll.Sent[i].Frozen = s.frozen.At(move.Spans[0].Start)
+		}
+	}
 	for span, h := range s.holdings.All() {
 		if h.lost {
 			poll.Lost = append(poll.Lost, protocol.Holding{Span: span, Epoch: h.epoch})

@@ -66,6 +66,8 @@ func (s *Server) handleOnRing(ctx context.Context, request protocol.Message) (pr
 		theirs, keys = r.Config, r.Keys
 	case *protocol.Count:
 		theirs = r.Config
+	case *protocol.Scan:
+		theirs = r.Config
 	case *protocol.QueryStatus:
 		return s.ownStatus(ctx)
 	}

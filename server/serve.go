@@ -52,19 +52,16 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		if err := r.Check(); err != nil {
 			return nil, err
 		}
-		return s.serveData(ctx, "read", r.Config, r.Split, func() (protocol.Message, error) { return s.read(ctx, r) })
+		return s.serveRead(ctx, r.Config, r.Split, func() (protocol.Message, error) { return s.machine.read(r) })
 	case *protocol.Write:
 		if err := r.Check(); err != nil {
 			return nil, err
 		}
 		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r) })
 	case *protocol.Count:
-		return s.serveData(ctx, "read", r.Config, false, func() (protocol.Message, error) {
-			if err := s.log.Confirm(ctx); err != nil {
-				return nil, err
-			}
-			return s.state.count(r.Spans)
-		})
+		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.count(r.Spans) })
+	case *protocol.Scan:
+		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.scan(r) })
 	case *protocol.Chunk:
 		if s.exiting.Load() {
 			return nil, protocol.Refuse(protocol.Invalid, "it is shutting down")
@@ -73,6 +70,8 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		return s.log.Propose(ctx, r)
 	case protocol.LogRequest:
 		return s.log.Handle(ctx, r)
+	case *protocol.Inspect:
+		return s.vitals(), nil
 	case *protocol.Nudge:
 		s.polls.Pull()
 		return &protocol.Done{}, nil
@@ -130,11 +129,14 @@ func (s *Server) notServing(ctx context.Context) error {
 	return protocol.Refuse(protocol.Busy, "it serves nothing until the controller confirms what it holds")
 }
 
-func (s *Server) read(ctx context.Context, r *protocol.Read) (protocol.Message, error) {
-	if err := s.log.Confirm(ctx); err != nil {
-		return nil, err
-	}
-	return s.machine.read(r)
+// serveRead looks at the state only once the log has said that it is current.
+func (s *Server) serveRead(ctx context.Context, theirs uint64, split bool, look func() (protocol.Message, error)) (protocol.Message, error) {
+	return s.serveData(ctx, "read", theirs, split, func() (protocol.Message, error) {
+		if err := s.log.Confirm(ctx); err != nil {
+			return nil, err
+		}
+		return look()
+	})
 }
 
 func (s *Server) write(ctx context.Context, w *protocol.Write) (protocol.Message, error) {

@@ -44,6 +44,8 @@ type Options struct {
 	// group. A server's name is its Group, or else its address.
 	Group string
 	Log   replica.Opener
+	// Around is how the programs add metrics.
+	Around link.Middleware
 }
 
 // A Server is a running server.
@@ -113,7 +115,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if s.ring != nil {
 		handle = s.handleOnRing
 	}
-	s.service = link.Serve(listener, handle, s.logger)
+	s.service = link.Serve(listener, options.Around.Wrap(handle), s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
 	if err := s.awaitServing(ctx); err != nil {
 		s.Close()

@@ -14,6 +14,7 @@ import (
 // contiguous run and a move costs only what it moves. It has no lock of its own.
 type store struct {
 	items *btree.BTreeG[protocol.Item]
+	bytes int // of the keys and values
 	// growing has the buffers of large values that are being appended to. Every
 	// version of such a value shares one, so an Append neither copies the value
 	// nor leaves an old copy for an unsent reply to keep alive.
@@ -23,25 +24,23 @@ type store struct {
 const largeValueBytes = 32 << 10
 
 func newStore() store {
-	return store{growing: map[string]*strings.Builder{}, items: btree.NewG(32, func(a, b protocol.Item) bool {
-		if order := keyspace.Compare(a.Key, b.Key); order != 0 {
-			return order < 0
-		}
-		return a.Key < b.Key
-	})}
+	less := func(a, b protocol.Item) bool { return keyspace.Less(a.Key, b.Key) }
+	return store{items: btree.NewG(32, less), growing: map[string]*strings.Builder{}}
 }
 
 func (s store) len() int { return s.items.Len() }
 
 func (s store) get(key string) (protocol.Item, bool) { return s.items.Get(protocol.Item{Key: key}) }
 
-func (s store) put(item protocol.Item) (old protocol.Item, replaced bool) {
+func (s *store) put(item protocol.Item) (old protocol.Item, replaced bool) {
 	delete(s.growing, item.Key)
-	return s.items.ReplaceOrInsert(item)
+	old, replaced = s.items.ReplaceOrInsert(item)
+	s.bytes += item.Size() - old.Size()
+	return old, replaced
 }
 
 // extend stores item with its value added to the end of old, the current one.
-func (s store) extend(old string, item protocol.Item) {
+func (s *store) extend(old string, item protocol.Item) {
 	buffer := s.growing[item.Key]
 	if buffer == nil {
 		buffer = &strings.Builder{}
@@ -55,9 +54,11 @@ func (s store) extend(old string, item protocol.Item) {
 	}
 }
 
-func (s store) delete(key string) (protocol.Item, bool) {
+func (s *store) delete(key string) (old protocol.Item, found bool) {
 	delete(s.growing, key)
-	return s.items.Delete(protocol.Item{Key: key})
+	old, found = s.items.Delete(protocol.Item{Key: key})
+	s.bytes -= old.Size()
+	return old, found
 }
 
 // clone returns a copy for reading. It takes constant time, and counts as a
@@ -89,7 +90,7 @@ func (s store) count(spans []keyspace.Span) (keys int) {
 }
 
 // deleteSome deletes up to limit items of span, and returns how many.
-func (s store) deleteSome(span keyspace.Span, limit int) int {
+func (s *store) deleteSome(span keyspace.Span, limit int) int {
 	var keys []string
 	for item := range s.within(span) {
 		if len(keys) == limit {

@@ -38,6 +38,8 @@ type Options struct {
 
 	// Log is how the shardcontroller program adds a data directory and a group.
 	Log replica.Opener
+	// Around is how the programs add metrics, a balancer and a dashboard.
+	Around link.Middleware
 }
 
 // A Controller is a running shardcontroller.
@@ -85,7 +87,7 @@ func Start(options Options) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.log.Start()
-	c.service = link.Serve(listener, c.handle, c.logger)
+	c.service = link.Serve(listener, options.Around.Wrap(c.handle), c.logger)
 	c.running.Go(func() { c.log.Lead(ctx, c.lead) })
 	return c, nil
 }
@@ -141,8 +143,11 @@ func (c *Controller) lead(ctx context.Context) {
 
 // handle answers only as a confirmed leader: servers act on what it says.
 func (c *Controller) handle(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-	if forLog, ok := request.(protocol.LogRequest); ok {
-		return c.log.Handle(ctx, forLog)
+	switch r := request.(type) {
+	case protocol.LogRequest:
+		return c.log.Handle(ctx, r)
+	case *protocol.Inspect:
+		return c.vitals(), nil
 	}
 	if err := c.log.Confirm(ctx); err != nil {
 		return nil, err
@@ -167,9 +172,11 @@ type term struct {
 func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 	switch r := request.(type) {
 	case *protocol.Query:
-		return t.query(r.Have), nil
+		return read(t.state, func(*state) protocol.Message { return t.query(r.Have) }), nil
 	case *protocol.QueryStatus:
-		return t.status(), nil
+		return read(t.state, func(*state) *protocol.Status { return t.status() }), nil
+	case *protocol.QuerySurvey:
+		return t.survey(), nil
 	case *protocol.Join:
 		return t.join(ctx, r)
 	case *protocol.Leave:
@@ -195,11 +202,13 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 }
 
 func (t term) query(have protocol.Version) protocol.Message {
-	t.state.mu.RLock()
-	defer t.state.mu.RUnlock()
 	if have == t.state.version() {
 		return &protocol.Done{}
 	}
+	return t.currentConfig()
+}
+
+func (t term) currentConfig() *protocol.Config {
 	config := t.config.Load()
 	if config == nil || config.Version != t.state.version() {
 		config = t.state.query()

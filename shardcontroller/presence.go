@@ -36,8 +36,8 @@ type heard struct {
 }
 
 type progress struct {
-	tally protocol.Tally
-	at    time.Time
+	protocol.Progress
+	at time.Time
 }
 
 func newPresence() *presence {
@@ -50,9 +50,12 @@ func (p *presence) record(poll *protocol.Poll) {
 	now := time.Now()
 	p.polls[poll.Sender.Group.Name] = heard{poll, now}
 	for _, sent := range poll.Sent {
-		if sent.Tally.Chunks > p.progress[sent.Move].tally.Chunks {
-			p.progress[sent.Move] = progress{sent.Tally, now}
+		last := p.progress[sent.Move]
+		if sent.Tally.Chunks > last.Tally.Chunks {
+			last = progress{sent, now}
 		}
+		last.Frozen = last.Frozen || sent.Frozen
+		p.progress[sent.Move] = last
 	}
 }
 
@@ -85,10 +88,10 @@ func (p *presence) polling(name string) bool {
 	return ok && h.recent()
 }
 
-func (p *presence) keysSent(move uint64) uint64 {
+func (p *presence) sent(move uint64) protocol.Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.progress[move].tally.Keys
+	return p.progress[move].Progress
 }
 
 // stalled returns the open moves that have stopped, and forgets what no longer

@@ -13,11 +13,9 @@ import (
 
 func (t term) status() *protocol.Status {
 	s := t.state
-	s.mu.RLock()
-	defer s.mu.RUnlock()
 	status := &protocol.Status{Number: s.number, Placement: s.placement, Controller: t.log.Health(), Losses: slices.Clone(s.losses), Warnings: t.presence.currentWarnings()}
 	slices.Sort(status.Warnings)
-	holders, misplaced := s.survey()
+	holders, misplaced := s.displacements()
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		known := s.servers[name]
 		poll, up := t.presence.last(known.Group)
@@ -37,7 +35,8 @@ func (t term) status() *protocol.Status {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.moves)) {
-		status.Moves = append(status.Moves, protocol.MoveStatus{Move: s.moves[id], Keys: t.presence.keysSent(id)})
+		sent := t.presence.sent(id)
+		status.Moves = append(status.Moves, protocol.MoveStatus{Move: s.moves[id], Keys: sent.Tally.Keys, Frozen: sent.Frozen})
 	}
 	return status
 }
@@ -45,8 +44,8 @@ func (t term) status() *protocol.Status {
 // byOwner is one holder's misplaced spans. The empty name stands for no owner.
 type byOwner map[string][]keyspace.Span
 
-// survey finds every holder and every misplaced span in one pass.
-func (s *state) survey() (holders map[string]bool, misplaced map[string]byOwner) {
+// displacements finds every holder and every misplaced span in one pass.
+func (s *state) displacements() (holders map[string]bool, misplaced map[string]byOwner) {
 	holders, misplaced = map[string]bool{}, map[string]byOwner{}
 	for held, h := range s.holdings.All() {
 		if !holders[h.holder] {

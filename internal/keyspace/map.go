@@ -70,6 +70,14 @@ func (m *Map[V]) Within(window Span) iter.Seq2[Span, V] {
 	}
 }
 
+// First returns the first of the spans that Within would yield.
+func (m *Map[V]) First(window Span) (Span, bool) {
+	for span := range m.Within(window) {
+		return span, true
+	}
+	return Span{}, false
+}
+
 // Gaps returns, in order, the parts of window that have no value.
 func (m *Map[V]) Gaps(window Span) []Span {
 	var gaps []Span

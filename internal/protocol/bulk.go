@@ -17,18 +17,39 @@ type Counted struct{ Keys uint64 }
 
 func (m *Counted) fields(c *codec) { c.uint(&m.Keys) }
 
+// Scan asks for a Page of the selected keys.
+type Scan struct {
+	Config    uint64
+	Selection keyspace.Selection
+	From      string // a placed key, or a position
+	Limit     uint64
+	Bare      bool // no values are wanted
+}
+
+func (m *Scan) fields(c *codec) {
+	c.uint(&m.Config)
+	c.string(&m.Selection.Prefix)
+	c.span(&m.Selection.Span)
+	c.string(&m.From)
+	c.uint(&m.Limit)
+	c.bool(&m.Bare)
+}
+
 // Dump asks for a Page of what a server holds, from a key on. It needs no
 // controller, and is how keys leave a cluster that has lost its own.
 type Dump struct{ From string }
 
 func (m *Dump) fields(c *codec) { c.string(&m.From) }
 
+// PageBytes is the size at which a Page ends.
+const PageBytes = 1 << 20
+
 // A Page is some of a server's items, in order.
 type Page struct {
 	Placement keyspace.Placement // by which the items' keys are placed
 	Items     []Item
 	Next      string // where the next page starts; empty after the last
-	Copies    []Copy // on the first page only
+	Copies    []Copy // on the first page of a Dump only
 }
 
 func (m *Page) fields(c *codec) {

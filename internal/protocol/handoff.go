@@ -10,6 +10,9 @@ type Item struct {
 
 func (i *Item) fields(c *codec) { c.string(&i.Key); c.string(&i.Value); c.uint(&i.Tag) }
 
+// Size returns the length of the key and the value.
+func (i Item) Size() int { return len(i.Key) + len(i.Value) }
+
 // A Receipt records what a caller's latest write did, so that a retry is
 // answered and not applied again.
 type Receipt struct {

@@ -7,6 +7,8 @@ import "reflect"
 var kinds = [...]reflect.Type{
 	1: reflect.TypeFor[Done](),
 	2: reflect.TypeFor[Refusal](),
+	3: reflect.TypeFor[Inspect](),
+	4: reflect.TypeFor[Vitals](),
 
 	10: reflect.TypeFor[Read](),
 	11: reflect.TypeFor[Write](),
@@ -15,6 +17,7 @@ var kinds = [...]reflect.Type{
 	14: reflect.TypeFor[Page](),
 	15: reflect.TypeFor[Count](),
 	16: reflect.TypeFor[Counted](),
+	17: reflect.TypeFor[Scan](),
 
 	20: reflect.TypeFor[Chunk](),
 	21: reflect.TypeFor[Freeze](),
@@ -50,6 +53,16 @@ var kinds = [...]reflect.Type{
 	84: reflect.TypeFor[RecordLoss](),
 	85: reflect.TypeFor[Retire](),
 
+	90: reflect.TypeFor[Census](),
+	91: reflect.TypeFor[Load](),
+	92: reflect.TypeFor[QuerySurvey](),
+	93: reflect.TypeFor[Survey](),
+	94: reflect.TypeFor[Rebalance](),
+	95: reflect.TypeFor[Consolidate](),
+	96: reflect.TypeFor[Pause](),
+	97: reflect.TypeFor[QueryPlan](),
+	98: reflect.TypeFor[Plan](),
+
 	100: reflect.TypeFor[Watch](),
 	101: reflect.TypeFor[Event](),
 	102: reflect.TypeFor[Hello](),
@@ -62,6 +75,7 @@ var kinds = [...]reflect.Type{
 	120: reflect.TypeFor[SnapshotHeader](),
 	121: reflect.TypeFor[ServerState](),
 	122: reflect.TypeFor[ControllerState](),
+	123: reflect.TypeFor[Marks](),
 }
 
 var kindOf = func() map[reflect.Type]byte {

@@ -41,6 +41,7 @@ type Poll struct {
 	Exiting        bool
 	Sent           []Progress
 	Lost           []Holding // for which it has no data
+	Load           Load
 }
 
 func (m *Poll) fields(c *codec) {
@@ -54,6 +55,7 @@ func (m *Poll) fields(c *codec) {
 	c.bool(&m.Exiting)
 	list(c, &m.Sent, (*Progress).fields)
 	list(c, &m.Lost, (*Holding).fields)
+	m.Load.fields(c)
 }
 
 // Status returns the sender's line in a Status.
@@ -63,11 +65,12 @@ func (m *Poll) Status(name, state string) ServerStatus {
 
 // Progress is how far an outgoing move has come.
 type Progress struct {
-	Move  uint64
-	Tally Tally
+	Move   uint64
+	Tally  Tally
+	Frozen bool
 }
 
-func (p *Progress) fields(c *codec) { c.uint(&p.Move); p.Tally.fields(c) }
+func (p *Progress) fields(c *codec) { c.uint(&p.Move); p.Tally.fields(c); c.bool(&p.Frozen) }
 
 // A Part is what one server needs of a configuration. As a logged command, it
 // makes the server adopt that configuration.

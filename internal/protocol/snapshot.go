@@ -71,7 +71,7 @@ func (m *ControllerState) fields(c *codec) {
 	c.uint(&m.VirtualNodes)
 	list(c, &m.Eras, func(e *Era, c *codec) { c.uint(&e.ID); c.uint(&e.FirstNumber) })
 	list(c, &m.Servers, (*ServerEntry).fields)
-	list(c, &m.Shards, func(s *Shard, c *codec) { c.span(&s.Span); c.string(&s.Owner) })
+	list(c, &m.Shards, (*Shard).fields)
 	list(c, &m.Holdings, func(h *HeldBy, c *codec) { h.Holding.fields(c); c.string(&h.Holder) })
 	list(c, &m.Moves, (*OpenMove).fields)
 	c.uints(&m.Expelled)
@@ -106,6 +106,8 @@ type (
 		Registered, Changed           uint64
 	}
 )
+
+func (s *Shard) fields(c *codec) { c.span(&s.Span); c.string(&s.Owner) }
 
 func (e *ServerEntry) fields(c *codec) {
 	e.Group.fields(c)

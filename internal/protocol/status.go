@@ -48,11 +48,12 @@ func (s *ServerStatus) fields(c *codec) {
 
 // MoveStatus is an open move, and how many keys it has sent.
 type MoveStatus struct {
-	Move OpenMove
-	Keys uint64
+	Move   OpenMove
+	Keys   uint64
+	Frozen bool // as of the sender's last poll
 }
 
-func (s *MoveStatus) fields(c *codec) { s.Move.fields(c); c.uint(&s.Keys) }
+func (s *MoveStatus) fields(c *codec) { s.Move.fields(c); c.uint(&s.Keys); c.bool(&s.Frozen) }
 
 // A Loss is spans whose only copy is gone.
 type Loss struct {
