@@ -13,6 +13,9 @@ var subcommands = []struct {
 	run           func(out *console.Console, args []string) error
 }{
 	{"up", "start a whole cluster in this process, with a client's prompt", up},
+	{"import", "write the rows of a JSON Lines, CSV or TSV file as keys", importKeys},
+	{"export", "print keys and values as JSON Lines", exportKeys},
+	{"bench", "measure throughput and latency", bench},
 	{"load", "write keys, and record the acknowledged ones in a file", load},
 	{"verify", "check that every recorded write is still there", verify},
 	{"probe", "keep writing, and measure refusals and the longest pause", probe},
