@@ -69,3 +69,10 @@ func Wildcard(address string) bool {
 	parsed, err := netip.ParseAddrPort(address)
 	return err == nil && parsed.Addr().IsUnspecified()
 }
+
+// Loopback reports whether a normalized address is certainly out of other
+// machines' reach. A host name may resolve to anything, so it is not.
+func Loopback(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	return err == nil && parsed.Addr().IsLoopback()
+}

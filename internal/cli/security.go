@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	stdnet "net"
+	"strconv"
+	"time"
+
+	"shardkv/internal/address"
+	"shardkv/internal/link"
+	"shardkv/internal/mtls"
+	"shardkv/net"
+)
+
+// renewalNotice is how long before its certificate expires a node starts with a warning.
+const renewalNotice = 30 * 24 * time.Hour
+
+// Security is what --certs-dir and --insecure ask for. Use it after Parse. The
+// zero Security is neither flag: plain TCP, on loopback only.
+type Security struct {
+	CertsDir string
+	Insecure bool
+}
+
+// Security defines --certs-dir and --insecure.
+func (f *Flags) Security() *Security {
+	s := &Security{}
+	f.Func("certs-dir", "use mutual TLS, with the files that kvctl certs made in `DIR`", func(text string) error {
+		if s.CertsDir = text; text == "" {
+			return errors.New("name a directory")
+		}
+		return s.checkChoice()
+	})
+	f.BoolFunc("insecure", "use no TLS, even beyond loopback: whoever can connect can read and change everything", func(text string) (err error) {
+		s.Insecure, err = strconv.ParseBool(text)
+		return cmp.Or(err, s.checkChoice())
+	})
+	return s
+}
+
+func (s *Security) checkChoice() error {
+	if s.CertsDir != "" && s.Insecure {
+		return errors.New("give --certs-dir or --insecure, not both")
+	}
+	return nil
+}
+
+// CheckListen refuses to listen beyond loopback with neither flag.
+func (s *Security) CheckListen(listen string) error {
+	if s.CertsDir != "" || s.Insecure || address.Loopback(listen) {
+		return nil
+	}
+	return UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+
+		"give --certs-dir DIR (kvctl certs DIR HOST... makes it), or --insecure if you trust the whole network", listen))
+}
+
+// ClientNetwork returns the Network of a client or a router. It shows the
+// client's certificate, or the node's in a directory that has only that.
+func (s *Security) ClientNetwork() (net.Network, error) {
+	if s.CertsDir == "" {
+		return net.TCP{}, nil
+	}
+	id, err := mtls.Load(s.CertsDir, mtls.Client, mtls.Node)
+	if err != nil {
+		return nil, err
+	}
+	return id.Network(slog.New(slog.DiscardHandler)), nil
+}
+
+// NodeNetwork returns the Network of a server or a controller, after
+// CheckListen. advertise may be empty.
+func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.Network, error) {
+	if s.CertsDir == "" {
+		return net.TCP{}, s.CheckListen(listen)
+	}
+	id, err := s.node()
+	if err != nil {
+		return nil, err
+	}
+	self := cmp.Or(advertise, listen)
+	if host, _, _ := stdnet.SplitHostPort(self); !address.Wildcard(self) && !id.Names(host) {
+		return nil, fmt.Errorf("%s does not name the host %s; add it with kvctl certs DIR %[2]s, or --advertise one that it names", mtls.Node.Certificate(s.CertsDir), host)
+	}
+	if time.Until(id.Expires()) < renewalNotice {
+		log.Warn(fmt.Sprintf("%s expires at %s; renew it with kvctl certs", mtls.Node.Certificate(s.CertsDir), id.Expires().Format(time.RFC3339)), "event", "certificate-expiring")
+	}
+	return id.Network(log), nil
+}
+
+// ListenHTTP opens a side port, such as that of --http, and returns its URL. It
+// is plain on loopback or with --insecure, and otherwise takes TLS and one of
+// the cluster's certificates.
+func (s *Security) ListenHTTP(listen string) (listener stdnet.Listener, url string, err error) {
+	if listen, err = address.Normalize(listen); err != nil {
+		return nil, "", err
+	}
+	if err := s.CheckListen(listen); err != nil {
+		return nil, "", err
+	}
+	listener, bound, err := link.Listen(net.TCP{}, listen, "")
+	if err != nil {
+		return nil, "", err
+	}
+	if s.CertsDir == "" || address.Loopback(listen) {
+		return listener, "http://" + bound, nil
+	}
+	id, err := s.node()
+	if err != nil {
+		listener.Close()
+		return nil, "", err
+	}
+	return tls.NewListener(listener, id.Listening()), "https://" + bound, nil
+}
+
+// FrontDoorTLS returns the configuration of a listener that shows the node's
+// certificate and asks its callers for none. It needs --certs-dir, and fails
+// with fs.ErrNotExist if that has no node's certificate.
+func (s *Security) FrontDoorTLS() (*tls.Config, error) {
+	id, err := s.node()
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: id.Listening().Certificates}, nil
+}
+
+func (s *Security) node() (*mtls.Identity, error) {
+	id, err := mtls.Load(s.CertsDir, mtls.Node)
+	if err != nil {
+		return nil, err
+	}
+	return id, id.CheckNode()
+}
