@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"runtime"
+
+	"shardkv/internal/mtls"
 )
 
 // Each side opens with the greeting, whose last byte is the protocol's version.
@@ -36,7 +38,11 @@ func greet(conn net.Conn) error {
 		return err
 	}
 	theirs := make([]byte, len(greeting))
-	if _, err := io.ReadFull(conn, theirs); err != nil {
+	_, err := io.ReadFull(conn, theirs)
+	if mtls.BeginsTLS(string(theirs)) {
+		return mtls.ErrPeerUsesTLS
+	}
+	if err != nil {
 		return err
 	}
 	last := len(greeting) - 1

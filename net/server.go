@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"shardkv/internal/mtls"
+	"shardkv/internal/throttle"
 )
 
 // A Handler answers one request. Calls run concurrently, and ctx ends when the
@@ -24,6 +27,7 @@ type Server struct {
 	listener     net.Listener
 	handle       Handler
 	log          *slog.Logger
+	distrusted   throttle.Topics
 	mediumFrames *semaphore.Weighted
 	largeFrames  *semaphore.Weighted
 	stop         context.CancelFunc
@@ -69,10 +73,23 @@ func (s *Server) accept(ctx context.Context) {
 		s.running.Go(func() {
 			defer places.Release(1)
 			if err := s.serve(ctx, conn); ctx.Err() == nil && !hungUp(err) {
-				s.log.Warn(fmt.Sprintf("closed the connection from %s: %v", conn.RemoteAddr(), err), "event", "connection-dropped")
+				s.logDrop(conn.RemoteAddr().String(), err)
 			}
 		})
 	}
+}
+
+// logDrop says why a connection ended. A distrusted peer keeps coming back,
+// each time from another port, so its host is mentioned only now and then.
+func (s *Server) logDrop(peer string, err error) {
+	event := "connection-dropped"
+	if mtls.Distrusted(err) {
+		event = "distrust"
+		if host, _, _ := net.SplitHostPort(peer); !s.distrusted.Due(host + err.Error()) {
+			return
+		}
+	}
+	s.log.Warn(fmt.Sprintf("closed the connection from %s: %v", peer, err), "event", event)
 }
 
 // waitOut pauses after a failed Accept, which usually means too many open files.

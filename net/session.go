@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"shardkv/internal/mtls"
 )
 
 // A session is the server's side of one connection.
@@ -44,6 +46,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 		return err
 	}
 	_ = conn.SetDeadline(time.Time{})
+	ctx = mtls.WithPeer(ctx, conn)
 
 	n := &session{
 		server: s, conn: conn, fail: fail, smallFrames: semaphore.NewWeighted(connectionBudget),

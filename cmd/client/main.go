@@ -30,6 +30,7 @@ func run(out *console.Console, args []string) error {
 	client.AddFlags(flags)
 	var cluster commands.Cluster
 	flags.Ring(&cluster.Ring)
+	security := flags.Security()
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
@@ -39,6 +40,9 @@ func run(out *console.Console, args []string) error {
 	}
 	shell := repl.New(out, "client", client.Commands())
 	if err := shell.Check(command); err != nil {
+		return err
+	}
+	if cluster.Network, err = security.ClientNetwork(); err != nil {
 		return err
 	}
 

@@ -20,6 +20,7 @@ func rescueKeys(out *console.Console, args []string) error {
 	flags := cli.NewFlags("kvctl rescue", "--controller CONTROLLER SERVER...")
 	flags.About = aboutRescue
 	controller := flags.String("controller", "", "the new cluster's `CONTROLLER`")
+	security := flags.Security()
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
@@ -34,15 +35,19 @@ func rescueKeys(out *console.Console, args []string) error {
 		}
 		stranded = append(stranded, members)
 	}
+	network, err := security.ClientNetwork()
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := cli.ClientSignals()
 	defer stop()
-	cluster, err := client.Dial(ctx, *controller)
+	cluster, err := client.Dial(ctx, *controller, client.WithNetwork(network))
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
-	copied, err := rescue.Copy(ctx, nil, stranded, cluster)
+	copied, err := rescue.Copy(ctx, network, stranded, cluster)
 	if err != nil {
 		return fmt.Errorf("stopped after %d keys: %w", copied, err)
 	}

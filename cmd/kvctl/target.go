@@ -8,9 +8,9 @@ import (
 	"os/signal"
 	"slices"
 
-	"shardkv/client"
 	"shardkv/internal/address"
 	"shardkv/internal/cli"
+	"shardkv/internal/commands"
 	"shardkv/internal/console"
 	"shardkv/internal/workload"
 )
@@ -19,20 +19,22 @@ const targetUsage = "(--server URL | --controller CONTROLLER | --ring FILE) --ac
 
 // A target is the cluster and the acked file that load, verify and probe share.
 type target struct {
-	router                  *workload.Router
-	controller, ring, acked string
+	router  *workload.Router
+	cluster commands.Cluster
+	acked   string
 }
 
 // parse reads the command's flags, and the target's.
 func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (err error) {
 	server := flags.String("server", "", "go through the router at `URL`")
-	flags.StringVar(&t.controller, "controller", "", "go straight to the cluster of `CONTROLLER`")
-	flags.StringVar(&t.ring, "ring", "", "go straight to the cluster in a ring `FILE`")
+	flags.StringVar(&t.cluster.Controller, "controller", "", "go straight to the cluster of `CONTROLLER`")
+	flags.StringVar(&t.cluster.Ring, "ring", "", "go straight to the cluster in a ring `FILE`")
 	flags.StringVar(&t.acked, "acked", "", "the `FILE` of acknowledged writes")
+	security := flags.Security()
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
-	ways := slices.DeleteFunc([]string{*server, t.controller, t.ring}, func(way string) bool { return way == "" })
+	ways := slices.DeleteFunc([]string{*server, t.cluster.Controller, t.cluster.Ring}, func(way string) bool { return way == "" })
 	switch {
 	case len(ways) != 1:
 		return flags.Misuse("give one of --server, --controller and --ring")
@@ -40,13 +42,17 @@ func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (e
 		return flags.Misuse("--acked is missing")
 	case *server != "":
 		t.router, err = workload.NewRouter(*server)
-	case t.controller != "":
-		_, err = address.List(t.controller)
+	case t.cluster.Controller != "":
+		_, err = address.List(t.cluster.Controller)
 	}
 	if err != nil {
 		return cli.UsageError(err.Error())
 	}
-	return flags.AtMost(0)
+	if err := flags.AtMost(0); err != nil {
+		return err
+	}
+	t.cluster.Network, err = security.ClientNetwork()
+	return err
 }
 
 // use runs work on the cluster, with a context that Ctrl-C or SIGTERM ends.
@@ -67,11 +73,7 @@ func (t *target) connect(ctx context.Context, work func(context.Context, workloa
 		defer t.router.Close()
 		return work(ctx, t.router)
 	}
-	dial := client.Dial
-	if t.ring != "" {
-		dial = client.DialRing
-	}
-	cluster, err := dial(ctx, cmp.Or(t.ring, t.controller))
+	cluster, err := t.cluster.Dial(ctx)
 	if err != nil {
 		return err
 	}

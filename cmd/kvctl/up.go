@@ -63,7 +63,7 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 		return fmt.Errorf("cannot start the cluster: %w", cmp.Or(storage.Failure(ctx), err))
 	}
 	defer cluster.Close()
-	if err := client.Dial(ctx, commands.Cluster{Controller: cluster.Controller()}); err != nil {
+	if err := client.Dial(ctx, commands.Cluster{Controller: cluster.Controller(), Network: options.clientNetwork}); err != nil {
 		return cmp.Or(storage.Failure(ctx), err)
 	}
 	defer client.Close()

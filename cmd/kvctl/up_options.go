@@ -13,6 +13,7 @@ import (
 	"shardkv/internal/local"
 	"shardkv/internal/ringfile"
 	"shardkv/internal/router"
+	"shardkv/net"
 )
 
 const aboutUp = `
@@ -25,9 +26,11 @@ Commands:
 
 type upOptions struct {
 	local.Options
-	router    router.Options
-	serve     bool
-	temporary bool // it needs a directory, and was given none
+	router        router.Options
+	security      *cli.Security
+	clientNetwork net.Network
+	serve         bool
+	temporary     bool // it needs a directory, and was given none
 }
 
 func parseUp(out *console.Console, client *commands.Client, args []string) (o upOptions, err error) {
@@ -43,6 +46,7 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 	listenFlag(flags, &o.router.Resp, "resp", "serve the Redis protocol on `PORT`, such as 6379")
 	flags.BoolVar(&o.serve, "serve", false, "go on serving when piped input ends, until a signal")
 	client.AddFlags(flags)
+	o.security = flags.Security()
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
 		return o, err
@@ -54,7 +58,26 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 	o.Logger = out.Logger(*verbose)
 	o.router.Logger = o.Logger
 	o.Accept = func(old local.Layout) error { return checkAgainst(old, o.Options, flags) }
-	return o, cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options))
+	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
+		return o, err
+	}
+	err = o.secure()
+	return o, err
+}
+
+// secure chooses the networks. Only the router may listen beyond loopback.
+func (o *upOptions) secure() (err error) {
+	for _, listen := range []string{o.router.Listen, o.router.Resp} {
+		if listen != "" && !address.Loopback(listen) && !o.security.Insecure {
+			return cli.UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+
+				"run the router program, with --certs-dir and --token-file, or give --insecure if you trust the whole network", listen))
+		}
+	}
+	if o.Network, err = o.security.NodeNetwork("127.0.0.1:0", "", o.Logger); err != nil {
+		return err
+	}
+	o.clientNetwork, err = o.security.ClientNetwork()
+	return err
 }
 
 func listenFlag(flags *cli.Flags, target *string, name, usage string) {

@@ -26,6 +26,8 @@ group, which serves while most of its members are up.
 With --ring there is no controller: the file names this server's group and its
 members, and fixes which keys it holds.
 
+Listening beyond loopback takes --certs-dir, or else --insecure.
+
 Commands at the prompt: join, leave, print store, print config, help, exit.`
 
 // firstUserPort tells "server 13101 8" from "server 13101 13100".
@@ -40,6 +42,7 @@ func parseOptions(out *console.Console, args []string) (options server.Options, 
 	flags.Storage(&data)
 	flags.Ring(&options.Ring)
 	flags.Capacity(&options.Capacity)
+	security := flags.Security()
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
 		return options, data, err
@@ -50,9 +53,13 @@ func parseOptions(out *console.Console, args []string) (options server.Options, 
 	}
 	if options.Ring != "" {
 		err = placeOnRing(flags, options, &data)
-		return options, data, err
+	} else {
+		err = checkGroup(flags, options, data)
 	}
-	return options, data, checkGroup(flags, options, data)
+	if err == nil {
+		options.Network, err = security.NodeNetwork(options.Listen, options.Advertise, options.Logger)
+	}
+	return options, data, err
 }
 
 func checkGroup(flags *cli.Flags, options server.Options, data storage.Options) error {

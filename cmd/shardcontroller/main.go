@@ -25,6 +25,8 @@ is one member of a group, which serves while most of its members are up.
 With --placement hash a ring gives each server its share as it joins, in place
 of move and balance. A cluster keeps the placement that it was created with.
 
+Listening beyond loopback takes --certs-dir, or else --insecure.
+
 Commands at the prompt: query, status, help, exit.`
 
 func main() {
@@ -47,7 +49,7 @@ func run(out *console.Console, args []string) error {
 
 		// Only the leader answers, and that may be another member.
 		group := cmp.Or(strings.Join(data.Members, ","), controller.Addr())
-		err = repl.New(out, "shardcontroller", commands.Controller(out, group)).Serve(ctx)
+		err = repl.New(out, "shardcontroller", commands.Controller(out, options.Network, group)).Serve(ctx)
 		if storage.Failure(ctx) != nil {
 			return controller.Close()
 		}
@@ -61,12 +63,17 @@ func parseOptions(out *console.Console, args []string) (options shardcontroller.
 	flags.Advertise(&options.Advertise)
 	flags.Storage(&data)
 	flags.Placement(&options.Placement, &options.VirtualNodes)
+	security := flags.Security()
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
 		return options, data, err
 	}
 	options.Logger = out.Logger(*verbose)
 	options.Listen, err = flags.Address(0, "PORT")
-	return options, data, cmp.Or(err, flags.AtMost(1),
+	err = cmp.Or(err, flags.AtMost(1),
 		flags.CheckPlacement(options.Placement, options.VirtualNodes), flags.CheckStorage(data, options.Listen, options.Advertise))
+	if err == nil {
+		options.Network, err = security.NodeNetwork(options.Listen, options.Advertise, options.Logger)
+	}
+	return options, data, err
 }

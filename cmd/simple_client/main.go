@@ -25,6 +25,7 @@ func run(out *console.Console, args []string) error {
 	flags.About = about + client.DataCommands().Help()
 	flags.SetInterspersed(false) // in "put n -5", -5 is a value
 	client.AddFlags(flags)
+	security := flags.Security()
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
@@ -36,10 +37,14 @@ func run(out *console.Console, args []string) error {
 	if err := shell.Check(command); err != nil {
 		return err
 	}
+	network, err := security.ClientNetwork()
+	if err != nil {
+		return err
+	}
 
 	ctx, stop := cli.ClientSignals()
 	defer stop()
-	if err := client.DialServer(ctx, server); err != nil {
+	if err := client.DialServer(ctx, network, server); err != nil {
 		return err
 	}
 	defer client.Close()

@@ -12,6 +12,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/console"
 	"shardkv/internal/repl"
+	"shardkv/net"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -55,14 +56,17 @@ func (c *Client) Commands() repl.Commands {
 }
 
 // A Cluster says how to find one: by its controller, or else by its ring file.
-type Cluster struct{ Controller, Ring string }
+type Cluster struct {
+	Controller, Ring string
+	Network          net.Network // TCP if nil
+}
 
 // Dial returns a client of the library.
 func (c Cluster) Dial(ctx context.Context) (*client.ShardKvClient, error) {
 	if c.Ring != "" {
-		return client.DialRing(ctx, c.Ring)
+		return client.DialRing(ctx, c.Ring, client.WithNetwork(c.Network))
 	}
-	return client.Dial(ctx, c.Controller)
+	return client.Dial(ctx, c.Controller, client.WithNetwork(c.Network))
 }
 
 // Dial connects to a cluster.
@@ -78,10 +82,10 @@ func (c *Client) Dial(ctx context.Context, target Cluster) error {
 }
 
 // DialServer connects to one server, which is enough for DataCommands.
-func (c *Client) DialServer(ctx context.Context, addr string) error {
+func (c *Client) DialServer(ctx context.Context, network net.Network, addr string) error {
 	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
-	server, err := client.DialServer(ctx, addr)
+	server, err := client.DialServer(ctx, addr, client.WithNetwork(network))
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,13 @@ package commands
 import (
 	"shardkv/internal/console"
 	"shardkv/internal/repl"
+	"shardkv/net"
 )
 
 // Controller lists the commands of the controller at addr. It asks itself as
 // any client would, so the two always print alike.
-func Controller(out *console.Console, addr string) repl.Commands {
-	c, self := NewClient(out), Cluster{Controller: addr}
+func Controller(out *console.Console, network net.Network, addr string) repl.Commands {
+	c, self := NewClient(out), Cluster{Controller: addr, Network: network}
 	return repl.Commands{
 		queryCommand(c.once(self, c.query)),
 		statusCommand(c.once(self, c.status)),

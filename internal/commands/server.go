@@ -16,7 +16,8 @@ var errFixedRing = errors.New("a ring file fixes the membership; for a ring that
 
 // Server lists a server's commands. It was started with options.
 func Server(out *console.Console, s *server.Server, options server.Options) repl.Commands {
-	p := serverPrompt{client: NewClient(out), out: out, server: s, cluster: Cluster{Controller: options.Controller, Ring: options.Ring}}
+	cluster := Cluster{Controller: options.Controller, Ring: options.Ring, Network: options.Network}
+	p := serverPrompt{client: NewClient(out), out: out, server: s, cluster: cluster}
 	return repl.Commands{
 		{
 			Name: "join", Summary: "join the cluster again",
@@ -69,7 +70,7 @@ func (p serverPrompt) print(ctx context.Context, args []string) error {
 }
 
 func (p serverPrompt) printConfig(ctx context.Context) error {
-	if p.cluster == (Cluster{}) {
+	if p.cluster.Controller == "" && p.cluster.Ring == "" {
 		return errors.New("this server stands alone and takes every key; for a configuration, start it as: server PORT CONTROLLER")
 	}
 	return p.client.once(p.cluster, p.client.query)(ctx, nil)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 	"shardkv/net"
 )
@@ -43,13 +44,18 @@ func (p *Pool) Call(ctx context.Context, group protocol.Group, request protocol.
 			s.failedAt(member)
 			return nil, err
 		}
-		if refused || failure == nil {
+		if refused || failure == nil || mtls.Distrusted(err) && !isRefusal(failure) {
 			failure = err // A member's reason says more than a dead connection.
 		}
 		tried = append(tried, member)
 		member = s.next(hint(err), tried)
 	}
 	return nil, failure
+}
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*protocol.Refusal](err)
+	return ok
 }
 
 func hint(err error) string {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"shardkv/internal/address"
+	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 	"shardkv/net"
 )
@@ -24,6 +25,9 @@ func Listen(network net.Network, listen, advertise string) (stdnet.Listener, str
 		return nil, "", err
 	}
 	listener, err := network.Listen(listen)
+	if mtls.Distrusted(err) {
+		return nil, "", fmt.Errorf("cannot listen on %s: %w", listen, err)
+	}
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, "", fmt.Errorf("cannot listen on %s: %w; stop what is there, or choose another port (0 picks a free one)", listen, syscall.EADDRINUSE)
 	}
@@ -47,6 +51,9 @@ func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Serv
 		request, err := protocol.Decode(data)
 		if err != nil {
 			return nil, err
+		}
+		if mtls.FromClient(ctx) && !openToClients(request) {
+			return protocol.Body{Message: refuseClient(request)}, nil
 		}
 		return protocol.Body{Message: protocol.Reply(handle(ctx, request))}, nil
 	}, log)

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 
 	"shardkv/client"
+	"shardkv/net"
 )
 
 // Options describe a cluster. Port, Servers, Replicas and Settings lay out a new
@@ -33,6 +34,7 @@ type Options struct {
 	// OnFailure is required with a DataDir. It hears that a member can never take
 	// part, and should end Start's context.
 	OnFailure func(error)
+	Network   net.Network // TCP if nil
 	Logger    *slog.Logger
 }
 
@@ -54,6 +56,7 @@ type Cluster struct {
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	c := &Cluster{options: options, manifest: manifest{Version: manifestVersion, Layout: plan(options)}}
+	c.ports.Network = cmp.Or[net.Network](options.Network, net.TCP{})
 	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -121,7 +124,7 @@ func (c *Cluster) record() error {
 }
 
 func (c *Cluster) balance(ctx context.Context) error {
-	admin, err := client.Dial(ctx, c.Controller())
+	admin, err := client.Dial(ctx, c.Controller(), client.WithNetwork(c.options.Network))
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 // know each other's before they start, and a manifest must record none that is
 // another program's.
 type ports struct {
-	net.TCP
+	net.Network
 	listeners map[string]stdnet.Listener
 }
 
@@ -20,7 +20,7 @@ func (p *ports) open(layout *Layout) error {
 	p.listeners = map[string]stdnet.Listener{}
 	for _, group := range layout.groups() {
 		for i, wanted := range group.Members {
-			listener, addr, err := link.Listen(p.TCP, wanted, "")
+			listener, addr, err := link.Listen(p.Network, wanted, "")
 			if err != nil {
 				return err
 			}
