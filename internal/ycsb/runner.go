@@ -131,7 +131,8 @@ func (r *Runner) Remove(ctx context.Context) error {
 	for first := range removers {
 		group.Go(func() error {
 			for n := first; n < count; n += removers {
-				if _, err := r.store.Delete(ctx, r.workload.Key(n)); err != nil && !errors.Is(err, client.ErrNotFound) {
+				_, err := r.store.Delete(ctx, r.workload.Key(n))
+				if err != nil && !errors.Is(err, client.ErrNotFound) && !errors.Is(err, client.ErrNoOwner) {
 					return err
 				}
 			}
