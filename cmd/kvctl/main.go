@@ -16,6 +16,7 @@ var subcommands = []struct {
 	{"import", "write the rows of a JSON Lines, CSV or TSV file as keys", importKeys},
 	{"export", "print keys and values as JSON Lines", exportKeys},
 	{"bench", "measure throughput and latency", bench},
+	{"certs", "make the certificates for --certs-dir", certs},
 	{"load", "write keys, and record the acknowledged ones in a file", load},
 	{"verify", "check that every recorded write is still there", verify},
 	{"probe", "keep writing, and measure refusals and the longest pause", probe},

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -75,4 +76,23 @@ func Wildcard(address string) bool {
 func Loopback(address string) bool {
 	parsed, err := netip.ParseAddrPort(address)
 	return err == nil && parsed.Addr().IsLoopback()
+}
+
+// Host returns the name or IP address by which a machine is dialled, as a
+// certificate spells it. A port after it is dropped.
+func Host(text string) (string, error) {
+	host, _, err := net.SplitHostPort(text)
+	if err != nil {
+		host = strings.Trim(text, "[]")
+	}
+	ip, err := netip.ParseAddr(host)
+	if err == nil && !ip.IsUnspecified() {
+		return ip.Unmap().WithZone("").String(), nil
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	onlyNumbers := strings.Trim(host, "0123456789.") == ""
+	if onlyNumbers || !hostName.MatchString(host) || slices.Contains(strings.Split(host, "."), "") {
+		return "", fmt.Errorf("%.80q is not a host that others can dial; write a name or an IP address, such as db1 or 10.0.0.5", text)
+	}
+	return host, nil
 }

@@ -1,0 +1,46 @@
+package mtls
+
+import (
+	"cmp"
+	"encoding/pem"
+	"fmt"
+	"os"
+)
+
+func readPEM[T any](path string, parse func(der []byte) (T, error)) (value T, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return value, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		if value, err = parse(block.Bytes); err == nil {
+			return value, nil
+		}
+	}
+	return value, fmt.Errorf("%s is damaged", path)
+}
+
+// writeKey never replaces a key.
+func writeKey(path string, der []byte) error {
+	return writePEM(path, os.O_EXCL, 0o600, &pem.Block{Type: "PRIVATE KEY", Bytes: der})
+}
+
+// writeCertificate leaves the old certificate or the new one, never a part.
+func writeCertificate(path string, der []byte) error {
+	draft := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
+	if err := writePEM(draft, os.O_TRUNC, 0o644, &pem.Block{Type: "CERTIFICATE", Bytes: der}); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+func writePEM(path string, flag int, mode os.FileMode, block *pem.Block) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, mode)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(pem.Encode(file, block), file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}
