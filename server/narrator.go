@@ -114,9 +114,11 @@ func (n *narrator) tellArrivals(before, after view, epochs map[uint64]bool) {
 		spans, took := after.Placement.Summarize(move.Spans), time.Since(cmp.Or(n.arrivals[move.ID], time.Now()))
 		delete(n.arrivals, move.ID)
 		if epochs[move.ID] {
-			n.logger.Info(fmt.Sprintf("move %d: received %s from %s: %s in %v", move.ID, spans, move.From.Name, count(keys, "key"), round(took)), "event", "move-received")
+			n.logger.Info(fmt.Sprintf("move %d: received %s from %s: %s in %v", move.ID, spans, move.From.Name, count(keys, "key"), round(took)),
+				"event", "move-received", "move", move.ID, "from", move.From.Name, "keys", keys, "seconds", took.Seconds())
 		} else {
-			n.logger.Info(fmt.Sprintf("move %d: aborted; dropping the %s of %s staged from %s", move.ID, count(keys, "key"), spans, move.From.Name), "event", "move-dropped")
+			n.logger.Info(fmt.Sprintf("move %d: aborted; dropping the %s of %s staged from %s", move.ID, count(keys, "key"), spans, move.From.Name),
+				"event", "move-dropped", "move", move.ID, "from", move.From.Name, "keys", keys)
 		}
 	}
 	for id := range after.staged {
@@ -130,20 +132,26 @@ func (n *narrator) tellArrivals(before, after view, epochs map[uint64]bool) {
 // as far as asking to commit.
 func (s *Server) tellOutcome(t *transfer, failure error) {
 	move, spans := t.move, s.state.adopted().Placement.Summarize(t.move.Spans)
+	took, frozen := time.Since(t.began), time.Since(t.frozenAt)
+	figures := []any{"move", move.ID, "to", move.To.Name, "keys", t.keys, "changes", t.changes, "seconds", took.Seconds()}
+	if !t.frozenAt.IsZero() {
+		figures = append(figures, "frozen_seconds", frozen.Seconds())
+	}
+	tell := func(event, sentence string) { s.logger.Info(sentence, append([]any{"event", event}, figures...)...) }
 	if !s.state.holds(move.Spans[0].Start) {
 		changes := ""
 		if t.changes > 0 {
 			changes = fmt.Sprintf(" and %s made meanwhile", count(t.changes, "change"))
 		}
-		s.logger.Info(fmt.Sprintf("move %d: gave %s to %s: %s%s in %v, frozen for %v", move.ID, spans, move.To.Name,
-			count(t.keys, "key"), changes, round(time.Since(t.began)), round(time.Since(t.frozenAt))), "event", "move-sent")
+		tell("move-sent", fmt.Sprintf("move %d: gave %s to %s: %s%s in %v, frozen for %v", move.ID, spans, move.To.Name,
+			count(t.keys, "key"), changes, round(took), round(frozen)))
 		return
 	}
 	event := "move-aborted"
 	if failure == nil {
 		event, failure = "commit-lost", errors.New("an abort reached the controller before the commit")
 	}
-	s.logger.Info(fmt.Sprintf("move %d: aborted, so %s stays here: %s", move.ID, spans, strings.ReplaceAll(failure.Error(), "\n", "; ")), "event", event)
+	tell(event, fmt.Sprintf("move %d: aborted, so %s stays here: %s", move.ID, spans, strings.ReplaceAll(failure.Error(), "\n", "; ")))
 }
 
 func (s *state) holds(key string) bool {

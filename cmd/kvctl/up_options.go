@@ -42,11 +42,12 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 	flags.IntVar(&o.Port, "port", 13100, "the controller's `PORT`; the servers take the next ones, or free ones with 0")
 	flags.Placement(&o.Placement, &o.VirtualNodes)
 	flags.Capacity(&o.Capacity)
-	listenFlag(flags, &o.router.Listen, "router", "serve HTTP on `PORT`, such as 7000")
-	listenFlag(flags, &o.router.Resp, "resp", "serve the Redis protocol on `PORT`, such as 6379")
+	flags.Listen(&o.router.Listen, "router", "serve HTTP on `PORT`, such as 7000")
+	flags.Listen(&o.router.Resp, "resp", "serve the Redis protocol on `PORT`, such as 6379")
 	flags.BoolVar(&o.serve, "serve", false, "go on serving when piped input ends, until a signal")
 	client.AddFlags(flags)
 	o.security = flags.Security()
+	flags.LogFormat(out)
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
 		return o, err
@@ -78,13 +79,6 @@ func (o *upOptions) secure() (err error) {
 	}
 	o.clientNetwork, err = o.security.ClientNetwork()
 	return err
-}
-
-func listenFlag(flags *cli.Flags, target *string, name, usage string) {
-	flags.Func(name, usage, func(text string) (err error) {
-		*target, err = address.Normalize(text)
-		return err
-	})
 }
 
 func checkUp(options local.Options) error {

@@ -19,18 +19,23 @@ func main() {
 }
 
 func run(out *console.Console, args []string) error {
-	options, data, err := parseOptions(out, args)
+	options, err := parseOptions(out, args)
 	if err != nil {
 		return err
 	}
+	url, stopHTTP, err := options.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
 	stop := cli.ServiceSignals()
-	return storage.Run(stop.First, data, func(ctx context.Context, log replica.Opener) error {
+	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log
-		return serve(ctx, stop, out, options)
+		return serve(ctx, stop, out, options.Options, url)
 	})
 }
 
-func serve(ctx context.Context, stop cli.StopRequests, out *console.Console, options server.Options) error {
+func serve(ctx context.Context, stop cli.StopRequests, out *console.Console, options server.Options, url string) error {
 	s, err := server.Start(ctx, options)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -41,6 +46,9 @@ func serve(ctx context.Context, stop cli.StopRequests, out *console.Console, opt
 	out.Line("Listening on address " + s.Addr())
 	if options.Controller != "" {
 		out.Line("Shardcontroller on: " + options.Controller)
+	}
+	if url != "" {
+		out.Line("HTTP on: " + url)
 	}
 
 	err = repl.New(out, "server", commands.Server(out, s, options)).Serve(ctx)

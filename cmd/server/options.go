@@ -33,33 +33,42 @@ Commands at the prompt: join, leave, print store, print config, help, exit.`
 // firstUserPort tells "server 13101 8" from "server 13101 13100".
 const firstUserPort = 1024
 
-func parseOptions(out *console.Console, args []string) (options server.Options, data storage.Options, err error) {
+type options struct {
+	server.Options
+	data     storage.Options
+	security *cli.Security
+	http     string
+}
+
+func parseOptions(out *console.Console, args []string) (o options, err error) {
 	flags := cli.NewFlags("server", "[FLAGS] PORT [CONTROLLER] [N_WORKERS]")
 	flags.About = about
-	flags.Advertise(&options.Advertise)
-	flags.PositiveDuration(&options.Poll, "poll", "the `TIME` between polls of the controller (default 250ms)")
-	flags.Group(&options.Group)
-	flags.Storage(&data)
-	flags.Ring(&options.Ring)
-	flags.Capacity(&options.Capacity)
-	security := flags.Security()
+	flags.Advertise(&o.Advertise)
+	flags.PositiveDuration(&o.Poll, "poll", "the `TIME` between polls of the controller (default 250ms)")
+	flags.Group(&o.Group)
+	flags.Storage(&o.data)
+	flags.Ring(&o.Ring)
+	flags.Capacity(&o.Capacity)
+	o.security = flags.Security()
+	flags.HTTP(&o.http)
+	flags.LogFormat(out)
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
-		return options, data, err
+		return o, err
 	}
-	options.Logger = out.Logger(*verbose)
-	if err := parseOperands(flags, &options); err != nil {
-		return options, data, err
+	o.Logger = out.Logger(*verbose)
+	if err := parseOperands(flags, &o.Options); err != nil {
+		return o, err
 	}
-	if options.Ring != "" {
-		err = placeOnRing(flags, options, &data)
+	if o.Ring != "" {
+		err = placeOnRing(flags, o.Options, &o.data)
 	} else {
-		err = checkGroup(flags, options, data)
+		err = checkGroup(flags, o.Options, o.data)
 	}
 	if err == nil {
-		options.Network, err = security.NodeNetwork(options.Listen, options.Advertise, options.Logger)
+		o.Network, err = o.security.NodeNetwork(o.Listen, o.Advertise, o.Logger)
 	}
-	return options, data, err
+	return o, err
 }
 
 func checkGroup(flags *cli.Flags, options server.Options, data storage.Options) error {

@@ -74,6 +74,17 @@ func (f *Flags) Verbose() *bool {
 	return f.BoolP("verbose", "v", false, "log details too")
 }
 
+// File defines a flag that names a file. An empty name, as from a variable that
+// is not set, must not pass for leaving the flag out.
+func (f *Flags) File(target *string, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		if *target = text; text == "" {
+			return errors.New("name a file")
+		}
+		return nil
+	})
+}
+
 // PositiveDuration defines a flag that leaves target alone unless it is given.
 func (f *Flags) PositiveDuration(target *time.Duration, name, usage string) {
 	f.Func(name, usage, func(text string) error {

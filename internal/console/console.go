@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -25,6 +26,7 @@ type Console struct {
 	stdout           *bufio.Writer
 	stdoutIsTerminal bool
 	stderrIsTerminal bool
+	json             bool // stderr is for a program
 
 	mu           sync.Mutex
 	stderr       io.Writer
@@ -73,13 +75,23 @@ func (c *Console) Flush() error {
 
 // Error reports a failure on stderr.
 func (c *Console) Error(err error) {
+	if c.json {
+		c.jsonLogger(slog.LevelInfo).Error(err.Error(), eventKey, "error")
+		return
+	}
 	c.Note("error: " + err.Error())
 }
 
 // Note prints one line on stderr, above the prompt if there is one.
 func (c *Console) Note(text string) {
-	line := Escape(text) + "\n"
+	if c.json {
+		c.jsonLogger(slog.LevelInfo).Info(text, eventKey, "note")
+		return
+	}
+	c.writeStderr(Escape(text) + "\n")
+}
 
+func (c *Console) writeStderr(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.redrawPrompt != nil && c.stderrIsTerminal {

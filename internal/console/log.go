@@ -6,16 +6,22 @@ import (
 	"strings"
 )
 
-// eventKey is the attribute that names a record's kind for programs. A person
-// has the sentence.
-const eventKey = "event"
+// Attributes for programs, which the text log leaves out: a person has the sentence.
+const (
+	eventKey = "event" // a record's kind; the attributes after it are its figures
+	// MemberKey says whose record it is, where several share one log.
+	MemberKey = "member"
+)
 
-// Logger returns a logger that writes "15:04:05.000 sentence" on stderr. It
-// shows debug records only if verbose.
+// Logger returns a logger that writes "15:04:05.000 sentence" on stderr, or
+// JSON. It shows debug records only if verbose.
 func (c *Console) Logger(verbose bool) *slog.Logger {
 	level := slog.LevelInfo
 	if verbose {
 		level = slog.LevelDebug
+	}
+	if c.json {
+		return c.jsonLogger(level)
 	}
 	return slog.New(handler{console: c, level: level})
 }
@@ -40,6 +46,9 @@ func (h handler) Handle(_ context.Context, record slog.Record) error {
 	line.WriteString(record.Message)
 	line.WriteString(h.attrs)
 	for attr := range record.Attrs {
+		if attr.Key == eventKey {
+			break
+		}
 		line.WriteString(formatAttr(h.group, attr))
 	}
 	h.console.Note(line.String())
@@ -59,7 +68,7 @@ func (h handler) WithGroup(name string) slog.Handler {
 }
 
 func formatAttr(group string, attr slog.Attr) string {
-	if attr.Key == eventKey || attr.Equal(slog.Attr{}) {
+	if attr.Key == eventKey || attr.Key == MemberKey || attr.Equal(slog.Attr{}) {
 		return ""
 	}
 	return " " + group + attr.Key + "=" + attr.Value.Resolve().String()

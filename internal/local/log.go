@@ -5,6 +5,8 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+
+	"shardkv/internal/console"
 )
 
 // logger returns the log of a group's member i.
@@ -29,6 +31,8 @@ func (h memberHandler) Handle(ctx context.Context, record slog.Record) error {
 		return nil
 	}
 	record.Message = "[" + h.name + "] " + record.Message
+	record = record.Clone()
+	record.AddAttrs(slog.String(console.MemberKey, h.name))
 	return h.Handler.Handle(ctx, record)
 }
 

@@ -98,11 +98,11 @@ func (n *node) publish() {
 	switch {
 	case n.alone() || event.Leader == last.event.Leader && event.Term == last.event.Term:
 	case event.Role == protocol.Leader:
-		n.Logger.Info(fmt.Sprintf("elected to lead the group, in term %d", event.Term), "event", "elected")
+		n.Logger.Info(fmt.Sprintf("elected to lead the group, in term %d", event.Term), "event", "elected", "term", event.Term)
 	case event.Leader != "":
-		n.Logger.Info(fmt.Sprintf("following %s, in term %d", event.Leader, event.Term), "event", "following")
+		n.Logger.Info(fmt.Sprintf("following %s, in term %d", event.Leader, event.Term), "event", "following", "term", event.Term, "leader", event.Leader)
 	case last.event.Leader != "":
-		n.Logger.Info(fmt.Sprintf("%s no longer leads the group", last.event.Leader), "event", "leaderless")
+		n.Logger.Info(fmt.Sprintf("%s no longer leads the group", last.event.Leader), "event", "leaderless", "term", event.Term)
 	}
 }
 
