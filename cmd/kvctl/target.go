@@ -12,6 +12,8 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/commands"
 	"shardkv/internal/console"
+	"shardkv/internal/mtls"
+	"shardkv/internal/token"
 	"shardkv/internal/workload"
 )
 
@@ -30,6 +32,8 @@ func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (e
 	flags.StringVar(&t.cluster.Controller, "controller", "", "go straight to the cluster of `CONTROLLER`")
 	flags.StringVar(&t.cluster.Ring, "ring", "", "go straight to the cluster in a ring `FILE`")
 	flags.StringVar(&t.acked, "acked", "", "the `FILE` of acknowledged writes")
+	var tokenFile string
+	flags.File(&tokenFile, "token-file", "show the router the token in `FILE`")
 	security := flags.Security()
 	if err := flags.Parse(out, args); err != nil {
 		return err
@@ -40,6 +44,8 @@ func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (e
 		return flags.Misuse("give one of --server, --controller and --ring")
 	case t.acked == "":
 		return flags.Misuse("--acked is missing")
+	case tokenFile != "" && *server == "":
+		return flags.Misuse("--token-file is for a router, so it goes with --server")
 	case *server != "":
 		t.router, err = workload.NewRouter(*server)
 	case t.cluster.Controller != "":
@@ -51,7 +57,21 @@ func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (e
 	if err := flags.AtMost(0); err != nil {
 		return err
 	}
+	if t.router != nil {
+		return t.secureRouter(tokenFile, security.CertsDir)
+	}
 	t.cluster.Network, err = security.ClientNetwork()
+	return err
+}
+
+// secureRouter needs only the CA of certsDir, since a router asks for no certificate.
+func (t *target) secureRouter(tokenFile, certsDir string) (err error) {
+	if tokenFile != "" {
+		t.router.Token, err = token.Load(tokenFile)
+	}
+	if err == nil && certsDir != "" {
+		err = t.router.Trust(mtls.CA.Certificate(certsDir))
+	}
 	return err
 }
 

@@ -53,16 +53,16 @@ func run(out *console.Console, args []string) error {
 // dial waits for a controller that is not up yet.
 func dial(ctx context.Context, options options) (*client.ShardKvClient, error) {
 	if options.ring != "" {
-		return client.DialRing(ctx, options.ring)
+		return client.DialRing(ctx, options.ring, client.WithNetwork(options.network))
 	}
 	var backoff link.Backoff
 	for first := true; ; first = false {
-		kv, err := client.Dial(ctx, options.controller)
+		kv, err := client.Dial(ctx, options.controller, client.WithNetwork(options.network))
 		if !errors.Is(err, client.ErrUnavailable) {
 			return kv, err
 		}
 		if first && ctx.Err() == nil {
-			options.Logger.Info("waiting for the controller at " + options.controller + ", which does not answer")
+			options.Logger.Info("waiting for the controller at "+options.controller+", which does not answer", "event", "controller-unreachable")
 		}
 		if err := backoff.Wait(ctx); err != nil {
 			return nil, err
@@ -71,7 +71,7 @@ func dial(ctx context.Context, options options) (*client.ShardKvClient, error) {
 }
 
 func drain(ctx context.Context, r *router.Router, logger *slog.Logger) error {
-	logger.Info("answering the requests under way, then stopping; a second signal stops at once")
+	logger.Info("answering the requests under way, then stopping; a second signal stops at once", "event", "draining")
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	if err := r.Shutdown(ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/console"
 	"shardkv/internal/router"
+	"shardkv/net"
 )
 
 const about = `
@@ -16,7 +17,12 @@ on 127.0.0.1 or a HOST:PORT, and port 0 picks a free one.
 
   curl -X PUT -d hello http://127.0.0.1:7000/v1/keys/greeting
   curl http://127.0.0.1:7000/v1/keys/greeting
+  curl 'http://127.0.0.1:7000/v1/keys?prefix=gr'
   curl http://127.0.0.1:7000/healthz
+  curl http://127.0.0.1:7000/metrics
+
+Listening beyond loopback takes --token-file and TLS, or else --insecure. TLS is
+--tls-cert and --tls-key, or failing those the node's certificate in --certs-dir.
 
 On Ctrl-C or SIGTERM it answers the requests under way, then ends. A second
 signal ends it at once.`
@@ -24,6 +30,7 @@ signal ends it at once.`
 type options struct {
 	router.Options
 	controller, ring string
+	network          net.Network
 }
 
 func parseOptions(out *console.Console, args []string) (o options, err error) {
@@ -36,9 +43,11 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	})
 	flags.StringVar(&o.ring, "ring", "", "the ring `FILE` of a cluster that has no controller")
 	o.Listen = "127.0.0.1:7000"
-	addressFlag(flags, &o.Listen, "listen", "serve HTTP on `ADDRESS` (default "+o.Listen+")")
-	addressFlag(flags, &o.Resp, "resp", "serve the Redis protocol on `ADDRESS`, such as 6379")
+	flags.Listen(&o.Listen, "listen", "serve HTTP on `ADDRESS` (default "+o.Listen+")")
+	flags.Listen(&o.Resp, "resp", "serve the Redis protocol on `ADDRESS`, such as 6379")
 	flags.PositiveDuration(&o.Timeout, "timeout", "the `TIME` that an HTTP request waits for the cluster or a stalled caller (default 10s)")
+	door := defineDoor(flags)
+	flags.LogFormat(out)
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
 		return o, err
@@ -47,12 +56,12 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 		return o, flags.Misuse("give either --controller or --ring")
 	}
 	o.Logger = out.Logger(*verbose)
-	return o, flags.AtMost(0)
-}
-
-func addressFlag(flags *cli.Flags, target *string, name, usage string) {
-	flags.Func(name, usage, func(text string) (err error) {
-		*target, err = address.Normalize(text)
-		return err
-	})
+	if err := flags.AtMost(0); err != nil {
+		return o, err
+	}
+	if err := door.guard(&o.Options); err != nil {
+		return o, err
+	}
+	o.network, err = door.security.ClientNetwork()
+	return o, err
 }

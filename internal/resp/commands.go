@@ -1,7 +1,10 @@
 package resp
 
 import (
+	"cmp"
 	"strings"
+
+	"shardkv/internal/metrics"
 )
 
 // A command takes from least to most arguments. It is either about the
@@ -12,52 +15,84 @@ type command struct {
 	data        func(args []string) job
 }
 
-var commands = map[string]command{
-	"get":    {1, 1, nil, get},
-	"mget":   {1, maxWords, nil, mget},
-	"strlen": {1, 1, nil, strlen},
-	"type":   {1, 1, nil, typeOf},
-	"exists": {1, maxWords, nil, exists},
-	"dbsize": {0, 0, nil, dbsize},
-	"set":    {2, maxWords, nil, set},
-	"setnx":  {2, 2, nil, setnx},
-	"mset":   {2, maxWords, nil, mset},
-	"append": {2, 2, nil, appendValue},
-	"getdel": {1, 1, nil, getdel},
-	"del":    {1, maxWords, nil, del},
-	"unlink": {1, maxWords, nil, del},
-	"incr":   {1, 1, nil, incr},
-	"decr":   {1, 1, nil, decr},
-	"incrby": {2, 2, nil, incrby},
-	"decrby": {2, 2, nil, decrby},
+func commands(cursors *cursorTable) map[string]command {
+	return map[string]command{
+		"get":    {1, 1, nil, get},
+		"mget":   {1, maxWords, nil, mget},
+		"strlen": {1, 1, nil, strlen},
+		"type":   {1, 1, nil, typeOf},
+		"exists": {1, maxWords, nil, exists},
+		"dbsize": {0, 0, nil, dbsize},
+		"scan":   {1, maxWords, nil, cursors.scan},
+		"set":    {2, maxWords, nil, set},
+		"setnx":  {2, 2, nil, setnx},
+		"mset":   {2, maxWords, nil, mset},
+		"append": {2, 2, nil, appendValue},
+		"getdel": {1, 1, nil, getdel},
+		"del":    {1, maxWords, nil, del},
+		"unlink": {1, maxWords, nil, del},
+		"incr":   {1, 1, nil, incr},
+		"decr":   {1, 1, nil, decr},
+		"incrby": {2, 2, nil, incrby},
+		"decrby": {2, 2, nil, decrby},
 
-	"hello":  {0, maxWords, (*session).hello, nil},
-	"ping":   {0, 1, (*session).ping, nil},
-	"echo":   {1, 1, (*session).echo, nil},
-	"select": {1, 1, (*session).selectDatabase, nil},
-	"client": {1, maxWords, (*session).client, nil},
-	"info":   {0, maxWords, (*session).info, nil},
+		"auth":   {1, maxWords, (*session).auth, nil},
+		"hello":  {0, maxWords, (*session).hello, nil},
+		"ping":   {0, 1, (*session).ping, nil},
+		"echo":   {1, 1, (*session).echo, nil},
+		"select": {1, 1, (*session).selectDatabase, nil},
+		"client": {1, maxWords, (*session).client, nil},
+		"info":   {0, maxWords, (*session).info, nil},
+	}
+}
+
+// A commandTable is one Server's commands. Those on keys have a meter each, and
+// everything else shares one.
+type commandTable struct {
+	byName map[string]meteredCommand
+	other  *metrics.Meter
+}
+
+type meteredCommand struct {
+	command
+	meter *metrics.Meter
+}
+
+func newCommandTable(meters *metrics.Router) commandTable {
+	t := commandTable{map[string]meteredCommand{}, meters.Meter("redis", "other")}
+	for name, c := range commands(newCursorTable()) {
+		if c.data != nil {
+			t.byName[name] = meteredCommand{c, meters.Meter("redis", name)}
+		} else {
+			t.byName[name] = meteredCommand{c, t.other}
+		}
+	}
+	return t
 }
 
 // interpret decides what a request means on this connection.
-func (s *session) interpret(words []string) job {
+func (s *session) interpret(words []string) (j job) {
 	const longestName = 32 // A longer one is unknown however it goes on.
 	name, args := strings.ToLower(words[0][:min(len(words[0]), longestName)]), words[1:]
-	c, known := commands[name]
+	c, known := s.commands.byName[name]
 	switch {
 	case name == "quit":
-		s.quit = true
-		return answer(okay())
+		s.quit, j = true, answer(okay())
+	case s.stranger && name != "auth" && name != "hello":
+		j = answer(denied("NOAUTH", "Authentication required."))
 	case s.inMulti || name == "multi":
-		return answer(s.refuseTransaction(name))
+		j = answer(s.refuseTransaction(name))
 	case !known:
-		return answer(unsupported(name, words[0]))
+		j = answer(unsupported(name, words[0]))
 	case len(args) < c.least || len(args) > c.most:
-		return answer(wrongArity(name))
+		j = answer(wrongArity(name))
 	case c.local != nil:
-		return answer(c.local(s, args))
+		j = answer(c.local(s, args))
+	default:
+		j = c.data(args)
 	}
-	return c.data(args)
+	j.meter = cmp.Or(c.meter, s.commands.other)
+	return j
 }
 
 // refuseTransaction refuses a whole block. Clients send one without waiting for
@@ -73,10 +108,7 @@ func (s *session) refuseTransaction(name string) reply {
 	return failure("transactions are not supported; nothing is run from MULTI until EXEC or DISCARD")
 }
 
-const (
-	noExpiry    = "expiry is not supported, and nothing was changed"
-	noPasswords = "passwords are not supported; connect without one"
-)
+const noExpiry = "expiry is not supported, and nothing was changed"
 
 func unsupported(name, typed string) reply {
 	switch name {
@@ -86,8 +118,8 @@ func unsupported(name, typed string) reply {
 		return failure("%s without MULTI", strings.ToUpper(name))
 	case "watch", "unwatch":
 		return failure("transactions are not supported")
-	case "auth":
-		return failure(noPasswords)
+	case "keys":
+		return failure("KEYS is not supported; use SCAN with MATCH, or redis-cli --scan --pattern")
 	case "cluster": // Clients that probe for a cluster look for these words.
 		return failure("This instance has cluster support disabled")
 	}

@@ -19,6 +19,9 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 	defer cutOff(nil)
 	defer conn.Close()
 	context.AfterFunc(ctx, func() { conn.Close() })
+	if err := shakeHands(s.open, conn); err != nil {
+		return err
+	}
 
 	memory := newBudget(&s.shared)
 	defer memory.close()
@@ -32,7 +35,11 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 			cutOff(err)
 		}
 	})
-	err := readCommands(ctx, socket, newSession(id), calls, memory)
+	in := &reader{socket, newParser(socket, memory.take), s.newSession(id), calls, memory}
+	err := in.admit(ctx, cutOff)
+	for err == nil && !in.session.quit {
+		err = in.startNext(ctx)
+	}
 
 	// Closing with input unread would reset the connection, and lose the last replies.
 	socket.release()
@@ -48,32 +55,49 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// readCommands starts each command that arrives, until there can be no more.
-func readCommands(ctx context.Context, socket *socket, session *session, calls *pipeline, memory *budget) error {
-	requests := newParser(socket, memory.take)
-	for !session.quit {
-		if err := memory.awaitRoom(ctx); err != nil {
-			return err
+// A reader turns a connection's requests into calls.
+type reader struct {
+	socket   *socket
+	requests *parser
+	session  *session
+	calls    *pipeline
+	memory   *budget
+}
+
+// admit reads commands until the client has authenticated, if it must. A
+// stranger gets little time, and too few replies to fill any memory.
+func (r *reader) admit(ctx context.Context, cutOff context.CancelCauseFunc) error {
+	defer time.AfterFunc(admissionTimeout, func() { cutOff(errNeverAuthenticated) }).Stop()
+	for sent := 0; r.session.stranger && !r.session.quit; sent++ {
+		if sent == maxStrangerCommands {
+			return errTooManyCommands
 		}
-		socket.expectRequest(requests.buffered())
-		words, cost, err := requests.next()
-		if refusal, ok := errors.AsType[refusal](err); ok {
-			_ = calls.start(ctx, answer(failure("%s", refusal)), session.version, 0)
-		}
-		switch {
-		case err != nil:
-			return err
-		case len(words) == 0:
-			continue
-		case looksLikeHTTP(words[0]):
-			return errHTTP
-		}
-		job := session.interpret(words) // HELLO's reply is in the version that it chooses.
-		if err := calls.start(ctx, job, session.version, cost); err != nil {
+		if err := r.startNext(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// startNext starts the next command. After an error there can be no more.
+func (r *reader) startNext(ctx context.Context) error {
+	if err := r.memory.awaitRoom(ctx); err != nil {
+		return err
+	}
+	r.socket.expectRequest(r.requests.buffered())
+	r.requests.stranger = r.session.stranger
+	words, cost, err := r.requests.next()
+	if refusal, ok := errors.AsType[refusal](err); ok {
+		_ = r.calls.start(ctx, job{reply: explain(refusal), meter: r.session.commands.other}, r.session.version, 0)
+	}
+	switch {
+	case err != nil || len(words) == 0:
+		return err
+	case looksLikeHTTP(words[0]):
+		return errHTTP
+	}
+	job := r.session.interpret(words) // HELLO's reply is in the version that it chooses.
+	return r.calls.start(ctx, job, r.session.version, cost)
 }
 
 // looksLikeHTTP spots a request whose body would pass for inline commands. Any

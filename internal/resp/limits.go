@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"shardkv/common"
+	"shardkv/internal/token"
 )
 
 // Every bound on what a client can cost us.
@@ -17,6 +18,18 @@ const (
 	maxRequestBytes = common.MaxBatchBytes + maxLineBytes
 	maxNameBytes    = 1 << 10
 	bufferBytes     = 16 << 10
+
+	// A connection that has yet to authenticate. The timeout also bounds a TLS handshake.
+	maxStrangerWords     = 10
+	maxStrangerWordBytes = token.MaxBytes
+	maxStrangerCommands  = 100
+	admissionTimeout     = 30 * time.Second
+
+	// SCAN.
+	maxScanKeys      = 10_000
+	maxPatternBytes  = 2*common.MaxKeyBytes + 1 // the longest key, all escaped, and a star
+	cursorTableBytes = 16 << 20
+	cursorOverhead   = 128
 
 	// A connection's commands under way take this many places at most. The reply
 	// to a command in one place holds at most one value.

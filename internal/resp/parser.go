@@ -27,6 +27,8 @@ type parser struct {
 	in   *bufio.Reader
 	take func(bytes int) error // is asked before memory is kept
 	cost int                   // what this request has taken
+
+	stranger bool // the client has yet to authenticate, and gets small limits
 }
 
 func newParser(in io.Reader, take func(bytes int) error) *parser {
@@ -56,6 +58,9 @@ func (p *parser) array(countText []byte) ([]string, error) {
 	if !ok {
 		return nil, malformed("invalid multibulk length")
 	}
+	if p.stranger && count > maxStrangerWords {
+		return nil, malformed("unauthenticated multibulk length; send AUTH first")
+	}
 	if count > maxWords {
 		return nil, malformed("a command has over %d words; use smaller batches", maxWords)
 	}
@@ -84,11 +89,14 @@ func (p *parser) wordSize() (int, error) {
 	}
 	text, isBulk := bytes.CutPrefix(line, []byte("$"))
 	if !isBulk {
-		return 0, malformed("expected '$', got %.20q", line)
+		return 0, malformed("expected '$', got %.1q", line) // This is logged, and the rest may be a password.
 	}
 	size, ok := parseInteger(string(text))
 	if !ok || size < 0 {
 		return 0, malformed("invalid bulk length")
+	}
+	if p.stranger && size > maxStrangerWordBytes {
+		return 0, malformed("unauthenticated bulk length; send AUTH first")
 	}
 	if size > maxWordBytes {
 		return 0, malformed("a value is over %d MiB; split it across keys", maxWordBytes>>20)

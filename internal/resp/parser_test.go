@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/metrics"
 )
 
 // parseAll returns the requests that have words, and the error that ended them.
@@ -106,13 +108,14 @@ func FuzzParser(f *testing.F) {
 		f.Add(input)
 	}
 	f.Add("HELLO 3 SETNAME a\nCLIENT GETNAME\nSET k v NX GET\nMSET a\nDECRBY n 1\nMULTI\nEXEC\n\"\\r\\n\"\n")
+	table := newCommandTable(metrics.NewRouter())
 	f.Fuzz(func(t *testing.T, input string) {
 		requests, err := parseAll(strings.NewReader(input))
 		trickled, trickledErr := parseAll(iotest.OneByteReader(strings.NewReader(input)))
 		require.Equal(t, requests, trickled, "how the bytes arrive must not matter")
 		require.Equal(t, err, trickledErr)
 
-		s := newSession(1)
+		s := (&Server{commands: table}).newSession(1)
 		for _, words := range requests {
 			again, _ := parseAll(strings.NewReader(encode(words...)))
 			require.Equal(t, [][]string{words}, again)

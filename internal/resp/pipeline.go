@@ -3,10 +3,12 @@ package resp
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"shardkv/client"
+	"shardkv/internal/metrics"
 )
 
 // A job is a command that has been understood. It has a reply already, or gets
@@ -16,6 +18,7 @@ type job struct {
 	run    func(context.Context, *client.ShardKvClient) (reply, error)
 	keys   []string
 	places int // of the window, if more than one; a job that takes them all runs alone
+	meter  *metrics.Meter
 }
 
 func answer(r reply) job { return job{reply: r} }
@@ -24,6 +27,7 @@ func answer(r reply) job { return job{reply: r} }
 type call struct {
 	job
 	version version
+	began   time.Time
 	cost    int           // in the budget
 	done    chan struct{} // nil if no call can have to wait for this one
 	encoded []byte        // nil until it has finished
@@ -51,14 +55,15 @@ func newPipeline(kv *client.ShardKvClient, memory *budget, out *outbox, cutOff c
 // start waits for room in the window, and starts j. Its request holds cost
 // bytes of the budget.
 func (p *pipeline) start(ctx context.Context, j job, v version, cost int) error {
+	began := time.Now()
 	j.places = max(j.places, 1)
 	if err := p.places.Acquire(ctx, int64(j.places)); err != nil {
 		return err
 	}
-	c := &call{job: j, version: v, cost: cost}
+	c := &call{job: j, version: v, began: began, cost: cost}
 	if c.run != nil {
 		if err := p.memory.take(callOverhead); err != nil {
-			c.reply, c.run, c.keys = failure("%v", err), nil, nil
+			c.reply, c.run, c.keys = explain(err), nil, nil
 		}
 	}
 	if c.run == nil {
@@ -108,6 +113,7 @@ func (p *pipeline) execute(ctx context.Context, c *call) reply {
 
 // finish records c's reply, and sends every reply whose turn has come.
 func (p *pipeline) finish(c *call, r reply) {
+	c.meter.Record(r.outcome, c.began)
 	encoded := r.appendTo(nil, c.version)
 	p.memory.give(c.cost)
 	if err := p.memory.take(len(encoded)); err != nil {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"shardkv/client"
+	"shardkv/internal/metrics"
 )
 
 // A version is the protocol that a connection has chosen with HELLO.
@@ -34,10 +35,11 @@ const (
 
 // A reply is a value of the protocol, in neither version's encoding yet.
 type reply struct {
-	kind   kind
-	text   string
-	number int64
-	items  []reply // a map's keys and values alternate
+	kind    kind
+	outcome metrics.Outcome
+	text    string
+	number  int64
+	items   []reply // a map's keys and values alternate
 }
 
 func status(text string) reply     { return reply{kind: statusKind, text: text} }
@@ -53,7 +55,7 @@ func failure(format string, args ...any) reply { return coded("ERR", fmt.Sprintf
 
 // coded keeps text to one line, so that no user's bytes can pass for a reply.
 func coded(code, text string) reply {
-	return reply{kind: errorKind, text: code + " " + strings.Map(func(r rune) rune {
+	return reply{kind: errorKind, outcome: metrics.Invalid, text: code + " " + strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '
 		}
@@ -61,13 +63,21 @@ func coded(code, text string) reply {
 	}, text)}
 }
 
+// counted says how the metrics are to count r.
+func (r reply) counted(outcome metrics.Outcome) reply {
+	r.outcome = outcome
+	return r
+}
+
 // explain uses Redis's words where it has them, since programs match on them.
 func explain(err error) reply {
 	switch {
 	case errors.Is(err, client.ErrUnknownOutcome):
-		return failure("outcome unknown: %v", err)
+		return failure("outcome unknown: %v", err).counted(metrics.Unknown)
 	case errors.Is(err, client.ErrUnavailable):
-		return failure("not applied: %v", err)
+		return failure("not applied: %v", err).counted(metrics.Unavailable)
+	case errors.Is(err, client.ErrNoOwner), errors.Is(err, errNoMemory):
+		return failure("%v", err).counted(metrics.Unavailable)
 	case errors.Is(err, client.ErrNotInteger):
 		return failure("value is not an integer or out of range")
 	case errors.Is(err, client.ErrOverflow):

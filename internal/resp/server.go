@@ -21,13 +21,25 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"shardkv/client"
+	"shardkv/internal/metrics"
+	"shardkv/internal/token"
 )
+
+// Options configure a Server. Only Token may be left out.
+type Options struct {
+	Client  *client.ShardKvClient // the caller closes it, after the Server
+	Logger  *slog.Logger
+	Metrics *metrics.Router
+	Token   *token.Token // the password
+}
 
 // A Server answers the Redis clients that connect to one listener.
 type Server struct {
-	kv     *client.ShardKvClient
-	log    *slog.Logger
-	shared atomic.Int64 // the bytes that connections hold beyond their private ones
+	kv       *client.ShardKvClient
+	log      *slog.Logger
+	token    *token.Token
+	commands commandTable
+	shared   atomic.Int64 // the bytes that connections hold beyond their private ones
 
 	open          context.Context // ends when no more commands are to be read
 	drain, cutOff context.CancelFunc
@@ -35,10 +47,12 @@ type Server struct {
 	running       sync.WaitGroup
 }
 
-// Serve starts answering on listener, which the Server now owns. The caller
-// closes kv, after the Server.
-func Serve(listener net.Listener, kv *client.ShardKvClient, logger *slog.Logger) *Server {
-	s := &Server{kv: kv, log: logger, closeListener: sync.OnceValue(listener.Close)}
+// Serve starts answering on listener, which the Server now owns.
+func Serve(listener net.Listener, options Options) *Server {
+	s := &Server{
+		kv: options.Client, log: options.Logger, token: options.Token,
+		commands: newCommandTable(options.Metrics), closeListener: sync.OnceValue(listener.Close),
+	}
 	life, cutOff := context.WithCancel(context.Background())
 	s.cutOff = cutOff
 	s.open, s.drain = context.WithCancel(life)

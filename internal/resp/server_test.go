@@ -12,6 +12,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/metrics"
+	"shardkv/internal/token"
 )
 
 // pipes is a listener whose connections have no buffers, so a test decides
@@ -36,10 +39,12 @@ type fixture struct {
 	logs *strings.Builder
 }
 
-func simulate(t *testing.T, test func(*testing.T, fixture)) {
+func simulate(t *testing.T, test func(*testing.T, fixture)) { simulateGuarded(t, nil, test) }
+
+func simulateGuarded(t *testing.T, password *token.Token, test func(*testing.T, fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		listener, logs := make(pipes), &strings.Builder{}
-		s := Serve(listener, nil, slog.New(slog.NewTextHandler(logs, nil)))
+		s := Serve(listener, Options{Logger: slog.New(slog.NewTextHandler(logs, nil)), Metrics: metrics.NewRouter(), Token: password})
 		near, far := net.Pipe()
 		t.Cleanup(func() {
 			assert.NoError(t, s.Close())

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"shardkv/client"
+	"shardkv/internal/token"
 )
 
 // redisVersion is the Redis whose replies ours match. Clients choose features by it.
@@ -11,6 +12,10 @@ const redisVersion = "7.0.0"
 
 // A session is what a connection remembers between commands.
 type session struct {
+	commands commandTable
+	token    *token.Token
+	stranger bool // it has yet to give the token
+
 	id      int64
 	version version
 	name    string
@@ -18,7 +23,9 @@ type session struct {
 	quit    bool
 }
 
-func newSession(id int64) *session { return &session{id: id, version: resp2} }
+func (s *Server) newSession(id int64) *session {
+	return &session{commands: s.commands, token: s.token, stranger: s.token != nil, id: id, version: resp2}
+}
 
 // hello changes nothing unless all of it is accepted.
 func (s *session) hello(args []string) reply {
@@ -32,16 +39,14 @@ func (s *session) hello(args []string) reply {
 			return coded("NOPROTO", "unsupported protocol version")
 		}
 	}
-	for ; len(args) > 0; args = args[2:] {
-		if strings.EqualFold(args[0], "auth") {
-			return failure(noPasswords)
-		}
-		if !strings.EqualFold(args[0], "setname") || len(args) < 2 {
-			return failure("Syntax error in HELLO option %.40q", args[0])
-		}
-		if r := next.setName(args[1]); r.kind == errorKind {
+	for len(args) > 0 {
+		var r reply
+		if r, args = next.helloOption(args); r.kind == errorKind {
 			return r
 		}
+	}
+	if next.stranger {
+		return denied("NOAUTH", "Authentication required; send AUTH first, or HELLO 3 AUTH default TOKEN")
 	}
 	*s = next
 	return mapping(
@@ -53,6 +58,16 @@ func (s *session) hello(args []string) reply {
 		bulk("role"), bulk("master"),
 		bulk("modules"), array(),
 	)
+}
+
+func (s *session) helloOption(args []string) (r reply, rest []string) {
+	switch {
+	case strings.EqualFold(args[0], "auth") && len(args) >= 3:
+		return s.authenticate(args[1], args[2]), args[3:]
+	case strings.EqualFold(args[0], "setname") && len(args) >= 2:
+		return s.setName(args[1]), args[2:]
+	}
+	return failure("Syntax error in HELLO; its options are AUTH user password, and SETNAME name"), nil
 }
 
 func (*session) ping(args []string) reply {

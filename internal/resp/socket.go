@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"sync/atomic"
 	"time"
 )
 
@@ -17,15 +16,15 @@ var (
 
 // A socket is a connection that holds its client to a pace.
 type socket struct {
-	conn     net.Conn
-	open     context.Context
-	release  func() // hands conn back, with no read deadline
-	received atomic.Int64
+	conn    net.Conn
+	open    context.Context
+	release func() // hands conn back, with no read deadline
 
 	// The reader's own.
 	inRequest bool
 	deadline  time.Time
 	owed      int // the bytes that earn a new deadline
+	received  int // since the writer was last given more time
 }
 
 // newSocket returns a socket whose reads fail once open has ended.
@@ -59,7 +58,12 @@ func (s *socket) Read(p []byte) (int, error) {
 	}
 	n, err := s.conn.Read(p)
 	s.inRequest, s.owed = true, s.owed-n
-	s.received.Add(int64(n))
+	if s.received += n; s.received >= paceBytes {
+		// Many clients read nothing until they have written a whole pipeline. The
+		// write must not time out meanwhile, since TLS cannot take one up again.
+		s.received = 0
+		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
+	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		if err = s.open.Err(); err == nil {
 			err = errSlowRequest
@@ -70,16 +74,12 @@ func (s *socket) Read(p []byte) (int, error) {
 
 func (s *socket) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
-		received := s.received.Load()
 		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 		var n int
 		n, err = s.conn.Write(p[written:min(len(p), written+paceBytes)])
 		written += n
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			// Many clients read nothing until they have written a whole pipeline.
-			if err = nil; s.received.Load()-received < paceBytes {
-				err = errNotReading
-			}
+			err = errNotReading
 		}
 	}
 	return written, err

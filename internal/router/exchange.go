@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -90,6 +91,25 @@ func (x exchange) send(status int, contentType string, size int, content string)
 		}
 		content = content[n:]
 	}
+}
+
+// content returns a writer for content whose size is not known beforehand.
+func (x exchange) content() io.Writer { return pacedWriter{x, time.Now()} }
+
+type pacedWriter struct {
+	exchange
+	began time.Time
+}
+
+func (p pacedWriter) Write(content []byte) (written int, err error) {
+	for piece := range slices.Chunk(content, pieceBytes) {
+		p.allowPiece(p.began)
+		n, err := p.w.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 func (x exchange) sendJSON(status int, contentType string, encoded []byte) {

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+
+	"shardkv/internal/metrics"
 )
 
 // An httpServer owns the HTTP connections. A handler answers their requests.
@@ -18,23 +20,23 @@ type httpServer struct {
 	running     sync.WaitGroup
 }
 
-func serveHTTP(listener net.Listener, options Options) *httpServer {
+func serveHTTP(listener net.Listener, options Options, meters *metrics.Router) *httpServer {
 	life, stop := context.WithCancel(context.Background())
 	s := &httpServer{stop: stop}
 	s.server = &http.Server{
-		Handler:        newHandler(life, listener.Addr(), options),
+		Handler:        newHandler(life, listener.Addr(), options, meters),
 		ReadTimeout:    options.Timeout, // a value that keeps moving extends both
 		WriteTimeout:   options.Timeout,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ConnState:      s.track,
-		ErrorLog:       slog.NewLogLogger(options.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(options.Logger.With("event", "connection-dropped").Handler(), slog.LevelWarn),
 
 		DisableGeneralOptionsHandler: true,
 	}
 	s.running.Go(func() {
 		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			options.Logger.Error("no longer serving HTTP; restart the router", "error", err)
+			options.Logger.Error("no longer serving HTTP; restart the router", "error", err, "event", "accept-failed")
 		}
 	})
 	return s

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"shardkv/client"
+	"shardkv/internal/metrics"
 )
 
 // The two types of a 503. Every other problem is told by its status alone.
@@ -24,6 +25,20 @@ type problem struct {
 }
 
 func (p *problem) Error() string { return p.Detail }
+
+func (p *problem) outcome() metrics.Outcome {
+	switch {
+	case p.Type == typeUnavailable:
+		return metrics.Unavailable
+	case p.Type == typeUnknownOutcome:
+		return metrics.Unknown
+	case p.Status == http.StatusUnauthorized, p.Status == http.StatusForbidden:
+		return metrics.Denied
+	case p.Status == http.StatusNotFound, p.Status == http.StatusPreconditionFailed:
+		return metrics.OK
+	}
+	return metrics.Invalid
+}
 
 func refuse(status int, format string, args ...any) *problem {
 	return &problem{"about:blank", http.StatusText(status), status, fmt.Sprintf(format, args...)}

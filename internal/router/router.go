@@ -6,6 +6,7 @@ package router
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -16,7 +17,9 @@ import (
 	"shardkv/client"
 	"shardkv/internal/address"
 	"shardkv/internal/link"
+	"shardkv/internal/metrics"
 	"shardkv/internal/resp"
+	"shardkv/internal/token"
 )
 
 // Options configure a router. Only Client is required.
@@ -26,6 +29,9 @@ type Options struct {
 
 	Client *client.ShardKvClient // the caller closes it, after the router
 	Logger *slog.Logger
+
+	Token        *token.Token // what callers must show, on both ports
+	TLS, RespTLS *tls.Config  // nil for a plain port
 
 	// Timeout is how long an HTTP request waits for the cluster, or for a caller
 	// that has stalled. Zero means 10 s.
@@ -48,28 +54,30 @@ type Router struct {
 func Start(options Options) (*Router, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
-	r := &Router{}
+	r, meters := &Router{}, metrics.NewRouter()
 	if options.Listen != "" {
-		listener, err := listen(options.Listen, "HTTP")
+		listener, err := listen(options.Listen, "HTTP", options.TLS)
 		if err != nil {
 			return nil, err
 		}
 		r.addr = listener.Addr().String()
-		r.frontEnds = append(r.frontEnds, serveHTTP(listener, options))
+		r.frontEnds = append(r.frontEnds, serveHTTP(listener, options, meters))
 	}
 	if options.Resp != "" {
-		listener, err := listen(options.Resp, "the Redis protocol")
+		listener, err := listen(options.Resp, "the Redis protocol", options.RespTLS)
 		if err != nil {
 			r.Close()
 			return nil, err
 		}
 		r.respAddr = listener.Addr().String()
-		r.frontEnds = append(r.frontEnds, resp.Serve(listener, options.Client, options.Logger))
+		r.frontEnds = append(r.frontEnds, resp.Serve(listener, resp.Options{
+			Client: options.Client, Logger: options.Logger, Metrics: meters, Token: options.Token,
+		}))
 	}
 	return r, nil
 }
 
-func listen(text, protocol string) (net.Listener, error) {
+func listen(text, protocol string, secure *tls.Config) (net.Listener, error) {
 	addr, err := address.Normalize(text)
 	if err != nil {
 		return nil, err
@@ -77,6 +85,9 @@ func listen(text, protocol string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for %s on %s (%s); choose another address", protocol, addr, link.Reason(err))
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	return listener, nil
 }
