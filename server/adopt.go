@@ -42,7 +42,7 @@ func (s *state) adopt(next *protocol.Part) {
 func (s *state) adoptHoldings() {
 	var holdings keyspace.Map[holding]
 	for _, h := range s.part.Holdings {
-		old, held := s.holdings.At(h.Span.Start)
+		old, held := s.holdingOver(h.Span)
 		staged := s.incoming[h.Epoch]
 		lost := false
 		switch {
@@ -58,6 +58,14 @@ func (s *state) adoptHoldings() {
 		s.unwanted.Delete(h.Span)
 	}
 	s.holdings = holdings
+}
+
+// holdingOver returns the holdings of span as one, as the controller would join them.
+func (s *state) holdingOver(span keyspace.Span) (joined holding, held bool) {
+	for _, h := range s.holdings.Within(span) {
+		joined = holding{epoch: max(joined.epoch, h.epoch), lost: joined.lost || h.lost}
+	}
+	return joined, len(s.holdings.Gaps(span)) == 0
 }
 
 func (s *state) adoptIncoming() {

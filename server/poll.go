@@ -41,6 +41,8 @@ func (s *Server) lead(ctx context.Context) {
 	if s.standsAlone() {
 		return
 	}
+	s.meter.Reset()
+	chores.Go(func() { s.keepCensus(ctx) })
 	s.polling.Store(true)
 	defer s.polling.Store(false)
 	ticker := time.NewTicker(s.pollInterval)
@@ -122,7 +124,7 @@ func (s *Server) ageReceipts(ctx context.Context) {
 func (s *Server) report() *protocol.Poll {
 	poll := &protocol.Poll{
 		Health: s.log.Health(), IntervalMillis: uint64(s.pollInterval.Milliseconds()),
-		Requests: s.requests.Load(), Exiting: s.exiting.Load(),
+		Requests: s.requests.Load(), Exiting: s.exiting.Load(), Load: s.loadReport(),
 	}
 	poll.Sent, _ = s.movers.progress()
 	poll.Sender = s.sender()

@@ -52,11 +52,13 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		if err := r.Check(); err != nil {
 			return nil, err
 		}
+		s.meter.Note(r.Keys)
 		return s.serveRead(ctx, r.Config, r.Split, func() (protocol.Message, error) { return s.machine.read(r) })
 	case *protocol.Write:
 		if err := r.Check(); err != nil {
 			return nil, err
 		}
+		s.meter.Note(r.Keys)
 		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r) })
 	case *protocol.Count:
 		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.count(r.Spans) })
@@ -72,6 +74,8 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		return s.log.Handle(ctx, r)
 	case *protocol.Inspect:
 		return s.vitals(), nil
+	case *protocol.Census:
+		return s.serveRead(ctx, 0, false, func() (protocol.Message, error) { return &protocol.Load{Stored: s.state.takeCensus().stored}, nil })
 	case *protocol.Nudge:
 		s.polls.Pull()
 		return &protocol.Done{}, nil

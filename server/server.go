@@ -18,6 +18,7 @@ import (
 
 	"shardkv/internal/address"
 	"shardkv/internal/link"
+	"shardkv/internal/load"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
 	"shardkv/internal/trigger"
@@ -65,6 +66,9 @@ type Server struct {
 	service *net.Server
 	pool    *link.Pool
 	movers  *movers
+
+	meter      load.Meter
+	lastCensus atomic.Pointer[census]
 
 	polls, sweeps *trigger.Trigger
 	adoptions     trigger.Signal

@@ -181,8 +181,12 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 		return t.join(ctx, r)
 	case *protocol.Leave:
 		return t.leave(ctx, r)
-	case *protocol.Move, *protocol.Balance:
+	case *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause:
 		return t.propose(ctx, r)
+	case *protocol.Consolidate:
+		return t.consolidate(ctx, r)
+	case *protocol.QueryPlan:
+		return nil, protocol.Refuse(protocol.Invalid, "this controller has no balancer; the shardcontroller program has one")
 	case *protocol.Poll:
 		return t.poll(ctx, r)
 	case *protocol.CheckIn:

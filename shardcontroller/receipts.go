@@ -38,6 +38,8 @@ func ticketOf(command protocol.Message) protocol.Ticket {
 		return c.Ticket
 	case *protocol.Balance:
 		return c.Ticket
+	case *protocol.Pause:
+		return c.Ticket
 	case *protocol.Register:
 		return c.Ticket
 	}

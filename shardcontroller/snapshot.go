@@ -2,6 +2,7 @@ package shardcontroller
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// Snapshot returns the whole state as one record.
+// Snapshot returns the whole state as two records.
 func (s *state) Snapshot() iter.Seq[protocol.Message] {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -36,15 +37,23 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 	for _, caller := range s.receipts.callers {
 		saved.Receipts = append(saved.Receipts, s.receipts.byCaller[caller])
 	}
-	return slices.Values([]protocol.Message{saved})
+	return slices.Values([]protocol.Message{saved, s.marks.saved()})
 }
 
 // Restore replaces the state with a snapshot's.
 func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	var saved *protocol.ControllerState
+	savedMarks := &protocol.Marks{}
 	for record, err := range records {
-		if saved, err = protocol.Expect[*protocol.ControllerState](record, err); err != nil {
+		switch r := record.(type) {
+		case *protocol.ControllerState:
+			saved = r
+		case *protocol.Marks:
+			savedMarks = r
+		case nil:
 			return err
+		default:
+			return fmt.Errorf("%T is no part of a controller", record)
 		}
 	}
 	if saved == nil {
@@ -53,7 +62,7 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.configuration = newConfiguration()
-	s.number, s.eras, s.losses = saved.Number, saved.Eras, saved.Losses
+	s.number, s.eras, s.losses, s.marks = saved.Number, saved.Eras, saved.Losses, restoreMarks(savedMarks)
 	for _, move := range saved.Moves {
 		s.openMove(move) // before the servers, which it would mark as changed
 	}

@@ -32,6 +32,7 @@ type configuration struct {
 	expelled map[uint64]bool      // IDs whose data the cluster gave up on
 	losses   []protocol.Loss
 	receipts receipts
+	marks    marks
 }
 
 type holding struct {
@@ -53,7 +54,7 @@ type server struct {
 func newState() *state { return &state{configuration: newConfiguration()} }
 
 func newConfiguration() configuration {
-	return configuration{servers: map[string]*server{}, moves: map[uint64]protocol.OpenMove{}, expelled: map[uint64]bool{}}
+	return configuration{servers: map[string]*server{}, moves: map[uint64]protocol.OpenMove{}, expelled: map[uint64]bool{}, marks: marks{cuts: map[string]bool{}}}
 }
 
 // Apply makes the next configuration. Every rule checks before it changes
@@ -108,6 +109,13 @@ func (s *state) dispatch(command protocol.Message) *protocol.Refusal {
 		return s.quit(c.Sender.Group, c.Keys)
 	case *protocol.Retire:
 		return s.retire(c.Server)
+	case *protocol.Rebalance:
+		return s.rebalance(c)
+	case *protocol.Consolidate:
+		return s.consolidate(c)
+	case *protocol.Pause:
+		s.marks.paused = c.Paused
+		return nil
 	case *protocol.StartEra:
 		if len(s.eras) == 0 {
 			s.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)

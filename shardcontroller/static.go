@@ -118,6 +118,7 @@ func (s *state) move(name string, spans []keyspace.Span) *protocol.Refusal {
 	}
 	for _, span := range spans {
 		s.assign(span, name)
+		s.marks.pin(span, s.number)
 	}
 	return nil
 }
@@ -127,11 +128,17 @@ func (s *state) checkSpans(spans []keyspace.Span) *protocol.Refusal {
 		return protocol.Refuse(protocol.Invalid, "there is no range to move; give at least one, for example: A G")
 	}
 	sorted := slices.SortedFunc(slices.Values(spans), func(a, b keyspace.Span) int { return strings.Compare(a.Start, b.Start) })
-	trial := s.owners.Clone()
 	for i, span := range sorted {
 		if i > 0 && sorted[i-1].EndsAfter(span.Start) {
 			return protocol.Refuse(protocol.Invalid, "the ranges %.80s and %.80s overlap; give each key once", sorted[i-1], span)
 		}
+	}
+	return s.checkLimits(spans)
+}
+
+func (s *state) checkLimits(spans []keyspace.Span) *protocol.Refusal {
+	trial := s.owners.Clone()
+	for _, span := range spans {
 		if _, err := common.ShardBetween(span.Start, span.End); err != nil {
 			return protocol.Refuse(protocol.Invalid, "%v", err)
 		}
@@ -149,6 +156,7 @@ func (s *state) balance() *protocol.Refusal {
 	if len(names) == 0 {
 		return protocol.Refuse(protocol.Invalid, "there are no servers to balance; start one, or join one")
 	}
+	s.marks = marks{cuts: map[string]bool{}, paused: s.marks.paused}
 	if s.hashed() {
 		s.followRing(keyspace.Span{}) // This undoes any drain that had to skip a dead server.
 		return nil

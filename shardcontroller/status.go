@@ -115,6 +115,11 @@ func (s *state) describe(command protocol.Message) string {
 		return fmt.Sprintf("%s now owns %s", c.Server, s.placement.Summarize(c.Spans))
 	case *protocol.Balance:
 		return "the keyspace is split evenly"
+	case *protocol.Pause:
+		if c.Paused {
+			return "the balancer is paused"
+		}
+		return "the balancer runs again"
 	case *protocol.Redirect:
 		return fmt.Sprintf("%s drains to %s, which is up", c.Server, c.Heir)
 	case *protocol.Commit:

@@ -10,10 +10,12 @@ type Load struct {
 	Rate     uint64 // keys requested a second, just now, in thousandths
 	Requests []Traffic
 	Stored   []Stock
+	Current  bool // Stored was counted since the server's holdings last changed
 }
 
 func (m *Load) fields(c *codec) {
 	c.uint(&m.Rate)
+	c.bool(&m.Current)
 	list(c, &m.Requests, func(t *Traffic, c *codec) { c.string(&t.Start); c.uint(&t.Rate); c.bool(&t.Single) })
 	list(c, &m.Stored, func(s *Stock, c *codec) { c.string(&s.Start); c.uint(&s.Keys); c.uint(&s.Bytes) })
 }

@@ -1,0 +1,111 @@
+package balancer
+
+import (
+	"slices"
+
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+)
+
+// A Cluster is what a plan is made from. No planning function changes it.
+type Cluster struct {
+	Placement keyspace.Placement
+	Servers   []string // those that may be picked: joined and up, in byte order
+	Owners    keyspace.Map[string]
+	Holders   keyspace.Map[string]
+	Pinned    keyspace.Map[struct{}]
+	Cuts      map[string]bool          // the bounds that the balancer made
+	Loads     map[string]protocol.Load // by the server that reported each
+}
+
+// A Step makes each of its spans one shard of To. From is the same server if
+// the step only splits or merges, and empty if the spans had no owner.
+type Step struct {
+	Spans    []keyspace.Span
+	From, To string
+	Reason   string
+}
+
+// ClusterOf reads a survey. It leaves pinning to the caller.
+func ClusterOf(survey *protocol.Survey) *Cluster {
+	config := &survey.Config
+	c := &Cluster{Placement: config.Placement, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+	for i, line := range survey.Status.Servers {
+		if c.Loads[line.Name] = survey.Loads[i]; line.State == "up" {
+			c.Servers = append(c.Servers, line.Name)
+		}
+	}
+	for _, shard := range config.Shards {
+		c.Owners.Set(shard.Span, config.Groups[shard.Group].Name)
+	}
+	for _, held := range config.Holdings {
+		c.Holders.Set(held.Span, config.Groups[held.Group].Name)
+	}
+	for _, cut := range survey.Marks.Cuts {
+		c.Cuts[cut] = true
+	}
+	return c
+}
+
+func (c *Cluster) usable(server string) bool {
+	_, found := slices.BinarySearch(c.Servers, server)
+	return found
+}
+
+// underWay counts the pairs of running servers between which data has yet to move.
+func (c *Cluster) underWay() int {
+	pairs := map[[2]string]bool{}
+	for held, holder := range c.Holders.All() {
+		for _, owner := range c.Owners.Within(held) {
+			if owner != holder && c.usable(holder) && c.usable(owner) {
+				pairs[[2]string{holder, owner}] = true
+			}
+		}
+	}
+	return len(pairs)
+}
+
+// idle returns the servers that own nothing.
+func (c *Cluster) idle() []string {
+	owns := map[string]bool{}
+	for _, owner := range c.Owners.All() {
+		owns[owner] = true
+	}
+	return slices.DeleteFunc(slices.Clone(c.Servers), func(server string) bool { return owns[server] })
+}
+
+// fragmented returns the servers that have neighbouring holdings.
+func (c *Cluster) fragmented() (servers []string) {
+	var last keyspace.Span
+	lastHolder := ""
+	for held, holder := range c.Holders.All() {
+		if holder == lastHolder && held.Start == last.End && c.usable(holder) && !slices.Contains(servers, holder) {
+			servers = append(servers, holder)
+		}
+		last, lastHolder = held, holder
+	}
+	return servers
+}
+
+// rebalance returns the command that takes the steps.
+func rebalance(asOf uint64, steps []Step) *protocol.Rebalance {
+	command := &protocol.Rebalance{AsOf: asOf}
+	for _, step := range steps {
+		for _, span := range step.Spans {
+			command.Shards = append(command.Shards, protocol.Shard{Span: span, Owner: step.To})
+		}
+	}
+	return command
+}
+
+// describe tells a step and its reason.
+func (c *Cluster) describe(step Step) string {
+	spans := c.Placement.Summarize(step.Spans)
+	switch step.From {
+	case "":
+		return "give " + spans + " to " + step.To + ": " + step.Reason
+	case step.To:
+		return "make " + spans + " one shard of " + step.To + ": " + step.Reason
+	}
+	return "move " + spans + " from " + step.From + " to " + step.To + ": " + step.Reason
+}

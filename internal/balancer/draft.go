@@ -1,0 +1,123 @@
+package balancer
+
+import (
+	"cmp"
+	"slices"
+
+	"shardkv/internal/keyspace"
+)
+
+// A draft is a plan being made: the steps so far, and the cluster as they would leave it.
+type draft struct {
+	cluster *Cluster
+	measure measure
+	bytes   measure
+	owners  keyspace.Map[string]
+	fixed   keyspace.Map[struct{}] // pinned, or on its way somewhere
+	cuts    map[string]bool
+
+	loads map[string]float64 // of the usable servers
+	total float64
+	mean  float64
+	hot   []point // each weighs more than a server should carry; heaviest first
+	fair  float64 // the load for each server that has none of them
+
+	steps []Step
+	moves int // the steps that move data
+}
+
+func newDraft(c *Cluster, m measure) *draft {
+	d := &draft{cluster: c, measure: m, owners: c.Owners.Clone(), fixed: c.Pinned.Clone(), cuts: map[string]bool{}, loads: map[string]float64{}}
+	_, d.bytes = c.stock()
+	for cut := range c.Cuts {
+		d.cuts[cut] = true
+	}
+	for held, holder := range c.Holders.All() {
+		for span, owner := range c.Owners.Within(held) {
+			if owner != holder && c.usable(owner) {
+				d.fixed.Set(span, struct{}{})
+			}
+		}
+	}
+	var singles []point
+	for _, p := range m.points {
+		if owner := d.ownerOf(p); c.usable(owner) {
+			d.loads[owner] += p.weight
+			d.total += p.weight
+			if p.single {
+				singles = append(singles, p)
+			}
+		}
+	}
+	d.mean = d.total / float64(len(c.Servers))
+	d.findHot(singles)
+	return d
+}
+
+// findHot sets a server aside for each key that needs one to itself.
+func (d *draft) findHot(singles []point) {
+	slices.SortStableFunc(singles, func(a, b point) int { return cmp.Compare(b.weight, a.weight) })
+	rest, servers := d.total, len(d.cluster.Servers)
+	for _, p := range singles {
+		if servers == 1 || p.weight <= d.mean {
+			break
+		}
+		d.hot, rest, servers = append(d.hot, p), rest-p.weight, servers-1
+	}
+	d.fair = rest / float64(servers)
+}
+
+func (d *draft) ownerOf(p point) string {
+	owner, _ := d.owners.At(p.start)
+	return owner
+}
+
+// allowance is the load that a server should end up with.
+func (d *draft) allowance(server string) float64 {
+	for _, p := range d.hot {
+		if d.ownerOf(p) == server {
+			return p.weight
+		}
+	}
+	return d.fair
+}
+
+func (d *draft) excess(server string) float64 { return d.loads[server] - d.allowance(server) }
+
+// byExcess returns the servers from the most room to the most excess.
+func (d *draft) byExcess(servers []string) []string {
+	return slices.SortedStableFunc(slices.Values(servers), func(a, b string) int { return cmp.Compare(d.excess(a), d.excess(b)) })
+}
+
+// take adds a step.
+func (d *draft) take(step Step) {
+	for _, span := range step.Spans {
+		for _, bound := range []string{span.Start, span.End} {
+			if d.owners.Splits(bound) {
+				d.cuts[bound] = true
+			}
+		}
+		for inner := range d.owners.Within(span) {
+			if inner.Start != span.Start {
+				delete(d.cuts, inner.Start)
+			}
+		}
+		weight := d.measure.between(span.Start, span.End)
+		d.loads[step.From] -= weight
+		d.loads[step.To] += weight
+		d.owners.Set(span, step.To)
+	}
+	if d.steps = append(d.steps, step); step.From != step.To {
+		d.moves++
+	}
+}
+
+func (d *draft) free(span keyspace.Span) bool {
+	_, fixed := d.fixed.First(span)
+	return !fixed
+}
+
+// only returns the span of one position.
+func only(position string) keyspace.Span {
+	return keyspace.Span{Start: position, End: position + "\x00"}
+}

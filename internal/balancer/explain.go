@@ -1,0 +1,46 @@
+package balancer
+
+import (
+	"fmt"
+
+	"shardkv/internal/keyspace"
+)
+
+// explain tells what the balancer would do if the present load were to last.
+func explain(c *Cluster) (lines []string) {
+	if len(c.Servers) == 0 {
+		return []string{"nothing to do: no server is up"}
+	}
+	d := newDraft(c, c.requests())
+	if d.busy() {
+		for _, p := range d.hot {
+			lines = append(lines, "hot on "+d.ownerOf(p)+": "+d.describeHot(p))
+		}
+	}
+	var pinned []keyspace.Span
+	for span := range c.Pinned.All() {
+		pinned = append(pinned, span)
+	}
+	if len(pinned) > 0 {
+		lines = append(lines, "pinned by an operator's move: "+c.Placement.Summarize(pinned))
+	}
+
+	steps := Adopt(c)
+	if len(steps) == 0 {
+		steps = Share(c, c.idle(), maxMoves)
+	}
+	if busiest := d.byExcess(c.Servers)[len(c.Servers)-1]; len(steps) == 0 && d.busy() {
+		summary := fmt.Sprintf("nothing to do: the busiest server has %.2f times its share of %.0f requests a second", d.loads[busiest]/max(d.allowance(busiest), d.mean), d.total)
+		if d.relieve(coarseTolerance, 1); len(d.steps) == 0 {
+			return append(lines, summary)
+		}
+		steps = ByRequests(c, maxMoves)
+	}
+	if len(steps) == 0 {
+		return append(lines, fmt.Sprintf("nothing to do: %.0f requests a second are too few to go by", d.total))
+	}
+	for _, step := range steps {
+		lines = append(lines, c.describe(step))
+	}
+	return lines
+}
