@@ -81,8 +81,8 @@ func Loopback(address string) bool {
 // Host returns the name or IP address by which a machine is dialled, as a
 // certificate spells it. A port after it is dropped.
 func Host(text string) (string, error) {
-	host, _, err := net.SplitHostPort(text)
-	if err != nil {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil || strings.Trim(port, "0123456789") != "" {
 		host = strings.Trim(text, "[]")
 	}
 	ip, err := netip.ParseAddr(host)

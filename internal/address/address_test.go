@@ -64,3 +64,21 @@ func TestWildcard(t *testing.T) {
 		assert.Equal(t, want, Wildcard(address), address)
 	}
 }
+
+func TestLoopback(t *testing.T) {
+	for address, want := range map[string]bool{"127.0.0.2:1": true, "[::1]:1": true, "0.0.0.0:1": false, "[::]:1": false, "10.0.0.5:1": false, "bear:1": false} {
+		assert.Equal(t, want, Loopback(address), address)
+	}
+}
+
+func TestHost(t *testing.T) {
+	for text, want := range map[string]string{"DB1.example.": "db1.example", "db1:13100": "db1", "10.0.0.5": "10.0.0.5", "[::1]": "::1", "[fe80::1%eth0]:1": "fe80::1"} {
+		host, err := Host(text)
+		assert.NoError(t, err)
+		assert.Equal(t, want, host)
+	}
+	for _, text := range []string{"", "13100", ":13100", "0.0.0.0", "::", "10.0.0.256", "a..b", "a b", "https://db1", "bär"} {
+		_, err := Host(text)
+		assert.ErrorContains(t, err, "is not a host", text)
+	}
+}

@@ -101,16 +101,16 @@ func (s *Security) ListenHTTP(listen string) (listener stdnet.Listener, url stri
 	if err := s.CheckListen(listen); err != nil {
 		return nil, "", err
 	}
-	listener, bound, err := link.Listen(net.TCP{}, listen, "")
-	if err != nil {
-		return nil, "", err
-	}
 	if s.CertsDir == "" || address.Loopback(listen) {
-		return listener, "http://" + bound, nil
+		listener, bound, err := link.Listen(net.TCP{}, listen, "")
+		return listener, "http://" + bound, err
 	}
 	id, err := s.node()
 	if err != nil {
-		listener.Close()
+		return nil, "", err
+	}
+	listener, bound, err := link.Listen(net.TCP{}, listen, "")
+	if err != nil {
 		return nil, "", err
 	}
 	return tls.NewListener(listener, id.Listening()), "https://" + bound, nil
