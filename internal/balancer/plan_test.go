@@ -3,6 +3,7 @@ package balancer
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -42,6 +43,36 @@ func (c *Cluster) report(start string, rate, bytes uint64) {
 	report.Requests = append(report.Requests, protocol.Traffic{Start: start, Rate: 1000 * rate})
 	report.Stored = append(report.Stored, protocol.Stock{Start: start, Keys: 1, Bytes: bytes})
 	c.Loads[holder] = report
+}
+
+// apply does to c what the controller would, and checks that each step is sound.
+func apply(t *testing.T, c *Cluster, steps []Step) {
+	for _, step := range steps {
+		require.True(t, c.usable(step.To))
+		require.NotEmpty(t, step.Reason)
+		for _, span := range step.Spans {
+			require.True(t, span.Valid(), span)
+			_, pinned := c.Pinned.First(span)
+			require.False(t, pinned, span)
+			for _, owner := range c.Owners.Within(span) {
+				require.Equal(t, step.From, owner)
+			}
+			for _, bound := range []string{span.Start, span.End} {
+				c.Cuts[bound] = c.Cuts[bound] || c.Owners.Splits(bound)
+			}
+			c.Owners.Set(span, step.To)
+		}
+	}
+	maps.DeleteFunc(c.Cuts, func(cut string, made bool) bool { return !made || c.Owners.Splits(cut) })
+}
+
+func spansOf(assigned keyspace.Map[string], server string) (spans []keyspace.Span) {
+	for span, name := range assigned.All() {
+		if name == server {
+			spans = keyspace.Extend(spans, span)
+		}
+	}
+	return spans
 }
 
 func outline(steps []Step) (lines []string) {

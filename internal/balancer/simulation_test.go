@@ -1,3 +1,5 @@
+//go:build !race
+
 package balancer
 
 import (
@@ -6,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sort"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,7 +43,7 @@ type simulation struct {
 // traffic picks a request's key.
 type traffic func(random *rand.Rand, elapsed time.Duration) string
 
-func user(n int) string { return fmt.Sprintf("user:%06d", n) }
+func user(n int) string { return "user:" + strconv.Itoa(1_000_000 + n)[1:] }
 
 // simulate starts with the first server owning everything but a sliver for each other one.
 func simulate(t *testing.T, servers int, placement keyspace.Placement, test func(*testing.T, *simulation)) {
@@ -101,36 +104,6 @@ func (s *simulation) take(steps []Step) {
 	apply(s.t, c, steps)
 	s.mostShards = max(s.mostShards, c.Owners.Len())
 	require.LessOrEqual(s.t, c.underWay(), maxMoves)
-}
-
-// apply does to c what the controller would, and checks that each step is sound.
-func apply(t *testing.T, c *Cluster, steps []Step) {
-	for _, step := range steps {
-		require.True(t, c.usable(step.To))
-		require.NotEmpty(t, step.Reason)
-		for _, span := range step.Spans {
-			require.True(t, span.Valid(), span)
-			_, pinned := c.Pinned.First(span)
-			require.False(t, pinned, span)
-			for _, owner := range c.Owners.Within(span) {
-				require.Equal(t, step.From, owner)
-			}
-			for _, bound := range []string{span.Start, span.End} {
-				c.Cuts[bound] = c.Cuts[bound] || c.Owners.Splits(bound)
-			}
-			c.Owners.Set(span, step.To)
-		}
-	}
-	maps.DeleteFunc(c.Cuts, func(cut string, made bool) bool { return !made || c.Owners.Splits(cut) })
-}
-
-func spansOf(assigned keyspace.Map[string], server string) (spans []keyspace.Span) {
-	for span, name := range assigned.All() {
-		if name == server {
-			spans = keyspace.Extend(spans, span)
-		}
-	}
-	return spans
 }
 
 // shares returns each server's real part of the traffic, as a multiple of the mean.

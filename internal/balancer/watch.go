@@ -21,8 +21,9 @@ const (
 	// Having begun, it corrects small differences until it has seen no large one for this long.
 	refiningTime = 3 * time.Second
 	// If its moves have done no good for this long it rests, each time for twice as long.
-	futileTime  = 8 * time.Second
-	longestRest = time.Minute
+	futileTime   = 4 * time.Second
+	shortestRest = 8 * time.Second
+	longestRest  = time.Minute
 	// They do good if no server's present excess is over this part of the mean.
 	relieved = 0.5
 )
@@ -71,7 +72,7 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 		w.active, w.rest, w.debts = false, 0, nil
 		return nil, ""
 	case now.Sub(w.lastGood) >= futileTime && underWay == 0:
-		w.rest = min(max(2*w.rest, futileTime), longestRest)
+		w.rest = min(max(2*w.rest, shortestRest), longestRest)
 		w.active, w.restUntil = false, now.Add(w.rest)
 		return nil, "resting for " + w.rest.String() + ": the load moves on before a split can help, as it does when keys only ascend"
 	case now.Sub(w.lastGood) >= futileTime:

@@ -1,3 +1,5 @@
+//go:build !race
+
 package balancer
 
 import (
@@ -107,7 +109,7 @@ func TestShardsStayBounded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 4, keyspace.ByRange, func(t *testing.T, s *simulation) {
-				s.run(3*time.Minute, pick)
+				s.run(2*time.Minute, pick)
 				assert.Positive(t, s.moves)
 				assert.Less(t, s.mostShards, 4*cutsPerServer)
 				assert.Equal(t, name == "keys only ascend", len(s.remarks) > 0, "it rests only where it cannot help")

@@ -25,6 +25,7 @@ type store interface {
 	Delete(ctx context.Context, key string) (string, error)
 	MultiGet(ctx context.Context, keys []string) ([]string, error)
 	MultiPut(ctx context.Context, keys, values []string) error
+	ScanPage(ctx context.Context, r client.PageRequest) (client.Page, error)
 	Close() error
 }
 
@@ -36,6 +37,7 @@ type Client struct {
 	raw     bool
 
 	store   store
+	target  Cluster
 	cluster *client.ShardKvClient // nil after DialServer
 }
 
@@ -52,7 +54,7 @@ func (c *Client) AddFlags(flags *cli.Flags) {
 
 // Commands lists all that a client of a cluster can do.
 func (c *Client) Commands() repl.Commands {
-	return slices.Concat(c.DataCommands(), c.clusterCommands())
+	return slices.Concat(c.DataCommands(), c.clusterCommands(), c.balancerCommands())
 }
 
 // A Cluster says how to find one: by its controller, or else by its ring file.
@@ -77,7 +79,7 @@ func (c *Client) Dial(ctx context.Context, target Cluster) error {
 	if err != nil {
 		return err
 	}
-	c.store, c.cluster = cluster, cluster
+	c.store, c.cluster, c.target = cluster, cluster, target
 	return nil
 }
 

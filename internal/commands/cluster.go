@@ -26,8 +26,8 @@ func (c *Client) clusterCommands() repl.Commands {
 			MinArgs: 2, MaxArgs: repl.Unlimited, Run: c.timed(c.move), Complete: c.completeMember, Split: splitMove,
 		},
 		{
-			Name: "balance", Summary: "spread the keyspace evenly over the servers",
-			Run: c.timed(c.balance),
+			Name: "balance", Args: "[--by-keys]", Summary: "spread the keyspace, or the stored keys, evenly over the servers",
+			MaxArgs: 1, Run: c.timed(c.balance),
 		},
 		{
 			Name: "wait", Summary: "wait until all data is at its owner",
@@ -80,10 +80,6 @@ func (c *Client) leave(ctx context.Context, args []string) error {
 		return err
 	}
 	return c.suggestGroup(ctx, name, leave(ctx, name))
-}
-
-func (c *Client) balance(ctx context.Context, _ []string) error {
-	return c.cluster.Balance(ctx)
 }
 
 func (c *Client) owner(ctx context.Context, args []string) error {

@@ -13,5 +13,6 @@ func Controller(out *console.Console, network net.Network, addr string) repl.Com
 	return repl.Commands{
 		queryCommand(c.once(self, c.query)),
 		statusCommand(c.once(self, c.status)),
+		planCommand(c.once(self, c.plan)),
 	}
 }

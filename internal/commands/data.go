@@ -37,6 +37,10 @@ func (c *Client) DataCommands() repl.Commands {
 			Name: "multiput", Args: "KEY VALUE [KEY VALUE ...]", Summary: "set several keys' values",
 			MinArgs: 2, MaxArgs: repl.Unlimited, Run: c.timed(c.multiPut),
 		},
+		{
+			Name: "scan", Args: scanArgs, Summary: "list keys and values, in order",
+			MaxArgs: repl.Unlimited, Run: c.scan,
+		},
 	}
 }
 

@@ -15,29 +15,31 @@ const (
 	// It never has more than this, of each kind.
 	maxPieces     = 512
 	maxStartBytes = 32 << 10
+	// A position that was sampled fewer times than this may only have been lucky.
+	fewestSamples = 4
 	// longestStart leaves room for the bound that follows a single key.
 	longestStart = common.MaxKeyBytes - 1
 )
 
 // cutTraffic groups sampled positions into pieces. A position that is as heavy
 // as a piece gets its own, and no piece crosses the edge of a held span.
-func cutTraffic(samples []sample, held []keyspace.Span) []protocol.Traffic {
+func cutTraffic(rates []rate, held []keyspace.Span) []protocol.Traffic {
 	quantum := 0.0
-	for _, s := range samples {
-		quantum += s.weight / evenPieces
+	for _, r := range rates {
+		quantum += r.perSecond / evenPieces
 	}
 	var pieces []protocol.Traffic
 	previous, filled := "", 0.0
-	for _, s := range samples {
-		edge := edgeBefore(s.key, held)
-		switch single := s.weight >= quantum && len(s.key) <= longestStart; {
+	for _, r := range rates {
+		edge := edgeBefore(r.position, held)
+		switch single := r.perSecond >= quantum && r.samples >= fewestSamples && len(r.position) <= longestStart; {
 		case single:
-			pieces, filled = append(pieces, protocol.Traffic{Start: s.key, Single: true}), 0
+			pieces, filled = append(pieces, protocol.Traffic{Start: r.position, Single: true}), 0
 		case len(pieces) == 0 || filled >= quantum || edge > previous:
-			pieces, filled = append(pieces, protocol.Traffic{Start: max(edge, between(previous, s.key))}), 0
+			pieces, filled = append(pieces, protocol.Traffic{Start: max(edge, between(previous, r.position))}), 0
 		}
-		pieces[len(pieces)-1].Rate += thousandths(s.weight)
-		previous, filled = s.key, filled+s.weight
+		pieces[len(pieces)-1].Rate += thousandths(r.perSecond)
+		previous, filled = r.position, filled+r.perSecond
 	}
 	return coarsen(pieces, func(t protocol.Traffic) (string, uint64) { return t.Start, t.Rate }, func(a, b protocol.Traffic) protocol.Traffic {
 		return protocol.Traffic{Start: a.Start, Rate: a.Rate + b.Rate}
