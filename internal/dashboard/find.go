@@ -37,7 +37,7 @@ func parseKey(text string) (string, error) {
 func (s *snapshot) find(key string) finding {
 	placed := s.Config.Placement.Place(key)
 	i := s.slotAt(placed)
-	found := finding{Key: label(key), Slot: i, Span: spanLabel(s.slots[i].span), Owner: s.badge(s.slots[i].owner)}
+	found := finding{Key: label(key), Slot: i, Span: spanLabel(s.Config.Placement, s.slots[i].span), Owner: s.badge(s.slots[i].owner)}
 	held := s.Config.Holdings
 	if h := sort.Search(len(held), func(h int) bool { return held[h].Span.EndsAfter(placed) }); h < len(held) && held[h].Span.Contains(placed) {
 		found.Holder = s.badge(s.Config.Groups[held[h].Group].Name)

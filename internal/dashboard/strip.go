@@ -15,7 +15,6 @@ import (
 const (
 	maxColumns      = 96
 	maxColumnOwners = 8
-	ringTickDigits  = 6
 )
 
 // A window is a run of slots.
@@ -70,10 +69,8 @@ func (s *snapshot) strip(shown window) strip {
 func (s *snapshot) column(w window) column {
 	slots := s.slots[w.First:][:w.Count]
 	span := keyspace.Span{Start: slots[0].span.Start, End: slots[len(slots)-1].span.End}
-	c := column{window: w, ID: strconv.FormatUint(keyspace.Hash(span.Start), 36), Span: spanLabel(span), Tick: label(span.Start)}
-	if s.Config.Placement == keyspace.ByHash {
-		c.Tick = label(span.Start[:min(len(span.Start), ringTickDigits)])
-	}
+	c := column{window: w, ID: strconv.FormatUint(keyspace.Hash(span.Start), 36)}
+	c.Span, c.Tick = spanLabel(s.Config.Placement, span), boundLabel(s.Config.Placement, span.Start)
 	owned := map[string]int{}
 	for _, slot := range slots {
 		c.add(slot.weight)

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"unicode/utf8"
 
 	"shardkv/internal/console"
@@ -12,13 +13,24 @@ import (
 const (
 	maxLabelBytes    = 64
 	maxSentenceBytes = 600
+	ringDigits       = 8 // of a hash
 )
 
 func label(text string) string    { return console.Escape(elide(text, maxLabelBytes)) }
 func sentence(text string) string { return console.Escape(elide(text, maxSentenceBytes)) }
 
-func spanLabel(span keyspace.Span) string {
+func spanLabel(placement keyspace.Placement, span keyspace.Span) string {
+	if placement == keyspace.ByHash {
+		return "arc " + cmp.Or(boundLabel(placement, span.Start), "0") + " to " + cmp.Or(boundLabel(placement, span.End), "the end")
+	}
 	return keyspace.Span{Start: elide(span.Start, maxLabelBytes), End: elide(span.End, maxLabelBytes)}.String()
+}
+
+func boundLabel(placement keyspace.Placement, bound string) string {
+	if placement == keyspace.ByHash {
+		bound = bound[:min(len(bound), ringDigits)]
+	}
+	return label(bound)
 }
 
 // elide drops the middle, because neighbouring bounds differ only at their ends.

@@ -107,6 +107,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === byID("key")) return;
   event.preventDefault();
   byID("key").focus();
+  byID("key").select();
 });
 document.addEventListener("visibilitychange", refresh);
 refresh();
