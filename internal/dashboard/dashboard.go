@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shardkv/internal/balancer"
 	"shardkv/internal/link"
 	"shardkv/internal/protocol"
 )
@@ -25,16 +26,11 @@ const (
 	reuseFactor = 10
 )
 
-// A Decision is something that a balancer did, and why.
-type Decision struct {
-	At   time.Time
-	Text string
-}
-
 // Options configure a Dashboard. None is required.
 type Options struct {
-	// Decisions returns the balancer's recent decisions. It is nil on a static controller.
-	Decisions func() []Decision
+	// Decisions returns the balancer's recent decisions, oldest first. It is nil
+	// on a static controller.
+	Decisions func() []balancer.Decision
 	// Listen is the HTTP address as the operator wrote it. On loopback, its host
 	// is the only name besides localhost to which the dashboard answers.
 	Listen string

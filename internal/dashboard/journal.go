@@ -31,7 +31,7 @@ type journal struct {
 type entry struct {
 	route
 	id           uint64
-	era          uint64 // in which it was open
+	era          uint64 // in which it began, or an earlier one
 	spans        string
 	keys         uint64
 	froze        bool
@@ -57,7 +57,7 @@ func (j *journal) noteReply(request, reply protocol.Message) {
 	switch r := request.(type) {
 	case *protocol.Begin:
 		if begun, ok := reply.(*protocol.Changed); ok {
-			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, began: time.Now()})
+			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, era: r.Sender.Version.Era, began: time.Now()})
 		}
 	case *protocol.Poll:
 		if part, ok := reply.(*protocol.Part); ok {
@@ -75,7 +75,7 @@ func (j *journal) noteSpans(part *protocol.Part) {
 	for _, move := range part.Moves {
 		j.amend(move.ID, func(e *entry) {
 			if e.spans == "" {
-				e.spans, e.era = sentence(part.Placement.Summarize(move.Spans)), part.Version.Era
+				e.spans = sentence(part.Placement.Summarize(move.Spans))
 			}
 		})
 	}

@@ -23,7 +23,7 @@ func stageMove(t *testing.T) *stage {
 func (s *stage) begin(id uint64) {
 	config := s.survey.Config
 	open := protocol.OpenMove{ID: id, From: config.Groups[0], To: config.Groups[1], Spans: []keyspace.Span{config.Shards[0].Span}}
-	s.pass(&protocol.Begin{Sender: protocol.Sender{Group: open.From}, To: open.To.Name}, &protocol.Changed{Number: id})
+	s.pass(&protocol.Begin{Sender: protocol.Sender{Group: open.From, Version: config.Version}, To: open.To.Name}, &protocol.Changed{Number: id})
 	s.pass(&protocol.Poll{}, &protocol.Part{Version: config.Version, Moves: []protocol.OpenMove{open}})
 	s.survey.Status.Number, s.survey.Status.Moves = id, []protocol.MoveStatus{{Move: open}}
 }

@@ -13,7 +13,7 @@ import (
 // a hot prefix would have none, and they are the ones worth seeing.
 
 const (
-	maxColumns      = 96
+	maxColumns      = 64
 	maxColumnOwners = 8
 )
 
@@ -58,10 +58,11 @@ type share struct {
 
 func (s *snapshot) strip(shown window) strip {
 	shown = shown.fit(len(s.slots))
-	columns := make([]column, shown.columns)
-	for i := range columns {
-		first, end := i*shown.Count/len(columns), (i+1)*shown.Count/len(columns)
-		columns[i] = s.column(window{First: shown.First + first, Count: end - first})
+	// All columns but the last have as many slots, so that their bars compare.
+	each, end := (shown.Count+shown.columns-1)/shown.columns, shown.First+shown.Count
+	var columns []column
+	for first := shown.First; first < end; first += each {
+		columns = append(columns, s.column(window{First: first, Count: min(each, end-first)}))
 	}
 	return strip{window: shown, Slots: len(s.slots), Columns: columns}
 }

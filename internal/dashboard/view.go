@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"shardkv/internal/balancer"
 	"shardkv/internal/protocol"
 )
 
@@ -76,15 +77,15 @@ func (d *Dashboard) view(s *snapshot, shown window) view {
 		Moves:  s.moves(d.journal.recent()),
 		Losses: listOf(s.Status.Losses, maxNotices, s.describeLoss), Warnings: listOf(s.Status.Warnings, maxNotices, sentence),
 	}
-	var decisions []Decision
+	var decisions []balancer.Decision
 	if d.options.Decisions != nil {
 		decisions, v.Balancer = slices.Clone(d.options.Decisions()), "on"
 		if s.Marks.Paused {
 			v.Balancer = "paused"
 		}
 	}
-	slices.SortStableFunc(decisions, func(a, b Decision) int { return b.At.Compare(a.At) })
-	v.Decisions = listOf(decisions, maxDecisions, func(d Decision) decision { return decision{d.At, sentence(d.Text)} })
+	slices.Reverse(decisions)
+	v.Decisions = listOf(decisions, maxDecisions, func(d balancer.Decision) decision { return decision{d.At, sentence(d.Text)} })
 	return v
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/common"
+	"shardkv/internal/balancer"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
@@ -40,7 +41,7 @@ func TestLoadFallsOnTheShardThatContainsIt(t *testing.T) {
 
 	strip := fetch[view](s, "/dashboard/view?first=99&count=3&columns=2", http.StatusOK).Strip
 	require.Equal(t, window{First: 2, Count: 3}, strip.window, "a window past the end slides back")
-	require.Equal(t, "[M, Z]", strip.Columns[1].Span)
+	require.Equal(t, "[G, S]", strip.Columns[0].Span)
 }
 
 func TestViewIsBounded(t *testing.T) {
@@ -90,9 +91,9 @@ func TestServersKeepTheirNumbers(t *testing.T) {
 func TestDecisions(t *testing.T) {
 	s := newStage(t)
 	require.Equal(t, "off", s.look().Balancer)
-	s.options.Decisions = func() (decisions []Decision) {
+	s.options.Decisions = func() (decisions []balancer.Decision) {
 		for i := range 100 {
-			decisions = append(decisions, Decision{At: time.Unix(int64(i), 0), Text: fmt.Sprint("decision ", i)})
+			decisions = append(decisions, balancer.Decision{At: time.Unix(int64(i), 0), Text: fmt.Sprint("decision ", i)})
 		}
 		return decisions
 	}

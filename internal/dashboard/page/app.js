@@ -57,8 +57,9 @@ function draw() {
 function showLink(word, state, ...explanation) {
   document.body.className = state;
   document.title = state === "live" ? "shardkv" : `${word} · shardkv`;
-  show(byID("link"), word);
-  show(byID("trouble"), explanation.length > 0 && h("p", { class: "notice bad" }, explanation));
+  // With keys, these change even while their text is selected.
+  show(byID("link"), h("span", { "data-key": word }, word));
+  show(byID("trouble"), explanation.length > 0 && h("p", { class: "notice bad", "data-key": word }, explanation));
 }
 
 function showTrouble(error) {

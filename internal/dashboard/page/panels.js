@@ -59,7 +59,7 @@ function leader({ members, term }) {
   const leading = members.find((member) => member.role === "leader");
   if (!leading) return "unknown";
   const up = members.filter((member) => member.role !== "down").length;
-  return [h("bdi", {}, leading.address), h("small", {}, `term ${term}, ${up} of ${members.length} up`)];
+  return [h("bdi", {}, leading.address), " ", h("span", { class: up < members.length ? "short" : "quiet", title: `term ${term}` }, `${up}/${members.length} up`)];
 }
 
 export function controller({ controller: { members, term } }) {
@@ -73,7 +73,7 @@ export function moves({ moves }) {
   const rows = moves.items.map((move) =>
     h("tr", { "data-key": move.id ?? `${move.from.number} ${move.to.number}` },
       h("td", { class: "quiet" }, move.id ?? "–"),
-      h("td", { class: "spans", title: move.spans }, code(move.spans), move.down && h("small", {}, `${move.down} is down`)),
+      h("td", { class: "spans", title: move.spans }, code(move.spans || "–"), move.down && h("small", {}, `${move.down} is down`)),
       h("td", {}, h("span", { role: "img", "aria-label": `from ${move.from.name} to ${move.to.name}` }, swatch(move.from), " → ", swatch(move.to))),
       h("td", { class: `phase ${move.phase}` }, progress(move), move.phase),
       figure(move.id ? count(move.keys) : ""),

@@ -4,6 +4,7 @@ import { byID, h, show } from "./dom.js";
 import { code, compact, count, named, paint, percent, plural, size } from "./format.js";
 
 const minColumnPixels = 20; // room for a server's number
+const maxColumns = 64; // the controller sends no more
 const tickCharacterPixels = 6.7;
 const maxTickCharacters = 16;
 
@@ -46,7 +47,7 @@ export class Strip {
 
   get #room() {
     const pixels = this.#element.clientWidth || innerWidth - 140; // It is hidden until the first view.
-    return Math.min(64, Math.max(4, Math.floor(pixels / minColumnPixels)));
+    return Math.min(maxColumns, Math.max(4, Math.floor(pixels / minColumnPixels)));
   }
 
   get #columns() {
@@ -175,9 +176,8 @@ function drawTicks(columns, pixels) {
 }
 
 function describeExtent({ strip, placement }) {
-  const noun = placement === "hash" ? "arc" : "range";
-  const each = Math.ceil(strip.count / strip.columns.length);
-  const columns = each > 1 ? `up to ${plural(each, noun)} to a column` : `a column for each ${noun}`;
+  const each = strip.columns[0].count;
+  const columns = each > 1 ? `${count(each)} shards to a column` : "a column for each shard";
   if (strip.count === strip.slots) return `In ${placement === "hash" ? "ring" : "key"} order, ${columns}`;
   return `${count(strip.first + 1)} to ${count(strip.first + strip.count)} of ${count(strip.slots)}, ${columns}`;
 }
@@ -188,7 +188,8 @@ function describeColumn(column, totals) {
   const single = column.count === 1;
   const facts = [
     code(column.span),
-    single ? who(owners[0]) : [plural(column.count, "range"), ", most with ", who(owners[0]), ` (${count(owners[0].slots)}), `, plural(owners.length + omitted, "owner")],
+    !single && `${count(column.count)} shards`,
+    owners.length === 1 ? who(owners[0]) : [`${count(owners.length + omitted)} owners, led by `, who(owners[0])],
     `${count(column.rate)} requests/s` + (totals?.rate ? ` (${percent(Math.min(column.rate, totals.rate), totals.rate)})` : ""),
     `${plural(column.keys, "key")}, ${size(column.bytes)}`,
     column.pending > 0 && (single ? ["still held by ", named(column.holder)] : `${count(column.pending)} still held elsewhere`),
