@@ -49,7 +49,7 @@ func Load(dir string, roles ...Role) (*Identity, error) {
 	role := roles[max(0, slices.IndexFunc(roles, func(r Role) bool { return exists(r.Key(dir)) }))]
 	pair, err := loadPair(dir, role)
 	if len(roles) == 1 && role == Node && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; listening takes node.crt and node.key, and a client's certificate cannot stand in", err)
+		return nil, fmt.Errorf("%w; listening takes node.crt and node.key, and a client's certificate cannot act as a server's", err)
 	}
 	if err != nil {
 		return nil, err

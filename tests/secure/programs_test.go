@@ -20,7 +20,7 @@ func TestAProgramThatCannotListenSafelyMakesNoDirectory(t *testing.T) {
 		{[]string{"0.0.0.0:0"}, 2, "give --certs-dir DIR .* or --insecure"},
 		{[]string{"0", "--certs-dir", certs, "--insecure"}, 2, "not both"},
 		{[]string{"0", "--certs-dir", ""}, 2, "name a directory"},
-		{[]string{"0", "--certs-dir", handOut(t, certs, certs, mtls.Client)}, 1, "a client's certificate cannot stand in"},
+		{[]string{"0", "--certs-dir", handOut(t, certs, certs, mtls.Client)}, 1, "a client's certificate cannot act as a server's"},
 		{[]string{"0", "--certs-dir", expired(t, certs)}, 1, "node.crt expired at"},
 		{[]string{"0", "--certs-dir", handOut(t, certs, newCerts(t), mtls.Node)}, 1, "node.crt is signed by another CA"},
 		{[]string{"127.0.0.2:0", "--certs-dir", certs}, 1, "does not name the host 127.0.0.2"},
