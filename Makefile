@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check soak mutants fuzz lint dist clean help
+TARGETS := all run check soak mutants fuzz bench lint dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -53,11 +53,17 @@ fuzz:
 			echo "$$package $$name"; go test "$$package" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; \
 		done
 
+# tests/bench is a module of its own, which keeps the peers' clients out of go.mod.
+bench:
+	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.bench .
+	@cd $(ROOT) && exec build/.bench $(ARGS)
+
 lint:
 	@cd $(ROOT) && unformatted=$$(gofmt -l .) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on:" $$unformatted >&2; exit 1; }
 	$(GO) vet ./...
 	cd $(ROOT) && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
+	cd $(ROOT)/tests/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 
 dist:
 	@rm -rf $(ROOT)/build/$(DIST)
@@ -79,6 +85,7 @@ help:
 	@echo 'make soak         run the random fault tests on 10,000 seeds, or SEEDS=N'
 	@echo 'make mutants      show that the fault tests catch each of a list of flaws'
 	@echo 'make fuzz         fuzz each parser for 5 minutes, or FUZZTIME=30s'
+	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
 	@echo 'make dist         pack the programs and docs into an archive in build/'
 	@echo 'make clean        empty build/'

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	shards = 3
+	// movingShare is nearly all of the first server's third.
+	movingShare = 0.33
+	// serverPoll is how often shardkv's servers ask the controller for news.
+	serverPoll = 250 * time.Millisecond
+)
+
+// A sharded system can move keys between its servers.
+type sharded interface {
+	// move gives a server the movingShare of the keys, and returns when it serves them.
+	move(to int) (moveTimes, error)
+	// keyCounts returns how many keys each server stores.
+	keyCounts() ([]int, error)
+}
+
+// moveTimes count from the command.
+type moveTimes struct{ begun, done time.Duration }
+
+func sampleMove(c *contender) (figures, error) {
+	return c.measureMove(c.keys, c.keys.count, c.system.(sharded).move)
+}
+
+// sampleGrownMove moves keys that have a range to themselves, so that they are
+// the same keys however many others there are. The load is on them alone.
+func sampleGrownMove(c *contender) (figures, error) {
+	apart := keyset{"aux:", c.scaled(movingKeys)}
+	if c.moves == 0 {
+		if err := c.connected(apart.load); err != nil {
+			return nil, err
+		}
+	}
+	return c.measureMove(apart, c.keys.count+apart.count, func(to int) (moveTimes, error) {
+		return c.system.(*cluster).moveRange(to, apart.prefix, c.keys.prefix)
+	})
+}
+
+// measureMove moves keys from the first server to the second, or back. The load
+// goes on until the sender has dropped its copy, which can stall callers too.
+func (c *contender) measureMove(busy keyset, total int, move func(to int) (moveTimes, error)) (got figures, err error) {
+	c.moves++
+	to := c.moves % 2
+	var before, after []int
+	var times moveTimes
+	err = c.connected(func(s store) error {
+		if _, err := c.during(steady, s, busy, func() (err error) {
+			before, err = c.awaitCounts(total, func([]int) bool { return true })
+			time.Sleep(serverPoll + rand.N(serverPoll)) // or the command would come just after a poll
+			return err
+		}); err != nil {
+			return err
+		}
+		got, err = c.during(steady, s, busy, func() (err error) {
+			if times, err = move(to); err == nil {
+				after, err = c.awaitCounts(total, func(counts []int) bool { return counts[to] > before[to] })
+			}
+			return err
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	moved, active := float64(after[to]-before[to]), times.done-times.begun
+	got[keyRate], got[begunRate] = moved/times.done.Seconds(), moved/active.Seconds()
+	got[moveTime], got[begunTime] = milliseconds(times.done), milliseconds(active)
+	return got, nil
+}
+
+// awaitCounts waits until the servers have just as many keys as there are.
+func (c *contender) awaitCounts(total int, ready func(counts []int) bool) (counts []int, err error) {
+	err = c.site.await("the counts of keys", func() error {
+		if counts, err = c.system.(sharded).keyCounts(); err != nil {
+			return err
+		}
+		sum := 0
+		for _, count := range counts {
+			sum += count
+		}
+		if sum != total {
+			return fmt.Errorf("the servers have %v, which should add up to %d", counts, total)
+		}
+		if !ready(counts) {
+			return errors.New("no keys have arrived")
+		}
+		return nil
+	})
+	return counts, err
+}
