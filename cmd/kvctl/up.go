@@ -13,6 +13,7 @@ import (
 	"shardkv/internal/commands"
 	"shardkv/internal/console"
 	"shardkv/internal/local"
+	"shardkv/internal/metrics"
 	"shardkv/internal/repl"
 	"shardkv/internal/router"
 	"shardkv/internal/storage"
@@ -58,6 +59,11 @@ func withTemporaryCluster(ctx context.Context, out *console.Console, options upO
 func withCluster(ctx context.Context, out *console.Console, options upOptions, client *commands.Client, loop func(context.Context) error) error {
 	ctx, options.OnFailure = storage.WithFailure(ctx)
 	defer options.OnFailure(nil)
+	listener, url, err := options.security.ListenHTTP(options.HTTP)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
 	cluster, err := local.Start(ctx, options.Options)
 	if err != nil {
 		return fmt.Errorf("cannot start the cluster: %w", cmp.Or(storage.Failure(ctx), err))
@@ -75,7 +81,10 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 	}
 	defer front.Close()
 
+	defer metrics.Serve(listener, cluster.Dashboard(), options.Logger)()
+
 	printAddresses(out, cluster, front)
+	out.Line("Dashboard on: " + url)
 	if repl.Interactive() {
 		printHints(out, front)
 	}

@@ -42,6 +42,9 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 	flags.IntVar(&o.Port, "port", 13100, "the controller's `PORT`; the servers take the next ones, or free ones with 0")
 	flags.Placement(&o.Placement, &o.VirtualNodes)
 	flags.Capacity(&o.Capacity)
+	flags.Dynamic(&o.Dynamic, &o.PinTime)
+	o.HTTP = "127.0.0.1:0"
+	flags.Listen(&o.HTTP, "http", "serve the dashboard on `PORT` (default a free one)")
 	flags.Listen(&o.router.Listen, "router", "serve HTTP on `PORT`, such as 7000")
 	flags.Listen(&o.router.Resp, "resp", "serve the Redis protocol on `PORT`, such as 6379")
 	flags.BoolVar(&o.serve, "serve", false, "go on serving when piped input ends, until a signal")
@@ -66,7 +69,7 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 	return o, err
 }
 
-// secure chooses the networks. Only the router may listen beyond loopback.
+// secure chooses the networks. The members listen on loopback only.
 func (o *upOptions) secure() (err error) {
 	for _, listen := range []string{o.router.Listen, o.router.Resp} {
 		if listen != "" && !address.Loopback(listen) && !o.security.Insecure {
@@ -106,6 +109,9 @@ func checkAgainst(old local.Layout, options local.Options, flags *cli.Flags) err
 	}
 	if has := cmp.Or(old.Placement, "range"); options.Placement != "" && options.Placement != has {
 		return contradiction(fmt.Sprintf("--placement %s, not %s", has, options.Placement))
+	}
+	if flags.Changed("dynamic") && options.Dynamic != old.Dynamic {
+		return contradiction(fmt.Sprintf("--dynamic=%t", old.Dynamic))
 	}
 	if options.Capacity != 0 && old.Capacity == 0 {
 		return contradiction("no --capacity, and one would evict its keys")

@@ -24,11 +24,11 @@ func run(out *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	url, stopHTTP, err := options.serveHTTP()
+	url, stopExtras, err := options.addExtras()
 	if err != nil {
 		return err
 	}
-	defer stopHTTP()
+	defer stopExtras()
 	stop := cli.ServiceSignals()
 	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log

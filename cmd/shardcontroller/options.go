@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 
+	"shardkv/internal/balancer"
 	"shardkv/internal/cli"
 	"shardkv/internal/console"
 	"shardkv/internal/storage"
@@ -19,15 +20,18 @@ is one member of a group, which serves while most of its members are up.
 With --placement hash a ring gives each server its share as it joins, in place
 of move and balance. A cluster keeps the placement that it was created with.
 
+With --dynamic it assigns the keyspace itself, and moves ranges to follow the load.
+
 Listening beyond loopback takes --certs-dir, or else --insecure.
 
-Commands at the prompt: query, status, help, exit.`
+Commands at the prompt: query, status, plan, help, exit.`
 
 type options struct {
 	shardcontroller.Options
-	data     storage.Options
-	security *cli.Security
-	http     string
+	data      storage.Options
+	security  *cli.Security
+	http      string
+	balancing balancer.Options
 }
 
 func parseOptions(out *console.Console, args []string) (o options, err error) {
@@ -36,8 +40,9 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	flags.Advertise(&o.Advertise)
 	flags.Storage(&o.data)
 	flags.Placement(&o.Placement, &o.VirtualNodes)
+	flags.Dynamic(&o.balancing.Dynamic, &o.balancing.PinTime)
 	o.security = flags.Security()
-	flags.HTTP(&o.http)
+	flags.Listen(&o.http, "http", "serve the dashboard, /metrics and /healthz on `PORT`, or on HOST:PORT")
 	flags.LogFormat(out)
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {

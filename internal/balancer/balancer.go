@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/trigger"
 )
 
 const (
@@ -42,6 +44,7 @@ type Balancer struct {
 	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	looks   *trigger.Trigger
 	watch   watch
 
 	mu        sync.Mutex
@@ -53,7 +56,7 @@ type Balancer struct {
 func Start(options Options) *Balancer {
 	options.PinTime = cmp.Or(options.PinTime, DefaultPinTime)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	b := &Balancer{Options: options}
+	b := &Balancer{Options: options, looks: trigger.New()}
 	b.life, b.stop = context.WithCancel(context.Background())
 	return b
 }
@@ -80,6 +83,11 @@ func (b *Balancer) Middleware(controller link.Handler) link.Handler {
 		switch request.(type) {
 		case *protocol.QueryPlan:
 			return b.plan(ctx, controller)
+		case *protocol.Register:
+			if b.Dynamic {
+				// So that every key has an owner by the time the first server says it is ready.
+				defer func() { _ = b.looks.Await(ctx) }()
+			}
 		case *protocol.Pause:
 			if !b.Dynamic {
 				return nil, protocol.Refuse(protocol.Invalid, "this controller is static, so it has no balancer to pause or resume; start it with --dynamic")
@@ -92,14 +100,8 @@ func (b *Balancer) Middleware(controller link.Handler) link.Handler {
 func (b *Balancer) run(controller link.Handler) {
 	ticker := time.NewTicker(lookInterval)
 	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			b.look(controller)
-		case <-b.life.Done():
-			return
-		}
-	}
+	b.looks.Serve(b.life, ticker.C, func(context.Context) error { b.look(controller); return nil })
+	b.looks.Fail(b.life.Err())
 }
 
 // look gives at most one command. If that is refused, a later look plans afresh.
@@ -123,7 +125,9 @@ func (b *Balancer) look(controller link.Handler) {
 	}
 	if len(steps)+len(expired) == 0 {
 		if servers := c.fragmented(); len(servers) > 0 && c.underWay() == 0 {
-			_, _ = controller(ctx, &protocol.Consolidate{AsOf: survey.Status.Number, Servers: servers})
+			if _, err := controller(ctx, &protocol.Consolidate{AsOf: survey.Status.Number, Servers: servers}); err == nil {
+				b.Logger.Debug("balancer: joined the neighbouring holdings of "+strings.Join(servers, ", "), "event", "consolidated")
+			}
 		}
 		return
 	}

@@ -53,6 +53,17 @@ func (c *Cluster) requests() measure {
 	return newMeasure("requests", points)
 }
 
+// presentRate is the requests a second of just now, with no memory of earlier ones.
+func (c *Cluster) presentRate() (rate float64) {
+	for _, server := range c.Servers {
+		rate += float64(c.Loads[server].Rate) / 1000
+	}
+	return rate
+}
+
+// inUse tells a load that goes on from one that has just ended, such as an import.
+func (c *Cluster) inUse() bool { return c.presentRate() >= float64(fewestRequests*len(c.Servers)) }
+
 // stock returns the stored keys and bytes, as their holders count them.
 func (c *Cluster) stock() (keys, bytes measure) {
 	var counts, sizes []point

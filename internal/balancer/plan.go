@@ -55,12 +55,16 @@ func (d *draft) relieve(tolerance float64, limit int) {
 // keys, or failing that of the keyspace.
 func Share(c *Cluster, newcomers []string, limit int) []Step {
 	keys, _ := c.stock()
+	requests := measure{}
+	if c.inUse() {
+		requests = c.requests()
+	}
 	empty := slices.ContainsFunc(c.idle(), func(server string) bool { return slices.Contains(newcomers, server) })
 	for _, by := range []struct {
 		measure           measure
 		fewest, tolerance float64
 	}{
-		{c.requests(), fewestRequests, coarseTolerance},
+		{requests, fewestRequests, coarseTolerance},
 		{keys, fewestKeys, fineTolerance},
 		{alphabet(len(c.Servers)), 0, alphabetTolerance},
 	} {

@@ -53,7 +53,7 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 	}
 	w.lastRound = now
 	underWay := c.underWay()
-	if steps, sharing := w.share(c, d.busy(), underWay); sharing {
+	if steps, sharing := w.share(c, d.busy() && c.inUse(), underWay); sharing {
 		return steps, ""
 	}
 
@@ -89,12 +89,9 @@ func (w *watch) runUpDebts(d *draft, now time.Time) (overdue bool) {
 	if !d.busy() {
 		return false
 	}
-	total, worst := 1.0, 0.0
+	total, worst := max(1, d.cluster.presentRate()), 0.0
 	for _, server := range d.cluster.Servers {
-		total += float64(d.cluster.Loads[server].Rate)
-	}
-	for _, server := range d.cluster.Servers {
-		share := float64(d.cluster.Loads[server].Rate) / total
+		share := float64(d.cluster.Loads[server].Rate) / 1000 / total
 		present := (share*d.total - d.allowance(server)) / d.mean
 		excess := min(d.excess(server)/d.mean, present+noise(d.mean))
 		if d.hasUnisolatedKey(server) && share*d.total > d.mean {

@@ -73,8 +73,9 @@ func (m *Meter) Note(keys []string) {
 	passed := m.restartGap()
 	// One key of a large batch must not pass for a hot one.
 	picks := max(1, min(passed/m.stride, int64(len(keys)), batchSamples))
-	for range picks {
-		m.open.samples = append(m.open.samples, sample{keys[m.random.IntN(len(keys))], float64(passed) / float64(picks)})
+	for i := range picks {
+		key := keys[(i*int64(len(keys))+m.random.Int64N(int64(len(keys))))/picks]
+		m.open.samples = append(m.open.samples, sample{key, float64(passed) / float64(picks)})
 	}
 	if len(m.open.samples) >= 2*batchSamples {
 		m.open.thin(m.random)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"shardkv/client"
 	"shardkv/net"
@@ -28,6 +29,8 @@ type Options struct {
 	Replicas int    // members of each group; more than 1 only with a DataDir
 	DataDir  string // empty to keep everything in memory
 	Settings
+	PinTime time.Duration
+	HTTP    string // where the caller serves the Dashboard
 
 	// Accept, if set, may refuse the cluster that DataDir holds.
 	Accept func(Layout) error
@@ -44,6 +47,7 @@ type Cluster struct {
 	dir      *os.File // nil in memory
 	manifest manifest
 	ports    ports
+	pages    []*page     // one for each member of the controller
 	running  atomic.Bool // between Start and Close
 
 	mu       sync.Mutex // servers start side by side

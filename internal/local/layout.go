@@ -18,6 +18,7 @@ type Settings struct {
 	Placement    string `json:"placement,omitempty"`
 	VirtualNodes int    `json:"virtual_nodes,omitempty"`
 	Capacity     int    `json:"capacity,omitempty"`
+	Dynamic      bool   `json:"dynamic,omitempty"`
 }
 
 // A Group is the controller or one server.

@@ -8,6 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shardkv/internal/balancer"
+	"shardkv/internal/dashboard"
+	"shardkv/internal/link"
 	"shardkv/internal/replica"
 	"shardkv/internal/storage"
 	"shardkv/server"
@@ -40,8 +43,12 @@ func (c *Cluster) startController(group *Group, i int) error {
 	if err != nil {
 		return err
 	}
+	b := balancer.Start(balancer.Options{Dynamic: c.manifest.Dynamic, PinTime: c.options.PinTime, Logger: c.logger(group, i)})
+	c.releases = append(c.releases, func() error { b.Close(); return nil })
+	p := &page{Dashboard: dashboard.Of(b, c.options.HTTP), address: group.Members[i]}
+	c.pages = append(c.pages, p)
 	controller, err := shardcontroller.Start(shardcontroller.Options{
-		Listen: group.Members[i], Log: log, Network: &c.ports, Logger: c.logger(group, i),
+		Listen: group.Members[i], Log: log, Network: &c.ports, Logger: c.logger(group, i), Around: link.Chain(p.around, b.Middleware),
 		Placement: c.manifest.Placement, VirtualNodes: c.manifest.VirtualNodes,
 	})
 	if err == nil {

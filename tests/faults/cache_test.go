@@ -20,7 +20,7 @@ func (w *world) keyNames(host string) []string { return slices.Sorted(maps.Keys(
 func TestCacheAgreesWithAPlainLRU(t *testing.T) {
 	const capacity = 8
 	for _, virtualNodes := range []int{0, 4} {
-		simulateWith(t, layout{controller: inMemory, "a": inMemory}, settings{virtualNodes, capacity}, func(t *testing.T, w *world) {
+		simulateWith(t, layout{controller: inMemory, "a": inMemory}, settings{virtualNodes: virtualNodes, capacity: capacity}, func(t *testing.T, w *world) {
 			require.NoError(t, w.admin.Balance(t.Context()))
 			random, evicted := rand.New(rand.NewPCG(1, 1)), uint64(0)
 			var order []string // least recent first

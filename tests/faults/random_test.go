@@ -104,8 +104,10 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 	sources := uint64(0)
 	newRandom := func() *rand.Rand { sources++; return rand.New(rand.NewPCG(uint64(seed), sources)) }
 	servers, clients := []string{"a", "b", "c", "d"}[:3+seed%2], []string{"x", "y", "z"}
-	w := newWorld(t, story, randomLayout(newRandom(), servers), settings{virtualNodes: []int{0, 0, 0, 0, 4}[seed%5]})
+	options := settings{virtualNodes: []int{0, 0, 0, 0, 4}[seed%5], dynamic: seed%3 == 0, pinTime: 500 * time.Millisecond}
+	w := newWorld(t, story, randomLayout(newRandom(), servers), options)
 	require.NoError(t, w.admin.Balance(t.Context()))
+	require.NoError(t, w.admin.MultiPut(t.Context(), landmarks, landmarks))
 
 	n := &nemesis{world: w, servers: servers, hosts: append(w.hosts(), clients...), down: map[string]bool{}, until: time.Now().Add(stormLength)}
 	n.durable = slices.DeleteFunc(w.hosts(), func(host string) bool { return w.machine(host).drive == nil })
@@ -120,6 +122,7 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 	for _, c := range callers {
 		n.running.Go(func() { c.run(n.until) })
 	}
+	n.repeat(newRandom(), time.Second, func(random *rand.Rand) { w.checkScan(callers[0].client, random) })
 	n.repeat(newRandom(), 500*time.Millisecond, n.operate)
 	n.repeat(newRandom(), 2*time.Second, n.disrupt)
 	n.repeat(newRandom(), 10*time.Second, n.restartCleanly)
@@ -131,6 +134,9 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 
 	w.net.SetRule(nil)
 	time.Sleep(5 * time.Second) // Every held packet arrives.
+	if w.dynamic {
+		require.NoError(t, w.remote().Pause(w.within(time.Minute), true))
+	}
 	w.requireSettled()
 	for _, loss := range w.status().Losses {
 		// The controller cannot know that a server was empty unless it is told. That

@@ -26,6 +26,9 @@ var rare = map[string]string{
 	"crash":              "a crash that lost what was not synced",
 	"replacement":        "a member replaced by an empty one",
 	"move-orphaned":      "a move aborted by a new leader or a restarted server",
+	"scan-complete":      "a scan that ran to its end",
+	"rebalanced":         "a step that the balancer took",
+	"consolidated":       "holdings joined into one",
 	"snapshot-installed": "a member caught up by a snapshot",
 }
 

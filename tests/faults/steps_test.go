@@ -10,6 +10,9 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/balancer"
+	"shardkv/internal/link"
+	"shardkv/internal/protocol"
 )
 
 // What a test does in a world, and what it checks.
@@ -26,6 +29,12 @@ func (w *world) dialServer(host string) *client.SimpleClient {
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { c.Close() })
 	return c
+}
+
+func (w *world) remote() balancer.Remote {
+	pool := link.NewPool(w.net.Host("admin"))
+	w.t.Cleanup(pool.Close)
+	return balancer.Remote{Pool: pool, Controller: protocol.Group{Members: names(w.hosts(controller))}}
 }
 
 func (w *world) within(limit time.Duration) context.Context {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shardkv/client"
+	"shardkv/internal/balancer"
 	"shardkv/internal/raftlog"
 	"shardkv/internal/replica"
 	"shardkv/server"
@@ -41,6 +42,8 @@ type layout map[string]shape
 type settings struct {
 	virtualNodes int // above 0 for hash placement
 	capacity     int
+	dynamic      bool
+	pinTime      time.Duration
 }
 
 // A world is one cluster on a simulated network. A server called "a" has the
@@ -65,6 +68,7 @@ type machine struct {
 
 	server     *server.Server
 	controller *shardcontroller.Controller
+	balancer   *balancer.Balancer
 	failure    error // why its log gave up
 }
 
@@ -192,7 +196,9 @@ func (w *world) tryStart(host string) (err error) {
 	network, logger := w.net.Host(host), w.journal.logger(host)
 	if m.owner == controller {
 		options := shardcontroller.Options{Listen: name(host), Network: network, Logger: logger, Log: log, VirtualNodes: w.virtualNodes}
-		if w.virtualNodes > 0 {
+		b := balancer.Start(balancer.Options{Dynamic: w.dynamic, PinTime: w.pinTime, Logger: logger})
+		w.change(host, func(m *machine) { m.balancer = b })
+		if options.Around = b.Middleware; w.virtualNodes > 0 {
 			options.Placement = "hash"
 		}
 		m.controller, err = shardcontroller.Start(options)
@@ -206,7 +212,11 @@ func (w *world) tryStart(host string) (err error) {
 }
 
 func (w *world) remove(host string) machine {
-	return w.change(host, func(m *machine) { m.server, m.controller = nil, nil })
+	m := w.change(host, func(m *machine) { m.server, m.controller = nil, nil })
+	if m.balancer != nil {
+		m.balancer.Close()
+	}
+	return m
 }
 
 // kill ends programs as a power cut would: what is not yet synced is lost.
