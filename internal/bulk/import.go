@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 
 	"shardkv/client"
 	"shardkv/internal/datafile"
@@ -59,7 +60,7 @@ func Import(ctx context.Context, cluster *client.ShardKvClient, name string, row
 		}
 		if err := b.write(ctx, cluster); err != nil {
 			if errors.Is(err, client.ErrUnknownOutcome) {
-				written.inDoubt = b.lines()
+				written.inDoubt, err = b.lines(), withoutWarning(err)
 			}
 			if ctx.Err() != nil {
 				return Summary{}, written.explain(errInterrupted)
@@ -71,6 +72,15 @@ func Import(ctx context.Context, cluster *client.ShardKvClient, name string, row
 			repeats.add(key)
 		}
 	}
+}
+
+// withoutWarning drops the client's advice to look before repeating a write,
+// which does not hold for an import.
+func withoutWarning(err error) error {
+	if _, cause, found := strings.Cut(err.Error(), "before you repeat it: "); found {
+		return errors.New(cause)
+	}
+	return err
 }
 
 // progress is how far an import has come.

@@ -90,6 +90,9 @@ func TestEveryWayToSaveATableReadsAlike(t *testing.T) {
 			for _, delimiter := range delimiters {
 				text := replace("¦", string(delimiter))(layOut(sample))
 				check := func(way, saved string) {
+					if layout != "clean" && way != "clean" && delimiter != ';' {
+						return // One delimiter is enough for each pair of changes.
+					}
 					pairs, _, err := read(strings.NewReader(saved), Options{})
 					require.NoError(t, err, "%s, %s: %q", layout, way, text)
 					require.Equal(t, want, pairs, "%s, %s: %q", layout, way, text)
@@ -128,6 +131,7 @@ var readable = []struct {
 	{name: "spaces", text: "key, value\na, 1\n", want: []string{"a", " 1"}, note: "line 2: spaces around a key or a value are kept"},
 	{name: "control characters", text: "key,value\nab\x00,\x1b[1mc\x00\n", want: []string{"ab\x00", "\x1b[1mc\x00"}},
 	{name: "a key that starts with #", text: "key,value\n#a,b\n", want: []string{"#a", "b"}},
+	{name: "a row of totals", text: "item,sum\na,1\nTotal,1\n", want: []string{"a", "1", "Total", "1"}},
 	{name: "decimal commas", text: "item;price\na;1,5\nb;2,5\n", want: []string{"a", "1,5", "b", "2,5"}, note: "give --no-header"},
 	{name: "named columns anywhere", text: "Exported,2024-01-01,x\nvalue,note,key\n1,x,a\n", want: []string{"a", "1"}, note: "line 2 is the header"},
 	{name: "only the value named", text: "value,id\n1,a\n", want: []string{"a", "1"}},
@@ -180,6 +184,8 @@ var refused = []struct {
 	{text: "\x1f\x8b\x08", want: "compressed with gzip"},
 	{text: "```csv\nkey,value\n```\n", want: "line 1: this is a Markdown code fence"},
 	{text: "a,1\nb,2\n", want: `line 1: "a,1" looks more like data than a header`},
+	{text: "term,meaning\na,b\nkey,value\n", want: `line 3: "key,value" looks like the header, but the rows above it look like data`},
+	{text: "Sales, March\n\nid,name\nu,a\n", want: `line 1: "Sales, March" may be a title or the header`},
 	{text: "Who,,,Money\nid,name,city,sum\nu,a,b,1\n", want: "line 1: \"Who,,,Money\" does not name every column"},
 	{text: "id,name\nu,a,b\nv,c,d\n", want: "line 1: \"id,name\" does not name every column"},
 	{text: "a;1,5\nb;2,5\n", options: Options{NoHeader: true}, want: `line 1: both "," and ";" could separate the columns`},

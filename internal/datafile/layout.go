@@ -51,7 +51,7 @@ func chooseDelimiter(text *lines, options Options) (reading, error) {
 // fit is the evidence for a delimiter, the weightiest first.
 func (r reading) fit(options Options) []int {
 	var named, hinted int
-	if _, found := r.namedHeader(options); found && r.cuts() > 0 {
+	if r.namedHeader(options) >= 0 {
 		named = 1
 	}
 	if r.delimiter == "\t" && options.extension() != ".csv" {
@@ -83,54 +83,73 @@ func commonest(records []record, widthOf func(record) int) (width, count int) {
 	return width, count
 }
 
-// namedHeader finds the first record that names the columns that are wanted.
-func (r reading) namedHeader(options Options) (record, bool) {
+// namedHeader returns the index of the first record that names the columns that
+// are wanted, or -1.
+func (r reading) namedHeader(options Options) int {
 	wanted := slices.DeleteFunc([]string{options.Key, options.Value}, func(name string) bool { return name == "" || number.MatchString(name) })
 	if len(wanted) == 0 {
 		wanted = []string{keyName, valueName}
 	}
-	for _, record := range r.records {
+	return slices.IndexFunc(r.records, func(record record) bool {
 		names := plainNames(record.fields)
 		lacks := func(name string) bool { return !slices.Contains(names, plainName(name)) }
-		if !options.NoHeader && record.filled() > 1 && !slices.ContainsFunc(wanted, lacks) {
-			return record, true
-		}
-	}
-	return record{}, false
+		return !options.NoHeader && record.filled() > 1 && !slices.ContainsFunc(wanted, lacks)
+	})
 }
 
 // number matches a number, a date or a time, which no header is likely to hold.
 var number = regexp.MustCompile(`^\s*[-+]?\d[-\d.,:/ ]*$`)
 
-// headerLine finds the header. A title may stand above it, but a row that may
-// be data is never passed over on a guess.
+// headerLine finds the header. A title may stand above it, but rows that may
+// be data are not passed over on a guess.
 func (r reading) headerLine(options Options) (int, error) {
-	const advice = "give the header's line with --header-line, or --no-header if there is none"
-	if header, found := r.namedHeader(options); found {
-		return header.first, nil
+	if i := r.namedHeader(options); i >= 0 {
+		if r.continuesTable(i) && r.continuesTable(i-1) {
+			return 0, r.doubt(i, "looks like the header, but the rows above it look like data")
+		}
+		return r.records[i].first, nil
 	}
 	for i, candidate := range r.records {
 		if candidate.filled() < 2 {
 			continue
 		}
-		below := r.records[i+1:]
-		width, _ := commonest(below, record.width)
+		width, _ := commonest(r.records[i+1:], record.width)
+		wide := candidate.width() >= width
 		// A table's first column often has no name.
-		complete := candidate.width() >= width && !slices.ContainsFunc(candidate.fields[1:candidate.width()], isBlank)
-		setApart := len(below) > 0 && below[0].first > candidate.last+1 && candidate.width() < width
+		complete := wide && !slices.ContainsFunc(candidate.fields[1:candidate.width()], isBlank)
 		switch {
 		case complete && slices.ContainsFunc(candidate.fields, number.MatchString):
-			return 0, errorAt(candidate.first, "%.60q looks more like data than a header; %s", r.text(candidate), advice)
+			return 0, r.doubt(i, "looks more like data than a header")
+		case complete && strings.HasPrefix(candidate.fields[1], " ") && r.gapBelow(i) && r.continuesTable(i+2):
+			return 0, r.doubt(i, "may be a title or the header")
 		case complete:
 			return candidate.first, nil
-		case !setApart && !strings.HasPrefix(candidate.fields[0], "#"):
-			return 0, errorAt(candidate.first, "%.60q does not name every column, so it may be a title or the header; %s", r.text(candidate), advice)
+		case !candidate.isComment() && (wide || !r.gapBelow(i)):
+			return 0, r.doubt(i, "does not name every column, so it may be a title or the header")
 		}
 	}
 	return r.records[0].first, nil
 }
 
-func (r reading) text(record record) string { return strings.Join(record.fields, r.delimiter) }
+func (r reading) gapBelow(i int) bool {
+	return i+1 < len(r.records) && r.records[i+1].first > r.records[i].last+1
+}
+
+// continuesTable reports whether record i comes straight after another of its shape.
+func (r reading) continuesTable(i int) bool {
+	if i < 1 || i >= len(r.records) {
+		return false
+	}
+	above := r.records[i-1]
+	return !r.gapBelow(i-1) && !above.isComment() && above.filled() > 1 && len(above.fields) == len(r.records[i].fields)
+}
+
+func (r reading) doubt(i int, why string) error {
+	return errorAt(r.records[i].first, "%.60q %s; give the header's line with --header-line, or --no-header if there is none",
+		strings.Join(r.records[i].fields, r.delimiter), why)
+}
+
+func (r record) isComment() bool { return strings.HasPrefix(r.fields[0], "#") }
 
 // width leaves out the blank fields at the end.
 func (r record) width() int {

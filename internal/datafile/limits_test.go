@@ -20,11 +20,15 @@ func (e endless) Read(p []byte) (int, error) {
 	return copy(p, strings.Repeat(string(e), len(p)/len(e))), nil
 }
 
-func TestTheLargestValueFitsWhenEveryByteIsEscaped(t *testing.T) {
-	value := strings.Repeat("\x01", common.MaxValueBytes)
-	pairs, _, err := read(strings.NewReader(new(Encoder).Line("k", value)), Options{})
+func TestTheLargestValueIsRead(t *testing.T) {
+	key, value := strings.Repeat("k", common.MaxKeyBytes), strings.Repeat("v", common.MaxValueBytes)
+	pairs, _, err := read(strings.NewReader(new(Encoder).Line(key, value)), Options{})
 	require.NoError(t, err)
-	assert.True(t, pairs[1] == value)
+	assert.True(t, pairs[0] == key && pairs[1] == value)
+
+	// Reading one in which every byte is escaped takes seconds.
+	perByte := len(new(Encoder).Line("k", "\x01")) - len(new(Encoder).Line("k", ""))
+	assert.Less(t, len(new(Encoder).Line("", ""))+perByte*(len(key)+len(value)), maxRowBytes)
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {

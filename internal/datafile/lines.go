@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strings"
 )
 
 const readBytes = 64 << 10
@@ -112,10 +113,10 @@ func (t *lines) read() (l line, err error) {
 }
 
 func (t *lines) split() (text, end string, err error) {
-	var start []byte // of a line that is longer than what has been read
-	for len(start) <= maxRowBytes {
+	var start []string // of a line that is longer than what has been read
+	for size := 0; size <= maxRowBytes; {
 		if _, err := t.source.Peek(1); errors.Is(err, io.EOF) && len(start) > 0 {
-			return string(start), "", nil
+			return strings.Join(start, ""), "", nil
 		} else if errors.Is(err, io.EOF) {
 			return "", "", err
 		} else if err != nil {
@@ -124,11 +125,11 @@ func (t *lines) split() (text, end string, err error) {
 		chunk, _ := t.source.Peek(t.source.Buffered())
 		i := bytes.IndexAny(chunk, "\r\n")
 		if i < 0 {
-			start = append(start, chunk...)
+			start, size = append(start, string(chunk)), size+len(chunk)
 			_, _ = t.source.Discard(len(chunk))
 			continue
 		}
-		text, end = string(start)+string(chunk[:i]), string(chunk[i:i+1])
+		text, end = strings.Join(append(start, string(chunk[:i])), ""), string(chunk[i:i+1])
 		_, _ = t.source.Discard(i + 1)
 		if end == "\r" {
 			if following, _ := t.source.Peek(1); string(following) == "\n" {

@@ -141,6 +141,9 @@ func (f *fixture) measure(r *run, moves *atomic.Int64) (peakKiB int) {
 		<-time.After(5 * time.Millisecond)
 	}
 	r.exits(0)
+	if *million {
+		assert.Greater(f.t, moves.Load(), before, "no range moved")
+	}
 	f.t.Logf("%s: %.1f s, peak %.1f MiB, %d moves", r.Args[1], time.Since(began).Seconds(), float64(peakKiB)/1024, moves.Load()-before)
 	return peakKiB
 }
