@@ -3,6 +3,7 @@ package console
 import (
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,7 +67,7 @@ func TestLogLines(t *testing.T) {
 	c := New(io.Discard, &stderr)
 	log := c.Logger(false)
 	log.Debug("hidden")
-	log.Info("moved\n3 keys", "event", "move")
+	log.Info("moved\n3 keys", "event", "move", "keys", 3)
 	log.With("peer", "bear:713").WithGroup("move").Warn("stalled", "id", 7)
 	log.Error("lost")
 	c.Logger(true).Debug("shown")
@@ -77,4 +78,18 @@ func TestLogLines(t *testing.T) {
 		clock+`warning: stalled peer=bear:713 move.id=7\n`+
 		clock+`warning: lost\n`+
 		clock+`shown\n$`, stderr.String())
+}
+
+func TestJSONLines(t *testing.T) {
+	var stderr strings.Builder
+	c := New(io.Discard, &stderr)
+	c.SetJSON(true)
+	c.Logger(false).Debug("hidden")
+	c.Logger(false).Info("moved\n\xff\u009b", "event", "move", "keys", 3)
+	c.Note("hello")
+	c.Error(io.EOF)
+	assert.Equal(t, `{"level":"INFO","msg":"moved\\n\\xff\\u009b","event":"move","keys":3}
+{"level":"INFO","msg":"hello","event":"note"}
+{"level":"ERROR","msg":"EOF","event":"error"}
+`, regexp.MustCompile(`"time":"[^"]+",`).ReplaceAllString(stderr.String(), ""))
 }

@@ -67,7 +67,7 @@ func (s *session) helloOption(args []string) (r reply, rest []string) {
 	case strings.EqualFold(args[0], "setname") && len(args) >= 2:
 		return s.setName(args[1]), args[2:]
 	}
-	return failure("Syntax error in HELLO; its options are AUTH user password, and SETNAME name"), nil
+	return failure("Syntax error in HELLO option; use AUTH user password, or SETNAME name"), nil
 }
 
 func (*session) ping(args []string) reply {

@@ -63,7 +63,7 @@ func TestAKeyIsItsPathDecodedAndNothingElse(t *testing.T) {
 
 func TestWrongRequestsAreExplained(t *testing.T) {
 	f := start(t, 0)
-	for _, path := range []string{"/", "/v1/keys", "//v1/keys/apple", "/healthz/", "/v2/keys/apple"} {
+	for _, path := range []string{"/", "/v1/key", "//v1/keys/apple", "/healthz/", "/v2/keys/apple"} {
 		assert.Contains(t, f.expect(404, "GET", path, "").body, "no route")
 	}
 	assert.Equal(t, "GET, HEAD, PUT, DELETE", f.expect(405, "POST", apple, "red").header.Get("Allow"))

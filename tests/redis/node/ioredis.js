@@ -10,5 +10,6 @@ await assert.rejects(client.set("a", "3", "EX", 10), /expiry is not supported/);
 await assert.rejects(client.multi().incr("a").exec(), /transactions are not supported/);
 await client.pipeline(Array.from({ length: 100 }, () => ["incr", "z"])).exec();
 assert.deepEqual(await client.mget("a", "none", "z"), ["1", null, "100"]);
+assert.deepEqual((await client.scanStream({ count: 1 }).toArray()).flat(), ["a", "z"]);
 
 await client.quit();

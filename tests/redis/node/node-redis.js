@@ -10,5 +10,8 @@ await assert.rejects(client.setEx("a", 10, "3"), /expiry is not supported/);
 await assert.rejects(client.multi().incr("a").exec(), /transactions are not supported/);
 await Promise.all(Array.from({ length: 100 }, () => client.incr("z")));
 assert.deepEqual(await client.mGet(["a", "none", "z"]), ["1", null, "100"]);
+const pages = [];
+for await (const page of client.scanIterator({ COUNT: 1 })) pages.push(page);
+assert.deepEqual(pages.flat(), ["a", "z"]);
 
 await client.close();
