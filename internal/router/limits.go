@@ -18,8 +18,5 @@ const (
 	smallValueBytes  = 64 << 10
 	largeValueBudget = 128 << 20
 	pieceBytes       = 32 << 10 // a value is read and written in pieces
-
-	// What a page of a scan takes of that budget, beyond its keys and values.
-	entryOverhead = 32
-	maxJSONGrowth = len(`\u0000`)
+	entryOverhead    = 32       // what an entry of a scan's page takes, beyond its key and value
 )

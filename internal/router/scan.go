@@ -3,7 +3,6 @@ package router
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,7 +11,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
-	"shardkv/internal/entryjson"
+	"shardkv/internal/datafile"
 )
 
 // scan answers with one page of keys.
@@ -93,36 +92,26 @@ func (h *handler) readPage(request client.PageRequest, room *share) (client.Page
 	}
 }
 
-// footprint is the memory that a page takes while it is sent: its entries, and
-// the JSON of one of them.
-func footprint(page client.Page) int {
-	total, largest := 0, 0
+func footprint(page client.Page) (bytes int) {
 	for _, entry := range page.Entries {
-		size := len(entry.Key) + len(entry.Value) + entryOverhead
-		total, largest = total+size, max(largest, size)
+		bytes += len(entry.Key) + len(entry.Value) + entryOverhead
 	}
-	return total + largest*maxJSONGrowth
+	return bytes
 }
 
-// writePage puts each entry on a line. If the caller goes away it stops, short
-// of the closing brace.
+// writePage puts each entry on a line.
 func writePage(w io.Writer, page client.Page, keysOnly bool) {
-	out := bufio.NewWriter(w)
-	defer out.Flush() //nolint:errcheck // There is nobody left to tell.
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	fmt.Fprint(out, `{"entries":[`)
-	for i, entry := range page.Entries {
-		if i > 0 {
-			fmt.Fprint(out, ",")
-		}
-		encoded := entryjson.New(entry.Key, entry.Value)
-		if keysOnly {
-			encoded = entryjson.Key(entry.Key)
-		}
-		if encoder.Encode(encoded) != nil {
-			return
+	var encoder datafile.Encoder
+	out, before := bufio.NewWriter(w), "\n"
+	fmt.Fprint(out, `{"entries": [`)
+	for _, entry := range page.Entries {
+		fmt.Fprint(out, before)
+		if before = ",\n"; keysOnly {
+			encoder.Stream(out, entry.Key, nil)
+		} else {
+			encoder.Stream(out, entry.Key, &entry.Value)
 		}
 	}
-	fmt.Fprintf(out, "],\"next_cursor\":%q}\n", page.Next) // A cursor needs no escapes.
+	fmt.Fprintf(out, "\n], \"next_cursor\": %q}\n", page.Next) // A cursor needs no escapes.
+	_ = out.Flush()                                            // If this fails the JSON is unfinished, so the caller knows.
 }
