@@ -94,9 +94,14 @@ func (p *tab) count(selector string) string {
 // await waits until an element shows some text.
 func (p *tab) await(selector, text string) {
 	p.t.Helper()
+	p.awaitThat(selector, text, func(shown string) bool { return strings.Contains(shown, text) })
+}
+
+func (p *tab) awaitThat(selector, what string, holds func(shown string) bool) {
+	p.t.Helper()
 	deadline, polls := time.Now().Add(cluster.Patience), time.Tick(cluster.Poll)
-	for shown := p.text(selector); !strings.Contains(shown, text); shown = p.text(selector) {
-		require.True(p.t, (<-polls).Before(deadline), "%s shows %q, without %q", selector, shown, text)
+	for shown := p.text(selector); !holds(shown); shown = p.text(selector) {
+		require.True(p.t, (<-polls).Before(deadline), "%s shows %q, without %q", selector, shown, what)
 	}
 }
 
@@ -114,7 +119,7 @@ func (p *tab) prefer(scheme string) {
 }
 
 func (p *tab) screenshot(path string) {
-	png, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
+	png, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100)) // at this quality, a PNG
 	require.NoError(p.t, err)
 	require.NoError(p.t, os.WriteFile(path, png, 0o644))
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/balancer"
 	"shardkv/internal/dashboard"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/link"
@@ -27,6 +29,10 @@ const anyPort = "127.0.0.1:0"
 
 func TestPage(t *testing.T) {
 	browser := startBrowser(t)
+	if *readme {
+		takeReadmePicture(t, browser)
+		return
+	}
 	for name, test := range map[string]func(*testing.T, context.Context){
 		"a move passes through its phases":       testMove,
 		"a ring's keys are found":                testRing,
@@ -134,8 +140,8 @@ func testKeyboard(t *testing.T, browser context.Context) {
 	page.press(kb.ArrowRight, kb.ArrowRight)
 	page.await("#selected", "[USER:0025, USER:0034] · 1 server-1 · 2 requests/s")
 	page.press(kb.End, kb.ArrowRight)
-	page.await("#extent", "of 1,000, a column for each range")
-	cluster.Await(t, "the window to slide", func() bool { return page.text("#extent")[:2] != "1 " })
+	page.await("#extent", "of 1,000, a column for each shard")
+	page.awaitThat("#extent", "a later window", func(shown string) bool { return !strings.HasPrefix(shown, "1 to") })
 	page.press(kb.Escape)
 	page.await("#extent", "In key order")
 
@@ -153,9 +159,9 @@ func testKeyboard(t *testing.T, browser context.Context) {
 
 func testUpdates(t *testing.T, browser context.Context) {
 	var script *script
-	script, board := newScript(newSurvey([]string{"", "M", "T"}, 1), dashboard.Options{Decisions: func() (decisions []dashboard.Decision) {
+	script, board := newScript(newSurvey([]string{"", "M", "T"}, 1), dashboard.Options{Decisions: func() (decisions []balancer.Decision) {
 		for i := range script.survey.Load().Config.Shards {
-			decisions = append(decisions, dashboard.Decision{At: time.Unix(int64(i), 0), Text: fmt.Sprint("decision ", i)})
+			decisions = append(decisions, balancer.Decision{At: time.Unix(int64(i), 0), Text: fmt.Sprint("decision ", i)})
 		}
 		return decisions
 	}})
@@ -178,7 +184,7 @@ func testLoss(t *testing.T, browser context.Context) {
 	page := open(t, browser, site.URL)
 	page.await("#link", "Live")
 	page.await("#controller", "controller:1 follower, 3 behind controller:2 leader controller:3 down term 2")
-	page.await("#servers", "server-8 up server-8:2 term 2, 2 of 3 up 1 0 25.0%")
+	page.await("#servers", "server-8 up server-8:2 2/3 up 1 0 25.0%")
 
 	site.Close()
 	page.await("#trouble", "Lost the controller. Still trying. What is below is from")
@@ -197,7 +203,7 @@ func testText(t *testing.T, browser context.Context) {
 	survey.Config.Groups[1].Name, survey.Status.Servers[1].Name = markup, markup
 	survey.Status.Warnings = []string{markup}
 	survey.Status.Losses = []protocol.Loss{{Server: markup, Spans: []keyspace.Span{{}}, Reason: "it came back empty"}}
-	_, board := newScript(survey, dashboard.Options{Decisions: func() []dashboard.Decision { return []dashboard.Decision{{Text: markup}} }})
+	_, board := newScript(survey, dashboard.Options{Decisions: func() []balancer.Decision { return []balancer.Decision{{Text: markup}} }})
 	site := serve(t, anyPort, board)
 	page := open(t, browser, site.URL)
 	page.await("#notices", "Lost: [0, Z] on "+shown+": it came back empty Warning: "+shown)
