@@ -102,10 +102,18 @@ func (s *snapshot) servers() []server {
 	for i, line := range s.Status.Servers {
 		servers[i] = server{
 			badge: s.badge(line.Name), group: describeGroup(line.Health), State: line.State,
-			Shards: shards[line.Name], Keys: line.Keys, Rate: perSecond(s.Loads[i].Rate),
+			Shards: shards[line.Name], Keys: line.Keys, Rate: decayedRate(s.Loads[i]),
 		}
 	}
 	return servers
+}
+
+// decayedRate is steadier than load.Rate, and agrees with the strip.
+func decayedRate(load protocol.Load) (rate float64) {
+	for _, piece := range load.Requests {
+		rate += perSecond(piece.Rate)
+	}
+	return rate
 }
 
 func total(servers []server) totals {

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -22,8 +23,8 @@ func TestLoadFallsOnTheShardThatContainsIt(t *testing.T) {
 	s.survey.Config.Holdings = []protocol.Assignment{assign("A", "H", 0), assign("H", "M", 1)}
 	s.survey.Marks.Pins = []protocol.Pin{{Span: keyspace.Span{Start: "H", End: "M"}}}
 	s.survey.Loads = []protocol.Load{
-		{Rate: 3000, Requests: []protocol.Traffic{{Start: "A", Rate: 1000}, {Start: "G", Rate: 2000}}},
-		{Rate: 500, Requests: []protocol.Traffic{{Start: "LZ", Rate: 500}}, Stored: []protocol.Stock{{Start: "H", Keys: 7, Bytes: 70}}},
+		{Requests: []protocol.Traffic{{Start: "A", Rate: 1000}, {Start: "G", Rate: 2000}}},
+		{Requests: []protocol.Traffic{{Start: "LZ", Rate: 500}}, Stored: []protocol.Stock{{Start: "H", Keys: 7, Bytes: 70}}},
 	}
 	v := s.look()
 	var columns []string
@@ -63,10 +64,11 @@ func TestViewIsBounded(t *testing.T) {
 		status.Losses = append(status.Losses, protocol.Loss{Reason: status.Warnings[0]})
 	}
 
-	size := s.get("/dashboard/view?columns=1000000").Body.Len()
-	t.Log(size, "bytes")
-	require.Less(t, size, 200<<10)
-	v := s.look()
+	sent := s.get("/dashboard/view?columns=1000000").Body.Bytes()
+	t.Log(len(sent), "bytes")
+	require.Less(t, len(sent), 150_000)
+	var v view
+	require.NoError(t, json.Unmarshal(sent, &v))
 	covered := 0
 	for _, c := range v.Strip.Columns {
 		require.Equal(t, covered, c.First)

@@ -33,7 +33,7 @@ func startBrowser(t *testing.T) context.Context {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("disable-lcd-text", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	browser, closeBrowser := chromedp.NewContext(allocator)
@@ -62,6 +62,11 @@ func open(t *testing.T, browser context.Context, url string) *tab {
 		}
 	})
 	page := &tab{t, ctx}
+	t.Cleanup(func() {
+		if t.Failed() {
+			page.picture(filepath.Base(t.Name()))
+		}
+	})
 	page.do(chromedp.EmulateViewport(1280, 960), chromedp.Navigate(url))
 	return page
 }
@@ -118,15 +123,15 @@ func (p *tab) prefer(scheme string) {
 	require.NoError(p.t, err)
 }
 
-func (p *tab) screenshot(path string) {
+func (p *tab) screenshot() []byte {
 	png, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100)) // at this quality, a PNG
 	require.NoError(p.t, err)
-	require.NoError(p.t, os.WriteFile(path, png, 0o644))
+	return png
 }
 
 // picture saves the page for a person to look at, if one has asked.
 func (p *tab) picture(name string) {
 	if *pictures != "" {
-		p.screenshot(filepath.Join(*pictures, name+".png"))
+		require.NoError(p.t, os.WriteFile(filepath.Join(*pictures, name+".png"), p.screenshot(), 0o644))
 	}
 }

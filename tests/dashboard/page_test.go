@@ -81,8 +81,8 @@ func testMove(t *testing.T, browser context.Context) {
 			return next(ctx, request)
 		}
 	}
-	board, ctx := dashboard.New(dashboard.Options{}), cluster.Context(t)
-	kv, servers := startCluster(t, shardcontroller.Options{Around: link.Chain(gates, board.Middleware)}, 2)
+	board, ctx := dashboard.New(dashboard.Options{}), t.Context()
+	kv, servers := startCluster(t, shardcontroller.Options{Around: link.Chain(gates, board.Middleware)}, 2, cluster.Poll)
 	slices.Sort(servers)
 	require.NoError(t, kv.Move(ctx, servers[0], cluster.Shards(t, "[0, Z]")...))
 	require.NoError(t, kv.MultiPut(ctx, []string{"ant", "wasp", "worm"}, []string{"1", "2", "3"}))
@@ -102,6 +102,7 @@ func testMove(t *testing.T, browser context.Context) {
 	commit.open()
 	page.await("#moves", "[N, Z] 1 → 2 committed 2")
 	page.await("#found", servers[1]+", which holds it.")
+	page.await("#selected", "2 keys, 10 B")
 
 	require.NoError(t, kv.Move(ctx, servers[1], cluster.Shards(t, "[A, A]")...))
 	page.await("#moves", "[A, A] 1 → 2 committed 1") // though nothing held it up
@@ -109,7 +110,7 @@ func testMove(t *testing.T, browser context.Context) {
 
 func testRing(t *testing.T, browser context.Context) {
 	board := dashboard.New(dashboard.Options{})
-	kv, servers := startCluster(t, shardcontroller.Options{Placement: "hash", Around: board.Middleware}, 4)
+	kv, servers := startCluster(t, shardcontroller.Options{Placement: "hash", Around: board.Middleware}, 4, cluster.Poll)
 	require.NoError(t, kv.Wait(cluster.Context(t)))
 	page := open(t, browser, serve(t, anyPort, board).URL)
 	page.await("#extent", "In ring order")
@@ -151,7 +152,7 @@ func testKeyboard(t *testing.T, browser context.Context) {
 	page.await("#selected", "[USER:7775, USER:7784] · 4 server-4 · 777 requests/s")
 	page.do(chromedp.Focus(chromedp.ID("strip")))
 	page.press(kb.Tab, kb.Tab, kb.Enter) // to the first server
-	require.Equal(t, "0", page.count(".owners .colour-3:not(.faded)"))
+	require.NotEqual(t, "0", page.count(".owners .colour-3.faded"))
 	page.picture("singled-out")
 	page.press(kb.Enter)
 	require.Equal(t, "0", page.count(".faded"))

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -32,14 +33,14 @@ func serve(t *testing.T, address string, handler http.Handler) *httptest.Server 
 }
 
 // startCluster returns a client of a real cluster, and its servers' names.
-func startCluster(t *testing.T, options shardcontroller.Options, servers int) (*client.ShardKvClient, []string) {
+func startCluster(t *testing.T, options shardcontroller.Options, servers int, poll time.Duration) (*client.ShardKvClient, []string) {
 	options.Listen = "0"
 	controller, err := shardcontroller.Start(options)
 	require.NoError(t, err)
 	t.Cleanup(func() { controller.Close() })
 	names := make([]string, servers)
 	for i := range names {
-		s, err := server.Start(cluster.Context(t), server.Options{Listen: "0", Controller: controller.Addr(), Poll: cluster.Poll})
+		s, err := server.Start(cluster.Context(t), server.Options{Listen: "0", Controller: controller.Addr(), Poll: poll})
 		require.NoError(t, err)
 		t.Cleanup(func() { s.Close() })
 		names[i] = s.Addr()
@@ -82,8 +83,8 @@ func newSurvey(starts []string, run int) *protocol.Survey {
 			span.End = starts[i+1]
 		}
 		survey.Config.Shards = append(survey.Config.Shards, protocol.Assignment{Span: span, Group: uint64(owner)})
-		load, rate := &survey.Loads[owner], uint64(i)*1000
-		load.Rate, load.Requests = load.Rate+rate, append(load.Requests, protocol.Traffic{Start: start, Rate: rate})
+		load := &survey.Loads[owner]
+		load.Requests = append(load.Requests, protocol.Traffic{Start: start, Rate: uint64(i) * 1000})
 	}
 	survey.Config.Holdings = survey.Config.Shards
 	return survey

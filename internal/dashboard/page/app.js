@@ -42,6 +42,7 @@ async function refresh() {
   if (answer.status === "rejected") return showTrouble(answer.reason);
   view = answer.value;
   viewedAt = Date.now();
+  if (!view.servers.items.some((server) => server.number === singledOut)) singledOut = 0; // It has left.
   showLink("Live", "live");
   draw();
 }
