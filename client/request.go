@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"shardkv/internal/link"
+	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 )
 
@@ -114,7 +115,7 @@ func (r *retries) hopeless(ctx context.Context, peer string, err error) error {
 	if ctx.Err() == nil || r.cause == nil {
 		r.cause = err // Running out of time says less than what came before.
 	}
-	if ctx.Err() == nil && !errors.Is(err, link.ErrClosed) && !protocol.Refused(err, protocol.ReadOnly) {
+	if ctx.Err() == nil && !errors.Is(err, link.ErrClosed) && !mtls.Distrusted(err) && !protocol.Refused(err, protocol.ReadOnly) {
 		return nil
 	}
 	return unavailable(ctx, peer, r.cause)
@@ -123,6 +124,9 @@ func (r *retries) hopeless(ctx context.Context, peer string, err error) error {
 func unavailable(ctx context.Context, peer string, cause error) error {
 	if errors.Is(cause, link.ErrClosed) {
 		return &failure{kind: ErrUnavailable, text: link.ErrClosed.Error()}
+	}
+	if distrust, ok := errors.AsType[mtls.Distrust](cause); ok {
+		return fmt.Errorf("%w: %w", &failure{kind: ErrUnavailable, text: "cannot connect to " + peer}, distrust)
 	}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errors.New("no answer in time")

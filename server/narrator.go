@@ -11,6 +11,7 @@ import (
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/link"
+	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 )
 
@@ -39,6 +40,8 @@ func (n *narrator) contact(err error) {
 		event, sentence = "expelled", fmt.Sprintf("%v. This server serves nothing more, and deletes nothing; to use it again, start it empty", err)
 	case protocol.Refused(err, protocol.Busy), protocol.Refused(err, protocol.NotLeader):
 		event, sentence = "controller-busy", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
+	case mtls.Distrusted(err):
+		event, sentence = "distrust", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
 	default:
 		event, sentence = "controller-unreachable", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
 	}

@@ -11,6 +11,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/console"
 	"shardkv/internal/link"
+	"shardkv/internal/mtls"
 	"shardkv/internal/router"
 )
 
@@ -58,7 +59,7 @@ func dial(ctx context.Context, options options) (*client.ShardKvClient, error) {
 	var backoff link.Backoff
 	for first := true; ; first = false {
 		kv, err := client.Dial(ctx, options.controller, client.WithNetwork(options.network))
-		if !errors.Is(err, client.ErrUnavailable) {
+		if !errors.Is(err, client.ErrUnavailable) || mtls.Distrusted(err) {
 			return kv, err
 		}
 		if first && ctx.Err() == nil {

@@ -1,11 +1,17 @@
 package secure
 
 import (
+	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"shardkv/client"
 	"shardkv/internal/mtls"
 	"shardkv/tests/process"
 )
@@ -50,4 +56,29 @@ func TestEveryToolDialsWithAClientsCertificate(t *testing.T) {
 	plain := process.Start(t, "client", controller, "get", "apple")
 	assert.Equal(t, 1, plain.Wait())
 	assert.Contains(t, plain.Stderr(), "this program has no certificate")
+}
+
+func TestThoseWhoWaitForTheControllerSayThatItDistrustsThem(t *testing.T) {
+	address := process.FreeAddress(t)
+	server, router := process.Start(t, "server", "0", address), process.Start(t, "router", "--listen=0", "--controller", address)
+	server.AwaitStderr("waiting for the controller")
+	process.Start(t, "shardcontroller", address, "--certs-dir", newCerts(t))
+	server.AwaitStderr("this program has no certificate")
+	assert.Equal(t, 1, router.Wait())
+	assert.Regexp(t, "error: .*this program has no certificate", router.Stderr())
+}
+
+func TestAClientDoesNotRetryAServerThatItDistrusts(t *testing.T) {
+	certs, ring := network(t, newCerts(t)), filepath.Join(t.TempDir(), "ring.json")
+	unnamed := openDoor(t, certs, "127.0.0.2")
+	require.NoError(t, os.WriteFile(ring, fmt.Appendf(nil, `{"shards": [{"name": "a", "members": [%q]}]}`, unnamed.address), 0o600))
+	kv, err := client.DialRing(t.Context(), ring, client.WithNetwork(certs))
+	require.NoError(t, err)
+	defer kv.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	err = kv.Put(ctx, "apple", "red")
+	assert.ErrorIs(t, err, client.ErrUnavailable)
+	assert.ErrorContains(t, err, "does not name the host")
+	assert.NoError(t, ctx.Err())
 }
