@@ -79,7 +79,7 @@ func (c columns) list() string {
 	return strings.Join(quoted, ", ")
 }
 
-func (c columns) String() string {
+func (c columns) choice() string {
 	value := "the whole row, as a JSON object"
 	if c.value != none {
 		value = fmt.Sprintf("column %.40q", c.names[c.value])

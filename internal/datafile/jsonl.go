@@ -82,7 +82,7 @@ func (o *objects) choose(members []member) (err error) {
 		names[i] = m.name
 	}
 	if o.columns, err = chooseColumns(names, o.options); err == nil {
-		o.options.Note("JSON Lines: " + o.columns.String())
+		o.options.Note("JSON Lines: " + o.choice())
 	}
 	return err
 }

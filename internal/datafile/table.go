@@ -52,7 +52,7 @@ func openTable(text *lines, options Options) (*table, error) {
 		return nil, cmp.Or(text.failure(), errorAt(top.first, "%v", err))
 	}
 	options.Note(t.describe(first.number, top, options))
-	options.Note(t.columns.String())
+	options.Note(t.choice())
 	return t, nil
 }
 
