@@ -48,7 +48,7 @@ func startNutcracker(site *site) (system, error) {
 		}
 		config += fmt.Sprintf("    - %s:1 server%d\n", server, i)
 	}
-	file := filepath.Join(site.fleet.scratch, "nutcracker.yml")
+	file := filepath.Join(site.scratch, "nutcracker.yml")
 	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 		return nil, err
 	}
