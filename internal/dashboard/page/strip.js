@@ -151,7 +151,7 @@ function drawColumn(column, height, selected, singledOut) {
   return h("div",
     { class: "column", id: `column-${column.id}`, "data-key": column.id, role: "option", "aria-selected": String(selected), "aria-label": summary, title: summary },
     h("div", { class: "plot" },
-      h("div", { class: `bar ${sole ? paint(sole) : "mixed"}${faded(...owners)}`, style: `height: ${(100 * height).toFixed(1)}%` })),
+      h("div", { class: `bar ${sole?.number ? paint(sole) : "mixed"}${faded(...owners)}`, style: `height: ${(100 * height).toFixed(1)}%` })),
     h("div", { class: "owners" },
       owners.map((owner) => h("div", { class: paint(owner) + faded(owner), style: `flex-grow: ${owner.slots}` }, sole && h("b", {}, owner.number || "–"))),
       others > 0 && h("div", { class: `mixed${faded()}`, style: `flex-grow: ${others}` }),
