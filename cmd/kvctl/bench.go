@@ -112,7 +112,7 @@ func (b *benchRun) measure() error {
 
 func (b *benchRun) explainOneServer(report benchReport) {
 	if servers := len(report.Servers); servers > 1 && report.Imbalance == float64(servers) && b.out.Flush() == nil {
-		b.out.Note("the keys share a prefix, so one server's range holds them all; a cluster with --placement hash spreads them")
+		b.out.Note("the keys share a prefix, so one server's range holds them all; a cluster with --dynamic or --placement hash spreads them")
 	}
 }
 

@@ -68,6 +68,7 @@ func parseBench(out *console.Console, args []string) (o benchOptions, err error)
 	flags.BoolVar(&o.overwrite, "overwrite", false, "run although keys have the prefix, and replace and delete those in the way")
 	flags.IntVar(&o.temporary.Servers, "servers", 3, "give the temporary cluster `N` servers")
 	flags.Placement(&o.temporary.Placement, &o.temporary.VirtualNodes)
+	flags.BoolVar(&o.temporary.Dynamic, "dynamic", false, "have the temporary cluster's controller follow the load")
 	o.security = flags.Security()
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	if err := flags.Parse(out, args); err != nil {
@@ -103,7 +104,7 @@ func (o benchOptions) check(flags *cli.Flags) error {
 	if o.controller == "" && o.security.CertsDir != "" {
 		return flags.Misuse("--certs-dir needs --controller")
 	}
-	for _, name := range []string{"servers", "placement", "virtual-nodes"} {
+	for _, name := range []string{"servers", "placement", "virtual-nodes", "dynamic"} {
 		if o.controller != "" && flags.Changed(name) {
 			return flags.Misuse("--" + name + " describes a temporary cluster, so it does not go with --controller")
 		}
