@@ -31,7 +31,8 @@ func Load(path string) (*Token, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the token file: %w; name a file that holds the token", err)
 	}
-	secret, flaw := strings.TrimSpace(text), ""
+	secret := strings.TrimSpace(text)
+	var flaw string
 	switch {
 	case len(secret) > MaxBytes || len(text) > maxFileBytes:
 		flaw = fmt.Sprintf("is over %d bytes", MaxBytes)

@@ -35,8 +35,8 @@ func dialGoRedis(t *testing.T, address string) *goredis.Client {
 func scanAll(t *testing.T, c *goredis.Client, pattern string, count int64) (keys []string) {
 	ctx := cluster.Context(t)
 	scan := c.Scan(ctx, 0, pattern, count).Iterator()
-	for scan.Next(ctx) {
-		keys = append(keys, scan.Val())
+	for key := range scan.Vals(ctx) {
+		keys = append(keys, key)
 	}
 	require.NoError(t, scan.Err())
 	return keys
