@@ -13,6 +13,7 @@ var subcommands = []struct {
 	run           func(out *console.Console, args []string) error
 }{
 	{"up", "start a whole cluster in this process, with a client's prompt", up},
+	{"lesson", "learn sharding from short experiments", giveLesson},
 	{"import", "write the rows of a JSON Lines, CSV or TSV file as keys", importKeys},
 	{"export", "print keys and values as JSON Lines", exportKeys},
 	{"bench", "measure throughput and latency", bench},
