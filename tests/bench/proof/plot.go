@@ -53,7 +53,9 @@ func drawPlot(runs []*run, file string) error {
 	if _, err := svg.WriteTo(&text); err != nil {
 		return err
 	}
-	return os.WriteFile(file, text.Bytes(), 0o644)
+	// Few browsers have the font that the plot was measured in, but these are as wide.
+	portable := bytes.ReplaceAll(text.Bytes(), []byte("Liberation Sans;"), []byte("Liberation Sans,Arial,sans-serif;"))
+	return os.WriteFile(file, portable, 0o644)
 }
 
 func panel(runs []*run, load ycsb.Distribution) (*plot.Plot, error) {

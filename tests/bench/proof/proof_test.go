@@ -57,5 +57,5 @@ func TestTheTableAndThePlotShowARun(t *testing.T) {
 	require.NoError(t, drawPlot(runs, file))
 	svg, err := os.ReadFile(file)
 	require.NoError(t, err)
-	assert.Contains(t, string(svg), ">dynamic<")
+	assert.Contains(t, string(svg), ">dynamic\u00a0<")
 }
