@@ -26,13 +26,8 @@ func BenchmarkAppend64(b *testing.B) {
 	b.ReportMetric(float64(last)/b.Elapsed().Seconds(), "entries/s")
 }
 
-// fill100MiB does not sync, which would take most of a benchmark's time.
 func fill100MiB(b *testing.B, d *Directory, last uint64) uint64 {
-	d.db.NoSync = true
-	last = appendBatches(b, d, last, 100<<20/(64*100))
-	d.db.NoSync = false
-	require.NoError(b, d.db.Sync())
-	return last
+	return appendBatches(b, d, last, 100<<20/(64*100))
 }
 
 func BenchmarkUseSnapshotOf100MiB(b *testing.B) {

@@ -3,19 +3,19 @@ package disk
 import (
 	"bytes"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 )
 
-const sectorSize = 512
+const pageSize = 4096
 
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	page := func(file []byte) []byte { return file[random.IntN(len(file)/pageSize)*pageSize:][:pageSize] }
+	block := func(file []byte, size int) []byte { return file[random.IntN(len(file)/size)*size:][:size] }
 	flip := func(part []byte) { part[random.IntN(len(part))] ^= 1 << random.IntN(8) }
 	for _, test := range []struct {
 		name   string
@@ -23,22 +23,25 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 		damage func(file []byte) []byte
 	}{
 		{"a bit anywhere", 100, func(file []byte) []byte { flip(file); return file }},
-		{"a bit in a page's head", 400, func(file []byte) []byte { flip(page(file)[:128]); return file }},
-		{"a zeroed page", 30, func(file []byte) []byte { clear(page(file)); return file }},
-		{"a misplaced page", 30, func(file []byte) []byte { copy(page(file)[8:], page(file)[8:]); return file }},
+		{"a bit in a sector's head", 400, func(file []byte) []byte { flip(block(file, sectorSize)[:32]); return file }},
+		{"a zeroed page", 30, func(file []byte) []byte { clear(block(file, pageSize)); return file }},
+		{"a misplaced page", 30, func(file []byte) []byte { copy(block(file, pageSize), block(file, pageSize)); return file }},
 		{"truncation", 30, func(file []byte) []byte { return file[:random.IntN(len(file))] }},
+		{"truncation between sectors", 30, func(file []byte) []byte { return file[:random.IntN(len(file)/sectorSize)*sectorSize] }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			path, want := used(t)
-			good, refused := readFile(t, path, logName), 0
+			good, refused := readLog(t, path), 0
 			for round := range test.rounds {
-				bad := test.damage(slices.Clone(good))
-				writeFile(t, path, logName, bad)
+				name := segmentName(firstSector + shortSegment*uint64(round%2))
+				bad := test.damage(slices.Clone(good[name]))
+				writeLog(t, path, good)
+				writeFile(t, path, name, bad)
 				d, err := Open(path)
 				if err != nil {
 					refused++
 					require.ErrorContains(t, err, "is damaged", "round %d", round)
-					require.True(t, bytes.Equal(bad, readFile(t, path, logName)), "round %d changed the file", round)
+					require.True(t, bytes.Equal(bad, readFile(t, path, name)), "round %d changed the file", round)
 					continue
 				}
 				require.Equal(t, want, load(t, d), "round %d", round)
@@ -52,91 +55,83 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	}
 }
 
-func TestRefusesADamagedMetaPageThatBboltWouldRollBack(t *testing.T) {
-	path, _ := used(t)
-	newest := readMeta(t, filepath.Join(path, logName)).Transaction
-	file := readFile(t, path, logName)
-	file[newest%metaPages*pageSize+40] ^= 1
-	writeFile(t, path, logName, file)
-	requireRefused(t, path, "of log.db is malformed")
-
-	db, err := openLog(filepath.Join(path, logName))
-	require.NoError(t, err)
-	defer db.Close()
-	require.NoError(t, db.View(func(tx *bbolt.Tx) error {
-		require.EqualValues(t, newest-1, tx.ID())
-		return nil
-	}))
-}
-
-// Each record here passes its own checksum, as after a write that the disk lost.
-func TestRefusesMissingAndStaleRecords(t *testing.T) {
-	lastBatch := func(l *log) uint64 { first, _ := l.batchBefore(l.state.Last + 1); return first }
-	for name, spoil := range map[string]func(*log) error{
-		"first batch": func(l *log) error { return l.bucket.Delete(pieceKey(11, 0)) },
-		"last batch":  func(l *log) error { return l.bucket.Delete(pieceKey(lastBatch(l), 0)) },
-		"identity":    func(l *log) error { return l.bucket.Delete([]byte(identityKey)) },
-		"older term": func(l *log) error {
-			first := lastBatch(l)
-			batch, _ := encodeBatch(entries(first, 1, int(l.state.Last+1-first), 400))
-			return l.bucket.Put(pieceKey(first, 0), seal(pieceKey(first, 0), batch))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			path, _ := used(t)
-			d := open(t, path)
-			require.NoError(t, d.update(spoil))
-			require.NoError(t, d.Close())
-			requireRefused(t, path, "missing")
-		})
-	}
-	t.Run("older state", func(t *testing.T) {
-		path, _ := used(t)
-		d := open(t, path)
-		require.NoError(t, d.db.Update(func(*bbolt.Tx) error { return nil }))
-		require.NoError(t, d.Close())
-		requireRefused(t, path, "out of date")
-	})
-}
-
-// A commit writes its pages, syncs, and only then writes a meta page. A crash
-// leaves any of the sectors of one of those two steps.
-func TestATornWriteIsAllOrNothing(t *testing.T) {
-	path, before := used(t)
-	old := readFile(t, path, logName)
+// lastWrite makes one more write, of several sectors, and returns the bytes that it took.
+func lastWrite(t *testing.T, path string, data []byte) (name string, from, to int) {
 	d := open(t, path)
-	require.NoError(t, d.Append(HardState{Term: 3}, entries(50, 3, 40, 500)))
-	after := load(t, d)
+	start := d.log.next
+	require.NoError(t, d.Append(HardState{Term: 3}, []Entry{{Index: 103, Term: 3, Data: data}}))
 	require.NoError(t, d.Close())
-	written := readFile(t, path, logName)[:readMeta(t, d.file(logName)).Pages*pageSize]
-	old = append(old, make([]byte, len(written)-len(old))...)
+	s := d.log.opened
+	return s.name(), int(start-s.first) * sectorSize, int(d.log.next-s.first) * sectorSize
+}
 
-	const metas = metaPages * pageSize
-	random := rand.New(rand.NewPCG(1, 0))
-	tear := func(file []byte, from, to int) {
-		for at := from; at < to; at += sectorSize {
-			if random.IntN(2) == 0 {
-				copy(file[at:at+sectorSize], written[at:])
-			}
+func TestDamageToTheLastWriteIsNotTakenForATear(t *testing.T) {
+	path, _ := used(t)
+	zeros := make([]byte, 4*sectorSize)
+	name, from, to := lastWrite(t, path, zeros)
+	good := readFile(t, path, name)
+	for at := from; at < to; at += sectorSize {
+		for _, spoil := range []func([]byte){
+			func(rest []byte) { rest[sectorSize/2] ^= 1 },
+			func(rest []byte) { clear(rest[:sectorSize]) },
+			func(rest []byte) { clear(rest) },
+		} {
+			bad := slices.Clone(good)
+			spoil(bad[at:])
+			writeFile(t, path, name, bad)
+			requireRefused(t, path, "fails its checksum")
 		}
 	}
-	committed := 0
-	for round := range 40 {
-		file, want := slices.Clone(old), before
-		if round%2 == 0 {
-			tear(file, metas, len(file))
-		} else {
-			copy(file[metas:], written[metas:])
-			tear(file, 0, metas)
-		}
-		if bytes.Equal(file, written) {
-			want = after
-			committed++
-		}
-		writeFile(t, path, logName, file)
-		d := open(t, path)
-		require.Equal(t, want, load(t, d), "round %d", round)
-		require.NoError(t, d.Close())
+	writeFile(t, path, name, good)
+	require.Equal(t, zeros, load(t, open(t, path)).Entries[92].Data)
+}
+
+// Each sector here passes its own checksum, as after a write that the disk lost.
+func TestRefusesALostWriteBeforeTheLast(t *testing.T) {
+	path, _ := used(t)
+	d := open(t, path)
+	from, to := d.log.oldest(), d.log.next
+	require.NoError(t, d.Close())
+	lastWrite(t, path, nil)
+	good := readLog(t, path)
+	for number := from; number < to; number++ {
+		s := d.log.segments[(number-firstSector)/shortSegment]
+		bad, place := slices.Clone(good[s.name()]), number-s.first
+		copy(bad[place*sectorSize:], sector{}.appendTo(nil, place))
+		writeFile(t, path, s.name(), bad)
+		requireRefused(t, path, "missing or out of date")
+		writeFile(t, path, s.name(), good[s.name()])
 	}
-	require.Positive(t, committed)
+}
+
+func TestRefusesMissingAndStaleSegments(t *testing.T) {
+	d := open(t, t.TempDir())
+	stale := map[string][]byte{}
+	for index := uint64(1); len(d.log.segments) < 4; index++ {
+		require.NoError(t, d.Append(HardState{}, entries(index, 1, 1, 10_000)))
+		if name := d.log.opened.name(); stale[name] == nil {
+			stale[name] = readFile(t, d.path, name)
+		}
+	}
+	require.NoError(t, d.Close())
+	good := readLog(t, d.path)
+	for _, s := range d.log.segments {
+		require.NoError(t, os.Remove(filepath.Join(d.path, s.name())))
+		requireRefused(t, d.path, "missing")
+		if s != d.log.opened {
+			writeFile(t, d.path, s.name(), stale[s.name()])
+			requireRefused(t, d.path, "out of date")
+		}
+		writeLog(t, d.path, good)
+	}
+}
+
+func TestRefusesTheLossOfASegmentThatHoldsOnlyTheLastWrite(t *testing.T) {
+	d := open(t, t.TempDir())
+	for d.log.opened.first <= firstSector {
+		require.NoError(t, d.Append(HardState{Term: d.log.next}, nil))
+	}
+	require.NoError(t, d.Close())
+	require.NoError(t, os.Remove(d.file(d.log.opened.name())))
+	requireRefused(t, d.path, d.log.opened.name()+" is missing")
 }

@@ -2,8 +2,11 @@ package disk
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +17,7 @@ func TestANewDirectoryIsEmptyAndPrivate(t *testing.T) {
 	require.Zero(t, load(t, d))
 	require.Equal(t, "shardkv data directory, format 1\n", string(readFile(t, d.path, formatName)))
 	require.NoError(t, d.WriteSnapshot(1, text("one")))
-	for name, want := range map[string]fs.FileMode{"..": 0o700, ".": 0o700, formatName: 0o600, logName: 0o600, snapshotName(1): 0o600} {
+	for name, want := range map[string]fs.FileMode{"..": 0o700, ".": 0o700, formatName: 0o600, firstSegment: 0o600, snapshotName(1): 0o600} {
 		info, err := os.Stat(d.file(name))
 		require.NoError(t, err)
 		require.Equal(t, want, info.Mode().Perm(), name)
@@ -29,14 +32,15 @@ func TestAFreshVolumeCountsAsEmpty(t *testing.T) {
 
 func TestAnInterruptedCreationIsFinished(t *testing.T) {
 	whole := open(t, t.TempDir())
-	format, log := readFile(t, whole.path, formatName), readFile(t, whole.path, logName)
+	format, log := readFile(t, whole.path, formatName), readFile(t, whole.path, firstSegment)
 	for name, files := range map[string]map[string][]byte{
 		"empty format": {unfinishedName: nil},
 		"half format":  {unfinishedName: format[:9]},
 		"no log":       {unfinishedName: format},
-		"empty log":    {unfinishedName: format, logName: nil},
-		"half log":     {unfinishedName: format, logName: log[:pageSize+100]},
-		"whole log":    {unfinishedName: format, logName: log},
+		"half blank":   {unfinishedName: format, blankName: log[:100]},
+		"empty log":    {unfinishedName: format, firstSegment: nil},
+		"half log":     {unfinishedName: format, firstSegment: log[:pageSize+100]},
+		"whole log":    {unfinishedName: format, firstSegment: log},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := t.TempDir()
@@ -45,7 +49,7 @@ func TestAnInterruptedCreationIsFinished(t *testing.T) {
 			}
 			d := reopen(t, open(t, path))
 			require.Zero(t, load(t, d))
-			require.Equal(t, []string{formatName, logName}, names(t, d))
+			require.Equal(t, []string{formatName, firstSegment}, names(t, d))
 		})
 	}
 }
@@ -62,21 +66,23 @@ func TestAWriteThatDoesNotFitChangesNothing(t *testing.T) {
 	require.NoError(t, d.Append(HardState{}, entries(103, 3, 1, 1)))
 }
 
-// Enough records for branches above branches, which compaction must rebalance.
-func TestADeepLogIsCompactedAndItsSpaceReused(t *testing.T) {
-	const count = 400
+func TestALongLogIsCompactedAndItsSpaceReused(t *testing.T) {
+	const count, size = 24, 256 << 10
 	d := open(t, t.TempDir())
-	var pages []uint64
-	for round := range uint64(3) {
+	var sizes []int
+	reused := 0
+	for round := range uint64(6) {
 		for i := range uint64(count) {
-			require.NoError(t, d.Append(HardState{}, entries(round*count+i+1, 1, 1, smallBatch)))
+			spares := len(d.log.spares)
+			require.NoError(t, d.Append(HardState{}, entries(round*count+i+1, 1, 1, size)))
+			reused += spares - len(d.log.spares)
 		}
 		index := (round+1)*count - 7
 		require.NoError(t, d.WriteSnapshot(index, text("")))
 		require.NoError(t, d.UseSnapshot(HardState{}, index, true))
-		require.NoError(t, checkPages(d.file(logName)))
-		require.Len(t, load(t, d).Entries, 7)
-		pages = append(pages, readMeta(t, d.file(logName)).Pages)
+		require.True(t, reflect.DeepEqual(entries(index+1, 1, 7, size), load(t, d).Entries))
+		sizes = append(sizes, len(slices.Concat(slices.Collect(maps.Values(readLog(t, d.path)))...)))
 	}
-	require.Less(t, pages[2], pages[0]*3/2)
+	require.Positive(t, reused)
+	require.Less(t, sizes[5], sizes[2]*3/2)
 }

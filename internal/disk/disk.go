@@ -4,6 +4,9 @@ package disk
 
 import "io"
 
+// SectorSize is the least space that a write takes.
+const SectorSize = sectorSize
+
 // A Disk is what a member remembers across a crash. A method that returns nil
 // has synced what it wrote, and one that is interrupted has done all of it or
 // none. WriteSnapshot and OpenSnapshot may run beside any other call; the rest
@@ -44,6 +47,7 @@ type Identity struct {
 	Role     string // the kind of program
 	Name     string // the server's name in its cluster, if it has one
 	Address  string
+	Ring     uint64 // the fingerprint of its ring file, if it has one
 	Size     uint64 // of the group
 	MemberID uint64 // drawn for this Disk, so that an emptied one is a new member
 	GroupID  uint64 // 0 until the group has been founded

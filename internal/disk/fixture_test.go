@@ -8,12 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-var someone = Identity{Role: "server", Name: "a", Address: "a:1", Size: 3, MemberID: 7, GroupID: 9}
+var firstSegment = segmentName(firstSector)
+
+var someone = Identity{Role: "server", Name: "a", Address: "a:1", Ring: 5, Size: 3, MemberID: 7, GroupID: 9}
 
 func open(t testing.TB, path string) *Directory {
 	t.Helper()
@@ -40,7 +44,7 @@ func reopen(t testing.TB, d *Directory) *Directory {
 func entries(first, term uint64, count, size int) (made []Entry) {
 	for i := range uint64(count) {
 		word := fmt.Appendf(nil, "<%d/%d>", first+i, term)
-		entry := Entry{Index: first + i, Term: term, Kind: uint8(i % 3)}
+		entry := Entry{Index: first + i, Term: term, Kind: uint8((first + i) % 3)}
 		if size > 0 {
 			entry.Data = bytes.Repeat(word, size/len(word)+1)[:size]
 		}
@@ -67,32 +71,38 @@ func readSnapshot(t testing.TB, d *Directory, index uint64) string {
 }
 
 // used returns a closed directory with an identity, snapshot 10, and a log of
-// several pages, and what it holds.
+// two segments, and what it holds.
 func used(t testing.TB) (path string, contents Contents) {
 	t.Helper()
 	d := open(t, t.TempDir())
 	require.NoError(t, d.SetIdentity(someone))
 	for first := uint64(1); first < 100; first += 4 {
-		require.NoError(t, d.Append(HardState{Term: 1, Vote: 7, Commit: first}, entries(first, 1, 4, 400)))
+		require.NoError(t, d.Append(HardState{Term: 1, Vote: 7, Commit: first}, entries(first, 1, 4, 600)))
 	}
 	require.NoError(t, d.WriteSnapshot(10, text("ten")))
 	require.NoError(t, d.UseSnapshot(HardState{Term: 1, Vote: 7, Commit: 90}, 10, true))
 	require.NoError(t, d.Append(HardState{Term: 2, Commit: 95}, entries(99, 2, 4, 400)))
 	contents = load(t, d)
 	require.NoError(t, d.Close())
-	// Without its unused end the file is quicker to copy, and no less valid.
-	require.NoError(t, os.Truncate(d.file(logName), int64(readMeta(t, d.file(logName)).Pages)*pageSize))
+	require.Len(t, readLog(t, d.path), 2)
 	return d.path, contents
 }
 
-func readMeta(t testing.TB, path string) meta {
+// readLog returns the segments by name.
+func readLog(t testing.TB, path string) map[string][]byte {
 	t.Helper()
-	file, err := os.Open(path)
-	require.NoError(t, err)
-	defer file.Close()
-	newest, err := newestMeta(file)
-	require.NoError(t, err)
-	return newest
+	files := map[string][]byte{}
+	for _, first := range numbersIn(names(t, &Directory{path: path}), segmentPrefix) {
+		files[segmentName(first)] = readFile(t, path, segmentName(first))
+	}
+	return files
+}
+
+func writeLog(t testing.TB, path string, files map[string][]byte) {
+	t.Helper()
+	for name, content := range files {
+		writeFile(t, path, name, content)
+	}
 }
 
 func readFile(t testing.TB, path, name string) []byte {
@@ -118,6 +128,13 @@ func names(t testing.TB, d *Directory) []string {
 	found, err := d.names()
 	require.NoError(t, err)
 	return found
+}
+
+// besideLog returns the names of all files but the segments.
+func besideLog(t testing.TB, d *Directory) []string {
+	t.Helper()
+	load(t, d) // This waits for a segment that is being prepared.
+	return slices.DeleteFunc(names(t, d), func(name string) bool { return strings.HasPrefix(name, segmentPrefix) })
 }
 
 // fingerprint returns the mode, time and hash of everything at or under path.

@@ -3,9 +3,7 @@ package disk
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 )
 
@@ -17,7 +15,6 @@ const (
 	// unfinishedName is FORMAT until the log is complete. It tells a creation
 	// that was cut short from a directory that has lost a file.
 	unfinishedName = "FORMAT.new"
-	logName        = "log.db"
 
 	directoryMode = 0o700
 	fileMode      = 0o600
@@ -33,12 +30,12 @@ func (d *Directory) checkOrCreate() error {
 	switch {
 	case slices.Contains(names, formatName):
 		return d.checkFormat()
-	case slices.Contains(names, logName) && !unfinished:
-		return damaged("it has %s but no %s file", logName, formatName)
+	case len(numbersIn(names, segmentPrefix)) > 0 && !unfinished:
+		return damaged("it has a log but no %s file", formatName)
 	}
 	for _, name := range names {
 		// A volume's top directory comes with lost+found.
-		if name != "lost+found" && name != unfinishedName && name != logName {
+		if name != "lost+found" && (!unfinished || !slices.Contains([]string{unfinishedName, blankName, segmentName(firstSector)}, name)) {
 			return foreign(name)
 		}
 	}
@@ -69,55 +66,14 @@ func (d *Directory) create() error {
 	if err := errors.Join(syncPath(d.file(unfinishedName)), d.dir.Sync()); err != nil {
 		return err
 	}
-	if err := os.Remove(d.file(logName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	first := segment{firstSector, firstSector + shortSegment}
+	if err := d.createSegment(first); err != nil {
 		return err
 	}
-	if err := createLog(d.file(logName)); err != nil {
-		return err
-	}
-	if err := d.dir.Sync(); err != nil {
+	l := &log{dir: d, next: firstSector, segments: []segment{first}}
+	defer l.close()
+	if err := l.write(nil); err != nil {
 		return err
 	}
 	return d.rename(d.file(unfinishedName), formatName)
-}
-
-// rename durably gives a synced file its final name.
-func (d *Directory) rename(path, name string) error {
-	if err := os.Rename(path, d.file(name)); err != nil {
-		return err
-	}
-	return d.dir.Sync()
-}
-
-func (d *Directory) names() ([]string, error) {
-	files, err := os.ReadDir(d.path)
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = file.Name()
-	}
-	return names, err
-}
-
-// makeDirectory is os.MkdirAll, made durable.
-func makeDirectory(path string) error {
-	parent := filepath.Dir(filepath.Clean(path))
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
-		return err
-	}
-	if err := makeDirectory(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, directoryMode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncPath(parent)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

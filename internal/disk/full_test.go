@@ -21,7 +21,7 @@ func TestAFullDiskKeepsWhatWasAcknowledged(t *testing.T) {
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 2 << 20, Max: usual.Max}))
 
 	require.ErrorIs(t, d.WriteSnapshot(50, text(strings.Repeat("x", 3<<20))), syscall.EFBIG)
-	require.Equal(t, []string{formatName, logName, snapshotName(10)}, names(t, d))
+	require.Equal(t, []string{formatName, snapshotName(10)}, besideLog(t, d))
 	var err error
 	for index := uint64(103); err == nil && index < 200; index++ {
 		batch := entries(index, 2, 1, 100<<10)
@@ -32,7 +32,7 @@ func TestAFullDiskKeepsWhatWasAcknowledged(t *testing.T) {
 	lift()
 	require.ErrorContains(t, err, path)
 	require.ErrorContains(t, err, "file too large")
-	require.Equal(t, err, d.Append(HardState{}, nil), "a failed commit is final")
+	require.Equal(t, err, d.Append(HardState{}, nil), "a failed write is final")
 
 	d = reopen(t, d)
 	require.Equal(t, want, load(t, d))

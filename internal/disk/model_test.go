@@ -39,7 +39,7 @@ func TestDirectoryAgreesWithAModel(t *testing.T) {
 					require.NoError(t, d.UseSnapshot(state, index, keepLater))
 					m.State, m.Snapshot = state, index
 					m.keep(func(i uint64) bool { return keepLater && i > index })
-					require.Equal(t, []string{formatName, logName, snapshotName(index)}, names(t, d))
+					require.Equal(t, []string{formatName, snapshotName(index)}, besideLog(t, d))
 					require.Equal(t, fmt.Sprint(index), readSnapshot(t, d, index))
 				default:
 					first := m.last() + 1
@@ -57,10 +57,9 @@ func TestDirectoryAgreesWithAModel(t *testing.T) {
 	}
 }
 
-// randomEntries favours the sizes at which the encoding changes.
+// randomEntries ends records all over a sector, and makes some longer than a segment.
 func randomEntries(random *rand.Rand, first, term uint64) (batch []Entry) {
-	const full = pieceSize - entryHeaderSize
-	large := []int{smallBatch, full / 2, full - 1, full, full + 1, full + pieceSize, 3 * pieceSize}
+	large := []int{pieceSize, pageSize, shortSegment * pieceSize / 2, shortSegment * pieceSize, 3 * shortSegment * pieceSize}
 	for i := range random.Uint64N(12) {
 		size := random.IntN(4) * random.IntN(200)
 		if random.IntN(20) == 0 {

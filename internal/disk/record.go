@@ -1,128 +1,88 @@
 package disk
 
-import (
-	"bytes"
-	"encoding/binary"
-	"hash/crc32"
-)
+import "hash/crc32"
 
-// The log's keys. Both names sort after every piece, so an append changes one
-// leaf of the tree, and not two.
-const (
-	piecePrefix = 'e'
-	identityKey = "identity"
-	stateKey    = "state"
-)
+// frameSize is that of a record's length and checksum. Each sector has its own
+// checksum too, but a torn write may lie over the remains of another.
+const frameSize = 8 + checksumSize
 
-const (
-	checksumSize    = 4
-	pieceKeySize    = 1 + 8 + 4
-	entryHeaderSize = 8 + 1 + 4
-)
-
-var (
-	bigEndian  = binary.BigEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
-
-// A logState is rewritten by every transaction. Its last three fields expose
-// records that are missing or stale, which their own checksums cannot.
-type logState struct {
-	HardState
-	Snapshot    uint64
-	Last        uint64 // the last entry's index, or Snapshot if there is none
-	Transaction uint64 // bbolt's number for the one that wrote this
-	Sum         uint64 // of the checksums of all other records
+// A record is one write to the log. All but its entries is repeated in every
+// record, so an old segment holds nothing else that is still needed.
+type record struct {
+	Contents
+	oldest uint64 // the first sector of the oldest record that still counts
 }
 
-func checksum(key, payload []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, payload)
+func (r *record) numbers() []*uint64 {
+	id := &r.Identity
+	return []*uint64{&r.oldest, &r.State.Term, &r.State.Vote, &r.State.Commit, &r.Snapshot, &id.Size, &id.MemberID, &id.GroupID, &id.Ring}
 }
 
-// seal returns the record to store under key.
-func seal(key, payload []byte) []byte {
-	record := make([]byte, 0, checksumSize+len(payload))
-	return append(bigEndian.AppendUint32(record, checksum(key, payload)), payload...)
+func (r *record) texts() []*string {
+	return []*string{&r.Identity.Role, &r.Identity.Name, &r.Identity.Address}
 }
 
-// unseal checks a record and returns its payload.
-func unseal(key, record []byte) ([]byte, error) {
-	if len(record) < checksumSize || bigEndian.Uint32(record) != checksum(key, record[checksumSize:]) {
-		return nil, damaged("a record in %s is missing or fails its checksum", logName)
+// encode overwrites buffer.
+func (r *record) encode(buffer []byte) []byte {
+	buffer = append(buffer[:0], make([]byte, frameSize)...)
+	for _, number := range r.numbers() {
+		buffer = bigEndian.AppendUint64(buffer, *number)
 	}
-	return record[checksumSize:], nil
+	for _, text := range r.texts() {
+		buffer = append(bigEndian.AppendUint32(buffer, uint32(len(*text))), *text...)
+	}
+	for _, entry := range r.Entries {
+		buffer = bigEndian.AppendUint64(bigEndian.AppendUint64(buffer, entry.Index), entry.Term)
+		buffer = append(bigEndian.AppendUint32(append(buffer, entry.Kind), uint32(len(entry.Data))), entry.Data...)
+	}
+	bigEndian.PutUint64(buffer, uint64(len(buffer)-frameSize))
+	bigEndian.PutUint32(buffer[8:], crc32.Checksum(buffer[frameSize:], castagnoli))
+	return buffer
 }
 
-func storedChecksum(record []byte) uint64 { return uint64(bigEndian.Uint32(record)) }
-
-// pieceKey names a piece of the batch whose first entry has the given index.
-func pieceKey(first uint64, piece uint32) []byte {
-	return bigEndian.AppendUint32(bigEndian.AppendUint64([]byte{piecePrefix}, first), piece)
+// unframe returns the body of the record that pieces begin with, if it is all there.
+func unframe(pieces []byte) (body []byte, whole bool) {
+	size := bigEndian.Uint64(pieces)
+	if size > uint64(len(pieces)-frameSize) {
+		return nil, false
+	}
+	body = pieces[frameSize:][:size]
+	return body, bigEndian.Uint32(pieces[8:]) == crc32.Checksum(body, castagnoli)
 }
 
-func parsePieceKey(key []byte) (first uint64, piece uint32, ok bool) {
-	if len(key) != pieceKeySize || key[0] != piecePrefix {
-		return 0, 0, false
+// decodeRecord returns entries that share memory with body.
+func decodeRecord(body []byte) (r record, ok bool) {
+	f := fields{rest: body}
+	for _, number := range r.numbers() {
+		*number = f.number(8)
 	}
-	return bigEndian.Uint64(key[1:]), bigEndian.Uint32(key[9:]), true
+	for _, text := range r.texts() {
+		*text = string(f.bytes(f.number(4)))
+	}
+	for len(f.rest) > 0 {
+		r.Entries = append(r.Entries, Entry{Index: f.number(8), Term: f.number(8), Kind: uint8(f.number(1)), Data: f.bytes(f.number(4))})
+	}
+	return r, !f.short
 }
 
-// encodeBatch encodes as many entries as fit a piece, and at least one.
-func encodeBatch(entries []Entry) (batch []byte, count int) {
-	size := 0
-	for ; count < len(entries); count++ {
-		next := size + entryHeaderSize + len(entries[count].Data)
-		if count > 0 && next > pieceSize {
-			break
-		}
-		size = next
-	}
-	batch = make([]byte, 0, size)
-	for _, entry := range entries[:count] {
-		batch = append(bigEndian.AppendUint64(batch, entry.Term), entry.Kind)
-		batch = append(bigEndian.AppendUint32(batch, uint32(len(entry.Data))), entry.Data...)
-	}
-	return batch, count
+// fields reads a record's body, and yields zeros once that has run out.
+type fields struct {
+	rest  []byte
+	short bool
 }
 
-// decodeBatch returns entries that share no memory with batch.
-func decodeBatch(first uint64, batch []byte) (entries []Entry, err error) {
-	for index := first; len(batch) > 0; index++ {
-		if len(batch) < entryHeaderSize || uint64(len(batch)-entryHeaderSize) < uint64(bigEndian.Uint32(batch[9:])) {
-			return nil, damaged("entry %d in %s is cut short", index, logName)
-		}
-		end := entryHeaderSize + int(bigEndian.Uint32(batch[9:]))
-		data := append([]byte(nil), batch[entryHeaderSize:end]...)
-		entries = append(entries, Entry{Index: index, Term: bigEndian.Uint64(batch), Kind: batch[8], Data: data})
-		batch = batch[end:]
+func (f *fields) bytes(size uint64) (field []byte) {
+	if size > uint64(len(f.rest)) {
+		f.rest, f.short = nil, true
+	} else if size > 0 {
+		field, f.rest = f.rest[:size:size], f.rest[size:]
 	}
-	return entries, nil
+	return field
 }
 
-func encodeIdentity(identity Identity) (payload []byte) {
-	for _, number := range []uint64{identity.Size, identity.MemberID, identity.GroupID} {
-		payload = bigEndian.AppendUint64(payload, number)
+func (f *fields) number(size uint64) (n uint64) {
+	for _, b := range f.bytes(size) {
+		n = n<<8 | uint64(b)
 	}
-	for _, text := range []string{identity.Role, identity.Name, identity.Address} {
-		payload = append(bigEndian.AppendUint32(payload, uint32(len(text))), text...)
-	}
-	return payload
-}
-
-func decodeIdentity(payload []byte) (identity Identity, err error) {
-	errShort := damaged("the identity in %s is cut short", logName)
-	rest := bytes.NewBuffer(payload)
-	for _, number := range []*uint64{&identity.Size, &identity.MemberID, &identity.GroupID} {
-		if binary.Read(rest, bigEndian, number) != nil {
-			return Identity{}, errShort
-		}
-	}
-	for _, text := range []*string{&identity.Role, &identity.Name, &identity.Address} {
-		var size uint32
-		if binary.Read(rest, bigEndian, &size) != nil || uint64(size) > uint64(rest.Len()) {
-			return Identity{}, errShort
-		}
-		*text = string(rest.Next(int(size)))
-	}
-	return identity, nil
+	return n
 }

@@ -26,9 +26,9 @@ func TestRefusesAChangedFile(t *testing.T) {
 		{"garbled format", formatName, []byte("shardkv data directory, format one\n"), "names no format"},
 		{"empty format", formatName, []byte{}, "names no format"},
 		{"no format", formatName, nil, "no FORMAT file"},
-		{"no log", logName, nil, "log.db is missing"},
-		{"empty log", logName, []byte{}, "log.db is truncated"},
-		{"zeroed log", logName, make([]byte, 8*pageSize), "page 0 of log.db"},
+		{"no first segment", firstSegment, nil, "of the log is missing"},
+		{"empty segment", firstSegment, []byte{}, firstSegment + " is truncated"},
+		{"zeroed segment", firstSegment, make([]byte, 8*pageSize), "sector 0 of " + firstSegment},
 		{"no snapshot", snapshotName(10), nil, snapshotName(10) + " is missing"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -42,6 +42,13 @@ func TestRefusesAChangedFile(t *testing.T) {
 			requireRefused(t, path, test.cause)
 		})
 	}
+}
+
+func TestRefusesADirectoryWithNoLog(t *testing.T) {
+	d := open(t, t.TempDir())
+	require.NoError(t, d.Close())
+	require.NoError(t, os.Remove(d.file(firstSegment)))
+	requireRefused(t, d.path, "its log is missing")
 }
 
 func TestRefusesSomebodyElsesFiles(t *testing.T) {

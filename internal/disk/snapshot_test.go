@@ -12,19 +12,19 @@ import (
 
 func TestStraysGoAtTheFirstWrite(t *testing.T) {
 	path, _ := used(t)
-	for _, name := range []string{snapshotName(3), snapshotName(50), snapshotName(60) + "-1.tmp", "notes.tmp", "snapshot-7"} {
+	for _, name := range []string{snapshotName(3), snapshotName(50), snapshotName(60) + "-1.tmp", blankName, "notes.tmp", "snapshot-7"} {
 		writeFile(t, path, name, nil)
 	}
 	d := open(t, path)
 	require.NoError(t, d.Append(HardState{}, nil))
-	require.ElementsMatch(t, []string{formatName, logName, snapshotName(10), "notes.tmp", "snapshot-7"}, names(t, d))
+	require.ElementsMatch(t, []string{formatName, snapshotName(10), "notes.tmp", "snapshot-7"}, besideLog(t, d))
 }
 
 func TestAFailedSnapshotLeavesNothing(t *testing.T) {
 	d := open(t, t.TempDir())
 	failure := errors.New("the sender went away")
 	require.ErrorIs(t, d.WriteSnapshot(1, func(w io.Writer) error { return errors.Join(text("half")(w), failure) }), failure)
-	require.Equal(t, []string{formatName, logName}, names(t, d))
+	require.Equal(t, []string{formatName, firstSegment}, names(t, d))
 	_, err := d.OpenSnapshot(1)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }
@@ -40,7 +40,7 @@ func TestWritesOfOneSnapshotMayOverlap(t *testing.T) {
 		return text("end")(w)
 	}))
 	require.True(t, readSnapshot(t, d, 5) == large+"end")
-	require.Equal(t, []string{formatName, logName, snapshotName(5)}, names(t, d))
+	require.Equal(t, []string{formatName, firstSegment, snapshotName(5)}, names(t, d))
 }
 
 func TestAnOpenSnapshotOutlivesItsSuccessor(t *testing.T) {

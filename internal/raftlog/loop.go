@@ -130,6 +130,7 @@ func (n *node) save(entries []*raftpb.Entry) error {
 		return err
 	}
 	n.rosterUnsaved = false
+	n.snapshots.saves++
 	return n.storage.Append(entries)
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -132,12 +131,8 @@ func (l *raftLog) carry(ctx context.Context, p *peer, envelope protocol.Mail) {
 		for len(p.queue) > 0 {
 			<-p.queue
 		}
-		if !wasUp {
-			select {
-			case <-time.After(redialPause):
-			case <-ctx.Done():
-				return
-			}
+		if !wasUp && !pause(ctx, redialPause) {
+			return
 		}
 	}
 }

@@ -28,18 +28,14 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 	if !slices.Contains(options.Members, member.Address) {
 		return nil, fmt.Errorf("this member's address, %s, is not among --members; add it, or name it with --advertise", member.Address)
 	}
-	if member.Ring != 0 {
-		// So the disk and the other members compare the ring along with the role.
-		member.Role += fmt.Sprintf(" (ring %x)", member.Ring)
-	}
 	contents, err := options.Disk.Load()
 	if err != nil {
 		return nil, err
 	}
-	wanted := disk.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
+	wanted := disk.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Ring: member.Ring, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
 	if contents.Identity.MemberID == 0 {
 		contents.Identity, err = wanted, options.Disk.SetIdentity(wanted)
-	} else if was := contents.Identity.Role; was != wanted.Role && onRing(was) && onRing(wanted.Role) {
+	} else if was := contents.Identity.Ring; was != wanted.Ring && was != 0 && wanted.Ring != 0 {
 		err = fmt.Errorf("the ring file has changed since %s was written, so keys would be looked for in the wrong places; put back its shard names and virtual_nodes", options.Disk)
 	} else if !sameMember(contents.Identity, wanted) {
 		err = fmt.Errorf("%s belongs to %s, not to %s; start that one with it, or give this one a directory of its own", options.Disk, describe(contents.Identity), describe(wanted))
@@ -61,17 +57,26 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 	return l, nil
 }
 
+// roleOnRing is a role as messages name it, and as members compare it.
+func roleOnRing(role string, ring uint64) string {
+	if ring == 0 {
+		return role
+	}
+	return fmt.Sprintf("%s (ring %x)", role, ring)
+}
+
 func onRing(role string) bool { return strings.Contains(role, "(ring ") }
 
 // sameMember lets a lone program move to another address, unless the address is its name.
 func sameMember(a, b disk.Identity) bool {
-	return a.Role == b.Role && a.Name == b.Name && a.Size == b.Size && (a.Size == 1 || a.Address == b.Address)
+	return a.Role == b.Role && a.Ring == b.Ring && a.Name == b.Name && a.Size == b.Size && (a.Size == 1 || a.Address == b.Address)
 }
 
 func describe(identity disk.Identity) string {
-	program := "a " + identity.Role
+	role := roleOnRing(identity.Role, identity.Ring)
+	program := "a " + role
 	if identity.Name != "" {
-		program = fmt.Sprintf("the %s %s", identity.Role, identity.Name)
+		program = fmt.Sprintf("the %s %s", role, identity.Name)
 	}
 	if identity.Size == 1 {
 		return program

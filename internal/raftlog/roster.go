@@ -101,9 +101,7 @@ func (l *raftLog) introduce() {
 			said = waitingFor
 			l.Logger.Info("waiting for "+waitingFor, "event", "forming")
 		}
-		select {
-		case <-time.After(tickInterval / 2):
-		case <-l.life.Done():
+		if !pause(l.life, tickInterval/2) {
 			return
 		}
 	}
@@ -113,7 +111,7 @@ func (l *raftLog) introduce() {
 func (l *raftLog) seekSeat() (waitingFor string, err error) {
 	seats := []protocol.Seat{{ID: l.id, Address: l.Address}}
 	var absent []string
-	founded := false
+	founded, role := false, roleOnRing(l.Role, l.Ring)
 	for _, address := range l.others() {
 		card, err := protocol.Expect[*protocol.Card](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
 		switch {
@@ -121,9 +119,9 @@ func (l *raftLog) seekSeat() (waitingFor string, err error) {
 			return "", err
 		case err != nil:
 			absent = append(absent, address)
-		case card.Role != l.Role && onRing(card.Role) && onRing(l.Role):
+		case card.Role != role && onRing(card.Role) && l.Ring != 0:
 			return "", fmt.Errorf("the rings differ: %s has another ring file than this member; give both the same one", address)
-		case card.Role != l.Role || card.Name != l.Name:
+		case card.Role != role || card.Name != l.Name:
 			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describe(disk.Identity{Role: card.Role, Name: card.Name, Size: 1}))
 		case slices.Contains(card.Roster.Seats, seats[0]):
 			return "", nil // The leader will write.

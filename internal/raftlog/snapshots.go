@@ -15,6 +15,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
+	"shardkv/internal/disk"
 	"shardkv/internal/protocol"
 )
 
@@ -31,6 +32,7 @@ const (
 type snapshots struct {
 	index           uint64 // of the current one
 	bytes, logBytes int    // its size, and the log's growth since
+	saves           int    // since then
 	wanted, writing bool
 	sending         int
 }
@@ -43,17 +45,19 @@ func (n *node) snapshotIfDue() {
 	if s.sending > 0 {
 		threshold *= 4 // A new one would delete the one that is being fetched.
 	}
-	if s.writing || n.applied <= s.index || !s.wanted && s.logBytes < threshold {
+	// A lone small entry takes a whole sector, which counts once that adds up.
+	long := s.logBytes >= threshold || s.saves*disk.SectorSize >= max(threshold, defaultSnapshotBytes)
+	if s.writing || n.applied <= s.index || !s.wanted && !long {
 		return
 	}
-	s.writing, s.wanted, s.logBytes = true, false, 0
+	s.writing, s.wanted, s.logBytes, s.saves = true, false, 0, 0
 	header := &protocol.SnapshotHeader{Index: n.applied, Term: n.appliedTerm, Roster: n.roster}
 	records := n.Machine.Snapshot()
 	n.running.Go(func() {
 		size, err := n.writeSnapshot(header, records)
 		if err != nil && n.life.Err() == nil {
 			n.Logger.Warn(fmt.Sprintf("cannot write a snapshot to %s, so the log grows: %v", n.options.Disk, err), "event", "snapshot-failed")
-			n.pause(10 * snapshotRetry)
+			pause(n.life, 10*snapshotRetry)
 		}
 		_ = n.post(n.life, func() {
 			s.writing, s.wanted = false, s.wanted || err != nil
@@ -66,10 +70,13 @@ func (n *node) snapshotIfDue() {
 	})
 }
 
-func (l *raftLog) pause(d time.Duration) {
+// pause waits for d, and reports whether ctx has lasted.
+func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-	case <-l.life.Done():
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
@@ -184,7 +191,7 @@ func (l *raftLog) fetchSnapshot(ctx context.Context, from *protocol.Mail, index 
 	})
 	if err != nil && ctx.Err() == nil {
 		l.Logger.Warn(fmt.Sprintf("cannot fetch a snapshot from %s: %v", from.From.Address, err), "event", "snapshot-failed")
-		l.pause(snapshotRetry / 4)
+		pause(l.life, snapshotRetry/4)
 	}
 	return err
 }

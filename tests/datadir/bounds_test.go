@@ -27,18 +27,21 @@ func TestOverwritesLeaveTheDirectoryBounded(t *testing.T) {
 	}
 	s.stop(t)
 
-	// The log's file never shrinks, so this is also the most that it ever took.
+	// Segments of a log this long are reused, so this is also about the most that it ever took.
 	files, err := os.ReadDir(s.dir)
 	require.NoError(t, err)
-	size := 0
+	size, others := 0, 0
 	for _, file := range files {
 		info, err := file.Info()
 		require.NoError(t, err)
 		size += int(info.Size())
+		if !strings.HasPrefix(file.Name(), "log-") {
+			others++
+		}
 	}
 	t.Logf("the directory takes %d MiB", size>>20)
 	require.Less(t, size, bound)
-	require.LessOrEqual(t, len(files), 4, "FORMAT, the log, a snapshot and perhaps its successor")
+	require.LessOrEqual(t, others, 3, "FORMAT, a snapshot and perhaps its successor")
 	require.Less(t, len(load(t, s.dir).Entries), bound/valueBytes)
 	requireHolds(t, start(t, "server", s.dir, "0").addr, latest)
 }

@@ -61,13 +61,13 @@ func TestTheDiskFills(t *testing.T) {
 }
 
 func TestTheLogsEndIsTorn(t *testing.T) {
-	const sector, metaPages = 512, 2 * 4096
+	const sector = 512
 	s := start(t, "server", t.TempDir(), "0")
 	put(t, s.addr, fruit)
 	s.Kill()
 
-	// One more append, of which every other sector lands, and not the page that commits it.
-	path := only(t, s.dir, "log.db")
+	// One more append, of which every other sector lands.
+	path := only(t, s.dir, "log-*")
 	torn, contents := read(t, path), load(t, s.dir)
 	d, err := disk.Open(s.dir)
 	require.NoError(t, err)
@@ -75,10 +75,10 @@ func TestTheLogsEndIsTorn(t *testing.T) {
 	require.NoError(t, d.Append(contents.State, []disk.Entry{{Index: next, Term: contents.State.Term, Data: bytes.Repeat([]byte{0xff}, 20_000)}}))
 	require.NoError(t, d.Close())
 	whole := read(t, path)
-	for at := metaPages; at < len(torn); at += 2 * sector {
+	for at := 0; at < len(torn); at += 2 * sector {
 		copy(torn[at:at+sector], whole[at:])
 	}
-	require.True(t, bytes.Contains(torn, bytes.Repeat([]byte{0xff}, sector)))
+	require.True(t, bytes.Contains(torn, bytes.Repeat([]byte{0xff}, sector/2)))
 	require.NoError(t, os.WriteFile(path, torn, 0o600))
 
 	s = start(t, "server", s.dir, "0")

@@ -2,6 +2,7 @@ package datadir
 
 import (
 	"archive/zip"
+	"encoding/binary"
 	"flag"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
@@ -54,14 +56,16 @@ func everyByte() string {
 
 var longestKey = strings.Repeat("k", 4096)
 
-// makeFixture leaves keys, a move and a receipt in the snapshots, and more of
-// each in the entries after them.
+// makeFixture leaves keys, a move, a receipt and a balancer's marks in the
+// snapshots, and more of each in the entries after them.
 func makeFixture(t *testing.T, root string) {
 	simulate(t, root, 1, func(s *simulation) {
 		s.move("a:1", "[0, Z]")
 		s.put(map[string]string{"apple": "red", "Apple": "", "cherry": "dark", "gone": "soon", everyByte(): everyByte(), longestKey: "long", "日本": "\xff"})
 		s.appendOnce("a:1", 1, "pear")
 		s.move("b:1", "[N, Z]")
+		s.rebalance("a:1", keyspace.Span{Start: "H", End: "K"})
+		s.command(&protocol.Pause{Ticket: protocol.Ticket{Caller: 3, Seq: 1}, Paused: true})
 		for range 100 { // A snapshot is due once the log is as large as the last one.
 			s.put(map[string]string{"filler": "a", "stuffing": "b"})
 			s.move("b:1", "[N, Z]")
@@ -73,7 +77,37 @@ func makeFixture(t *testing.T, root string) {
 		require.NoError(t, err)
 		s.appendOnce("a:1", 2, "cherry")
 		s.move("b:1", "[C, C]")
+		s.rebalance("a:1", keyspace.Span{Start: "O", End: "P"})
+		s.rebalance("b:1", keyspace.Span{Start: "O", End: "P"})
+		require.Len(t, s.survey().Config.Holdings, 6)
+		s.command(&protocol.Consolidate{AsOf: s.survey().Status.Number, Servers: []string{"b:1"}})
+		s.command(&protocol.Pause{Ticket: protocol.Ticket{Caller: 3, Seq: 2}, Paused: false})
 	})
+}
+
+// snapshotMarks reads the marks as they were before the entries that follow the snapshot.
+func snapshotMarks(t *testing.T, dir string) *protocol.Marks {
+	for rest := read(t, only(t, dir, "snapshot-*")); ; {
+		end := 8 + binary.BigEndian.Uint32(rest)
+		record, err := protocol.Decode(rest[8:end])
+		require.NoError(t, err)
+		if marks, ok := record.(*protocol.Marks); ok {
+			return marks
+		}
+		rest = rest[end:]
+		require.NotEmpty(t, rest, "the snapshot has no marks")
+	}
+}
+
+func checkMarks(t *testing.T, before *protocol.Marks, now *protocol.Survey) {
+	require.True(t, before.Paused)
+	require.Equal(t, []string{"H", "K"}, before.Cuts)
+	require.Len(t, before.Pins, 3)
+	require.False(t, now.Marks.Paused)
+	require.Equal(t, []string{"H", "K", "O", "P"}, now.Marks.Cuts)
+	require.Equal(t, before.Pins[0].Number, now.Marks.Pins[0].Number)
+	require.Equal(t, keyspace.Span{End: "C"}, now.Marks.Pins[0].Span)
+	require.Len(t, now.Config.Holdings, 4, "those from N on are consolidated")
 }
 
 func checkFixture(t *testing.T, root string) {
@@ -83,10 +117,12 @@ func checkFixture(t *testing.T, root string) {
 		require.Greater(t, contents.Snapshot, uint64(50), host)
 		require.NotEmpty(t, contents.Entries, host)
 	}
+	marks := snapshotMarks(t, filepath.Join(root, "controller"))
 	simulate(t, root, 0, func(s *simulation) {
+		checkMarks(t, marks, s.survey())
 		config, err := s.client.Query(t.Context())
 		require.NoError(t, err)
-		require.Equal(t, "a:1: [0, B], [D, M]\nb:1: [C, C], [N, Z]", strings.TrimSpace(config.String()))
+		require.Equal(t, "a:1: [0, B], [D, G], [H, J], [K, M]\nb:1: [C, C], [N, N], [O, O], [P, Z]", strings.TrimSpace(config.String()))
 		require.NotEqual(t, protocol.FirstTime, s.appendOnce("b:1", 1, "pear"))
 		require.NotEqual(t, protocol.FirstTime, s.appendOnce("b:1", 2, "cherry"))
 		for name, items := range map[string]map[string]string{

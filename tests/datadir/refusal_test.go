@@ -66,9 +66,9 @@ func TestAChangedDirectoryIsRefused(t *testing.T) {
 		change     func([]byte) []byte // nil removes the file
 		cause      string
 	}{
-		{"damaged log", "log.db", replace("crimson", "crimsoN"), "is damaged: .*checksum"},
-		{"truncated log", "log.db", func(file []byte) []byte { return file[:10_000] }, "is damaged: log.db is truncated"},
-		{"missing log", "log.db", nil, "is damaged: log.db is missing"},
+		{"damaged log", "log-*", replace("crimson", "crimsoN"), "is damaged: .*checksum"},
+		{"truncated log", "log-*", func(file []byte) []byte { return file[:10_000] }, "is damaged: log-0+1 is truncated"},
+		{"missing log", "log-*", nil, "is damaged: its log is missing"},
 		{"damaged snapshot", "snapshot-*", func(file []byte) []byte { file[len(file)-1] ^= 1; return file }, "is damaged: snapshot 1: .*checksum"},
 		{"truncated snapshot", "snapshot-*", func(file []byte) []byte { return file[:len(file)/2] }, "is damaged: snapshot 1: .*cut short"},
 		{"missing snapshot", "snapshot-*", nil, "is damaged: snapshot-0+1 is missing"},

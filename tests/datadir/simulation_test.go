@@ -8,6 +8,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/disk"
+	"shardkv/internal/keyspace"
 	"shardkv/internal/link"
 	"shardkv/internal/protocol"
 	"shardkv/internal/raftlog"
@@ -58,6 +59,27 @@ func simulate(t *testing.T, root string, snapshotBytes int, use func(*simulation
 func (s *simulation) move(server, shards string) {
 	s.t.Helper()
 	require.NoError(s.t, s.client.Move(s.t.Context(), server, cluster.Shards(s.t, shards)...))
+	require.NoError(s.t, s.client.Wait(cluster.Context(s.t)))
+}
+
+// command sends the controller what a balancer would.
+func (s *simulation) command(request protocol.Message) protocol.Message {
+	s.t.Helper()
+	reply, err := s.pool.CallAddress(cluster.Context(s.t), "controller:1", request)
+	require.NoError(s.t, err)
+	return reply
+}
+
+func (s *simulation) survey() *protocol.Survey {
+	s.t.Helper()
+	survey, err := protocol.Expect[*protocol.Survey](s.command(&protocol.QuerySurvey{}), nil)
+	require.NoError(s.t, err)
+	return survey
+}
+
+func (s *simulation) rebalance(server string, span keyspace.Span) {
+	s.t.Helper()
+	s.command(&protocol.Rebalance{AsOf: s.survey().Status.Number, Shards: []protocol.Shard{{Span: span, Owner: server}}})
 	require.NoError(s.t, s.client.Wait(cluster.Context(s.t)))
 }
 
