@@ -60,7 +60,7 @@ func (c *ShardKvClient) Balance(ctx context.Context) error {
 
 // change makes a change to the configuration, once.
 func (c *ShardKvClient) change(ctx context.Context, command func(protocol.Ticket) protocol.Message) error {
-	ctx, cancel := withRetryLimit(ctx)
+	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
 	ticket := c.tickets.take()
 	defer c.tickets.giveBack(ticket)
@@ -79,7 +79,7 @@ func (c *ShardKvClient) change(ctx context.Context, command func(protocol.Ticket
 
 // ask puts a question that changes nothing to the controller.
 func ask[R protocol.Message](ctx context.Context, c *ShardKvClient, question protocol.Message) (answer R, err error) {
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	err = c.insist(ctx, func() error {
 		answer, err = protocol.Expect[R](c.askController(ctx, question))

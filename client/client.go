@@ -35,9 +35,6 @@ var (
 )
 
 const (
-	defaultTimeout = 10 * time.Second
-	// A write is retried for far less time than servers keep its receipt.
-	longestRetry = time.Minute
 	// A receipt may have the key's old value, so a large one is released at once.
 	largeReceiptBytes = 64 << 10
 	releaseTimeout    = time.Second
@@ -63,6 +60,7 @@ func settle(options []Option) (s settings) {
 // commands are the data commands, which both clients share. They differ
 // only in how they deliver a request.
 type commands struct {
+	timeouts
 	tickets  tickets
 	deliver  func(context.Context, *request) error
 	scanStep func(context.Context, protocol.Scan) (*protocol.Page, error)
@@ -127,7 +125,7 @@ func (c *commands) read(ctx context.Context, read *protocol.Read) ([]protocol.Re
 	if err := read.Check(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	r := readRequest(read)
 	if err := c.deliver(ctx, r); err != nil {
@@ -148,7 +146,7 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 	if err := write.Check(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := withRetryLimit(ctx)
+	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
 	ticket := c.tickets.take()
 	defer func() { c.tickets.giveBack(ticket) }()
@@ -165,20 +163,6 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 		_ = c.deliver(ctx, writeRequest(release)) // Failing that, the receipt expires.
 	}
 	return r.results, nil
-}
-
-func withDefaultTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, set := ctx.Deadline(); set {
-		return ctx, func() {}
-	}
-	return context.WithTimeout(ctx, defaultTimeout)
-}
-
-func withRetryLimit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if deadline, set := ctx.Deadline(); set && time.Until(deadline) > longestRetry {
-		return context.WithTimeout(ctx, longestRetry)
-	}
-	return withDefaultTimeout(ctx)
 }
 
 func notFound(key string) error { return fmt.Errorf("%w: %.80q", ErrNotFound, key) }

@@ -13,7 +13,7 @@ import (
 // Count returns the number of keys in the cluster. Each range is counted once,
 // whatever is moving, but the servers are not all asked in the same instant.
 func (c *ShardKvClient) Count(ctx context.Context) (int, error) {
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	var tries retries
 	for {

@@ -83,7 +83,7 @@ func TestOnlyAWriteThatWasSentHasAnUnknownOutcome(t *testing.T) {
 		arrived <- struct{}{}
 		<-ctx.Done()
 		return nil, ctx.Err()
-	}, slog.New(slog.DiscardHandler))
+	}, nil, slog.New(slog.DiscardHandler))
 	defer mute.Close()
 	kv := cluster.DialServer(t, listener.Addr().String())
 

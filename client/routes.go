@@ -56,6 +56,11 @@ type batch struct {
 // split groups the keys at the given indexes by server, keeping their order.
 // If a key has no server, it returns that key instead.
 func (r *routes) split(keys []string, indexes []int) (batches []batch, unowned string) {
+	if len(indexes) == 1 { // the common case, which needs no sorting out
+		if server, ok := r.servers.At(r.config.Placement.Place(keys[indexes[0]])); ok {
+			return []batch{{server, indexes}}, ""
+		}
+	}
 	places := map[*protocol.Group]int{}
 	for _, index := range indexes {
 		server, ok := r.servers.At(r.config.Placement.Place(keys[index]))

@@ -80,7 +80,7 @@ func (c *commands) ScanPage(ctx context.Context, r PageRequest) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	page, size := Page{Next: r.Cursor}, 0
 	for range maxPageSteps {

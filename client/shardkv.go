@@ -165,7 +165,7 @@ func (c *ShardKvClient) learnNewer(ctx context.Context, old *routes) bool {
 
 // refresh asks the controller once for a newer configuration.
 func (c *ShardKvClient) refresh(ctx context.Context) error {
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	old := c.routes.Load()
 	reply, err := c.askController(ctx, &protocol.Query{Have: old.config.Version})
@@ -181,7 +181,7 @@ func (c *ShardKvClient) refreshUntilAnswered(ctx context.Context) error {
 
 // firstRefresh waits only for a controller that is there but not yet ready.
 func (c *ShardKvClient) firstRefresh(ctx context.Context) error {
-	ctx, cancel := withDefaultTimeout(ctx)
+	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	var tries retries
 	for {

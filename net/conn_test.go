@@ -19,7 +19,7 @@ import (
 func TestEachOfManyCallersGetsItsOwnReplyOverTCP(t *testing.T) {
 	listener, err := TCP{}.Listen("127.0.0.1:0")
 	require.NoError(t, err)
-	server := Serve(listener, echo, slog.New(slog.DiscardHandler))
+	server := Serve(listener, echo, isBrief, slog.New(slog.DiscardHandler))
 	defer server.Close()
 	conn := dial(t, TCP{}, listener.Addr().String())
 

@@ -31,6 +31,7 @@ type Body interface {
 type frame struct {
 	id   uint64
 	body Body // nil in a heartbeat
+	size int
 }
 
 func greet(conn net.Conn) error {
@@ -99,26 +100,23 @@ func cutShort(err error) error {
 
 // writeFrame leaves any error in w, for the flush to report.
 func writeFrame(w *bufio.Writer, f frame) {
-	size := 0
-	if f.body != nil {
-		size = f.body.Size()
-	}
-	header := binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(size))
+	header := binary.BigEndian.AppendUint32(w.AvailableBuffer(), uint32(f.size))
 	_, _ = w.Write(binary.BigEndian.AppendUint64(header, f.id))
 	if f.body != nil {
 		f.body.Encode(w)
 	}
 }
 
-// flushIfLast flushes unless more frames are queued. When other calls are under
-// way it yields first, so that their frames can share the system call.
-func flushIfLast[T any](w *bufio.Writer, queue chan T, othersBusy bool) error {
-	if len(queue) == 0 && othersBusy {
-		runtime.Gosched()
+// drain writes first and all that is queued behind it, and flushes. When other
+// calls are under way it yields once more, so that theirs share the system call.
+func drain[T any](w *bufio.Writer, queue chan T, first T, write func(T), othersBusy func() bool) error {
+	for write(first); ; write(<-queue) {
+		if len(queue) == 0 && othersBusy() {
+			runtime.Gosched()
+		}
+		// Writing nothing reports a failure that happened when the buffer filled.
+		if _, err := w.Write(nil); err != nil || len(queue) == 0 {
+			return w.Flush()
+		}
 	}
-	if len(queue) > 0 {
-		_, err := w.Write(nil) // Report a failure that happened when the buffer filled.
-		return err
-	}
-	return w.Flush()
 }

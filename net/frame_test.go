@@ -71,5 +71,5 @@ func readFrame(r *bufio.Reader) (frame, error) {
 		return frame{}, err
 	}
 	body, err := readBody(r, nil, size)
-	return frame{id, text(body)}, err
+	return frame{id, text(body), len(body)}, err
 }

@@ -2,6 +2,7 @@ package net
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -24,6 +25,7 @@ func (b text) Encode(w *bufio.Writer) { _, _ = w.WriteString(string(b)) }
 
 // echo returns the request. If that is a duration, it takes so long.
 func echo(ctx context.Context, request []byte) (Body, error) {
+	request = bytes.Clone(request) // A brief one is not ours to keep.
 	if string(request) == "nonsense" {
 		return nil, errors.New("that made no sense")
 	}
@@ -35,6 +37,9 @@ func echo(ctx context.Context, request []byte) (Body, error) {
 	}
 	return text(request), nil
 }
+
+// isBrief takes most of the tests' small requests, so that both paths are tested.
+func isBrief(request []byte) bool { return len(request) > 1 }
 
 // lines is a log that can be waited on.
 type lines chan string
@@ -53,7 +58,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, handle Handler) fixture {
 	f := fixture{t, newPipes(), make(lines, 100)}
-	server := Serve(f.network, handle, slog.New(slog.NewTextHandler(f.logged, nil)))
+	server := Serve(f.network, handle, isBrief, slog.New(slog.NewTextHandler(f.logged, nil)))
 	t.Cleanup(func() { server.Close() })
 	return f
 }

@@ -22,10 +22,17 @@ import (
 // closes that connection.
 type Handler func(ctx context.Context, request []byte) (Body, error)
 
+// Brief picks the requests that are usually answered at once. Their Handler is
+// called on the goroutine that reads the connection, which saves two switches.
+// It must not keep the request's bytes, and must wait only by way of ctx.Done:
+// the first call of that passes the reading on, so a wait holds up no other call.
+type Brief func(request []byte) bool
+
 // A Server answers the calls of every Conn that dials it.
 type Server struct {
 	listener     net.Listener
 	handle       Handler
+	brief        Brief
 	log          *slog.Logger
 	distrusted   throttle.Topics
 	mediumFrames *semaphore.Weighted
@@ -34,11 +41,11 @@ type Server struct {
 	running      sync.WaitGroup
 }
 
-// Serve starts answering calls on listener, which the Server now owns.
-func Serve(listener net.Listener, handle Handler, log *slog.Logger) *Server {
+// Serve starts answering calls on listener, which the Server now owns. brief may be nil.
+func Serve(listener net.Listener, handle Handler, brief Brief, log *slog.Logger) *Server {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{
-		listener: listener, handle: handle, log: log, stop: stop,
+		listener: listener, handle: handle, brief: brief, log: log, stop: stop,
 		mediumFrames: semaphore.NewWeighted(mediumBudget), largeFrames: semaphore.NewWeighted(largeBudget),
 	}
 	s.running.Go(func() { s.accept(ctx) })

@@ -2,6 +2,7 @@ package net
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -18,12 +19,20 @@ import (
 type session struct {
 	server      *Server
 	conn        net.Conn
+	ctx         context.Context
 	fail        context.CancelCauseFunc
 	smallFrames *semaphore.Weighted
-	replies     chan call     // never full: the budget admits fewer calls
-	owed        atomic.Int64  // requests begun and not yet answered
-	patience    time.Duration // for the next bytes, or zero between frames; only the reader uses it
+	replies     chan call    // never full: the budget admits fewer calls
+	owed        atomic.Int64 // requests begun and not yet answered
 	running     sync.WaitGroup
+
+	// These belong to whichever goroutine is the reader.
+	in        *bufio.Reader
+	patience  time.Duration // for the next bytes, or zero between frames
+	unflushed bool          // it has written replies itself
+
+	pen chan struct{} // held by whoever uses out
+	out *bufio.Writer
 }
 
 // A call keeps its share of the budgets until its reply is written, so a peer
@@ -31,7 +40,7 @@ type session struct {
 type call struct {
 	id      uint64
 	request []byte
-	reply   Body
+	reply   frame
 	size    int
 }
 
@@ -49,11 +58,12 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 	ctx = mtls.WithPeer(ctx, conn)
 
 	n := &session{
-		server: s, conn: conn, fail: fail, smallFrames: semaphore.NewWeighted(connectionBudget),
-		replies: make(chan call, maxCalls),
+		server: s, conn: conn, ctx: ctx, fail: fail, smallFrames: semaphore.NewWeighted(connectionBudget),
+		replies: make(chan call, maxCalls), pen: make(chan struct{}, 1),
 	}
-	n.running.Go(func() { fail(n.writeReplies(ctx)) })
-	fail(n.readRequests(ctx))
+	n.in, n.out = bufio.NewReaderSize(n, bufferBytes), bufio.NewWriterSize(n, bufferBytes)
+	n.running.Go(n.readRequests)
+	fail(n.writeReplies())
 	n.running.Wait()
 	for len(n.replies) > 0 {
 		n.release((<-n.replies).size)
@@ -64,6 +74,9 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 // Read gives up on a peer that stops in the middle of a frame. Between frames
 // it may be idle for as long as it likes.
 func (n *session) Read(p []byte) (int, error) {
+	if err := n.flushBrief(); err != nil {
+		return 0, err
+	}
 	if n.patience > 0 {
 		_ = n.conn.SetReadDeadline(time.Now().Add(n.patience))
 		defer func() { _ = n.conn.SetReadDeadline(time.Time{}) }()
@@ -81,36 +94,58 @@ func (n *session) Write(p []byte) (int, error) {
 	return written, err
 }
 
-func (n *session) readRequests(ctx context.Context) error {
-	r := bufio.NewReaderSize(n, bufferBytes)
+// readRequests reads until the connection fails, or another goroutine takes over.
+func (n *session) readRequests() {
 	for {
-		n.patience = 0
-		if _, err := r.Peek(1); err != nil {
-			return err
+		c, brief, err := n.readRequest()
+		switch {
+		case err != nil:
+			n.fail(err)
+			return
+		case !brief:
+			n.running.Go(func() { n.replies <- n.answer(n.ctx, c) })
+		case !n.answerBrief(c):
+			return
 		}
-		n.patience = stallTimeout
-		n.owed.Add(1)
-		c, err := n.readRequest(ctx, r)
-		if err != nil {
-			return err
-		}
-		n.running.Go(func() { n.answer(ctx, c) })
 	}
 }
 
-func (n *session) readRequest(ctx context.Context, r *bufio.Reader) (c call, err error) {
-	if c.id, c.size, err = readHeader(r); err != nil {
-		return c, err
+// readRequest leaves a brief request's bytes in the buffer.
+func (n *session) readRequest() (c call, brief bool, err error) {
+	n.patience = 0
+	if _, err = n.in.Peek(1); err != nil {
+		return c, false, err
 	}
-	if err = n.smallFrames.Acquire(ctx, smallShare(c.size)); err != nil {
-		return c, err
+	n.patience = stallTimeout
+	n.owed.Add(1)
+	if c.id, c.size, err = readHeader(n.in); err != nil {
+		return c, false, err
 	}
+	if !n.smallFrames.TryAcquire(smallShare(c.size)) {
+		if err = cmp.Or(n.flushBrief(), n.smallFrames.Acquire(n.ctx, smallShare(c.size))); err != nil {
+			return c, false, err
+		}
+	}
+	if n.server.brief != nil && c.size <= bufferBytes {
+		if c.request, err = n.in.Peek(c.size); err != nil {
+			return c, false, cutShort(err)
+		}
+		if n.server.brief(c.request) {
+			_, err = n.in.Discard(c.size)
+			return c, true, err
+		}
+	}
+	c, err = n.readOwnCopy(c)
+	return c, false, err
+}
+
+func (n *session) readOwnCopy(c call) (_ call, err error) {
 	// A header alone must not reserve what other connections need.
-	c.request, err = readBody(r, nil, min(c.size, smallFrameBytes))
+	c.request, err = readBody(n.in, nil, min(c.size, smallFrameBytes))
 	if err != nil || c.size <= smallFrameBytes {
 		return c, err
 	}
-	if err = n.server.budgetFor(c.size).Acquire(ctx, int64(c.size)); err != nil {
+	if err = n.server.budgetFor(c.size).Acquire(n.ctx, int64(c.size)); err != nil {
 		return c, err
 	}
 	n.patience = sharedStallTimeout
@@ -119,7 +154,7 @@ func (n *session) readRequest(ctx context.Context, r *bufio.Reader) (c call, err
 		n.fail(fmt.Errorf("it sends a frame of %d bytes too slowly", size))
 	})
 	defer dripping.Stop()
-	if c.request, err = readBody(r, c.request, c.size); err != nil {
+	if c.request, err = readBody(n.in, c.request, c.size); err != nil {
 		n.release(c.size)
 	}
 	return c, err
@@ -141,35 +176,41 @@ func (n *session) release(size int) {
 	}
 }
 
-func (n *session) answer(ctx context.Context, c call) {
+func (n *session) answer(ctx context.Context, c call) call {
 	reply, err := n.server.handle(ctx, c.request)
 	if err != nil {
 		n.fail(err)
+		return call{size: c.size}
 	}
-	n.replies <- call{id: c.id, reply: reply, size: c.size}
+	return call{reply: frame{c.id, reply, reply.Size()}, size: c.size}
 }
 
-func (n *session) writeReplies(ctx context.Context) error {
-	w := bufio.NewWriterSize(n, bufferBytes)
+// writeReply is for the holder of the pen.
+func (n *session) writeReply(c call) {
+	if c.reply.body != nil {
+		writeFrame(n.out, c.reply)
+	}
+	n.release(c.size)
+	n.owed.Add(-1)
+}
+
+func (n *session) writeReplies() (err error) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for ctx.Err() == nil {
+	for err == nil {
 		select {
 		case c := <-n.replies:
-			if c.reply != nil {
-				writeFrame(w, frame{c.id, c.reply})
-			}
-			n.release(c.size)
-			n.owed.Add(-1)
+			n.pen <- struct{}{}
+			err = drain(n.out, n.replies, c, n.writeReply, func() bool { return n.owed.Load() > 0 })
 		case <-ticker.C:
-			if n.owed.Load() > 0 {
-				writeFrame(w, frame{id: heartbeatID})
+			if n.pen <- struct{}{}; n.owed.Load() > 0 {
+				writeFrame(n.out, frame{id: heartbeatID})
 			}
-		case <-ctx.Done():
+			err = n.out.Flush()
+		case <-n.ctx.Done():
+			return nil
 		}
-		if err := flushIfLast(w, n.replies, n.owed.Load() > 0); err != nil {
-			return err
-		}
+		<-n.pen
 	}
-	return nil
+	return err
 }

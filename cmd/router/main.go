@@ -10,6 +10,7 @@ import (
 	"shardkv/client"
 	"shardkv/internal/cli"
 	"shardkv/internal/console"
+	"shardkv/internal/heap"
 	"shardkv/internal/link"
 	"shardkv/internal/mtls"
 	"shardkv/internal/router"
@@ -18,6 +19,7 @@ import (
 const drainTimeout = 30 * time.Second
 
 func main() {
+	heap.Pace()
 	cli.Main(run)
 }
 

@@ -8,6 +8,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/commands"
 	"shardkv/internal/console"
+	"shardkv/internal/heap"
 	"shardkv/internal/repl"
 	"shardkv/internal/replica"
 	"shardkv/internal/storage"
@@ -15,6 +16,7 @@ import (
 )
 
 func main() {
+	heap.Pace()
 	cli.Main(run)
 }
 

@@ -32,6 +32,8 @@ type dial struct {
 	drop context.CancelFunc
 	conn *net.Conn
 	err  error
+
+	connected bool // guarded by the Pool's lock
 }
 
 // NewPool returns a Pool that dials on network, or over TCP if that is nil.
@@ -97,7 +99,11 @@ func (p *Pool) connect(ctx context.Context, address string) (*net.Conn, error) {
 		p.dials[address] = d
 		p.running.Go(func() { p.maintain(wanted, address, d) })
 	}
+	connected := d.connected
 	p.mu.Unlock()
+	if connected {
+		return d.conn, nil
+	}
 	select {
 	case <-d.done:
 		if errors.Is(d.err, context.Canceled) {
@@ -133,6 +139,9 @@ func (p *Pool) maintain(wanted context.Context, address string, d *dial) {
 	d.conn, d.err = net.Dial(wanted, p.network, address)
 	close(d.done)
 	if d.err == nil {
+		p.mu.Lock()
+		d.connected = true
+		p.mu.Unlock()
 		select {
 		case <-d.conn.Done():
 		case <-wanted.Done():

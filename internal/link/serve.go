@@ -56,5 +56,5 @@ func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Serv
 			return protocol.Body{Message: refuseClient(request)}, nil
 		}
 		return protocol.Body{Message: protocol.Reply(handle(ctx, request))}, nil
-	}, log)
+	}, protocol.Brief, log)
 }

@@ -45,7 +45,7 @@ func (m *Config) fields(c *codec) {
 	c.uint(&m.Joined)
 	assignment := func(a *Assignment, c *codec) {
 		c.span(&a.Span)
-		if c.uint(&a.Group); c.out == nil && a.Group >= uint64(len(m.Groups)) {
+		if c.uint(&a.Group); c.mode == decoding && a.Group >= uint64(len(m.Groups)) {
 			c.fail()
 		}
 	}

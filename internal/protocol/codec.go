@@ -8,13 +8,13 @@ package protocol
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
+	"math/bits"
 	"reflect"
 	"slices"
+	"sync"
 
 	"shardkv/internal/keyspace"
 )
@@ -36,10 +36,7 @@ func Encode(m Message) []byte { return AppendEncoded(nil, m) }
 
 // AppendEncoded appends the bytes of m to data.
 func AppendEncoded(data []byte, m Message) []byte {
-	body := Body{m}
-	buffer := bytes.NewBuffer(slices.Grow(data, body.Size()))
-	body.writeTo(buffer)
-	return buffer.Bytes()
+	return codec{mode: encoding, data: slices.Grow(data, Body{m}.Size())}.run(m).data
 }
 
 // Decode reads exactly one message. The result shares no memory with data.
@@ -48,8 +45,7 @@ func Decode(data []byte) (Message, error) {
 		return nil, fmt.Errorf("%w: unknown kind", errMalformed)
 	}
 	m := reflect.New(kinds[data[0]]).Interface().(Message)
-	c := codec{in: data[1:]}
-	if m.fields(&c); c.failed || len(c.in) > 0 {
+	if c := (codec{mode: decoding, data: data[1:]}).run(m); c.failed || len(c.data) > 0 {
 		return nil, fmt.Errorf("%w: bad fields in %T", errMalformed, m)
 	}
 	return m, nil
@@ -59,63 +55,70 @@ func Decode(data []byte) (Message, error) {
 type Body struct{ Message Message }
 
 // Size returns the length of the encoding.
-func (b Body) Size() int {
-	var size counter
-	b.writeTo(&size)
-	return int(size)
-}
+func (b Body) Size() int { return codec{mode: measuring}.run(b.Message).size }
 
 // Encode writes the message, leaving any error in w.
-func (b Body) Encode(w *bufio.Writer) { b.writeTo(w) }
-
-func (b Body) writeTo(out sink) {
-	_ = out.WriteByte(kindOf[reflect.TypeOf(b.Message).Elem()])
-	b.Message.fields(&codec{out: out})
+func (b Body) Encode(w *bufio.Writer) {
+	_, _ = w.Write(codec{mode: encoding, data: w.AvailableBuffer(), spill: w}.run(b.Message).data)
 }
 
-type sink interface {
-	io.ByteWriter
-	io.StringWriter
-}
-
-type counter int
-
-func (n *counter) WriteByte(byte) error { *n++; return nil }
-func (n *counter) WriteString(s string) (int, error) {
-	*n += counter(len(s))
-	return len(s), nil
-}
-
-// A codec writes fields to out or, if that is nil, fills them from in.
+// A codec passes over a message's fields in one of three modes.
 type codec struct {
-	out    sink
-	in     []byte
+	mode   mode
+	data   []byte        // what has been encoded, or is left to decode
+	spill  *bufio.Writer // if set, it takes what does not fit in data
+	size   int
 	failed bool
 }
 
-func (c *codec) fail() { c.failed, c.in = true, nil }
+type mode uint8
+
+const (
+	measuring mode = iota
+	encoding
+	decoding
+)
+
+// codecs saves an allocation a pass: a codec cannot stay on the stack, since
+// fields is called through an interface.
+var codecs = sync.Pool{New: func() any { return new(codec) }}
+
+// run returns the codec as it is after m.
+func (start codec) run(m Message) codec {
+	c := codecs.Get().(*codec)
+	defer func() { *c = codec{}; codecs.Put(c) }()
+	switch *c = start; c.mode {
+	case measuring:
+		c.size++
+	case encoding:
+		c.data = append(c.data, kindOf[reflect.TypeOf(m).Elem()])
+	}
+	m.fields(c)
+	return *c
+}
+
+func (c *codec) fail() { c.failed, c.data = true, nil }
 
 func (c *codec) uint(v *uint64) {
-	if c.out != nil {
-		rest := *v
-		for ; rest >= 0x80; rest >>= 7 {
-			_ = c.out.WriteByte(byte(rest) | 0x80)
+	switch c.mode {
+	case measuring:
+		c.size += (bits.Len64(*v|1) + 6) / 7
+	case encoding:
+		c.data = binary.AppendUvarint(c.data, *v)
+	case decoding:
+		value, size := binary.Uvarint(c.data)
+		if size <= 0 {
+			c.fail()
+			return
 		}
-		_ = c.out.WriteByte(byte(rest))
-		return
+		*v, c.data = value, c.data[size:]
 	}
-	value, size := binary.Uvarint(c.in)
-	if size <= 0 {
-		c.fail()
-		return
-	}
-	*v, c.in = value, c.in[size:]
 }
 
 // bounded codes a number that may not exceed limit, and returns it.
 func (c *codec) bounded(v, limit int) int {
 	wide := uint64(v)
-	if c.uint(&wide); c.out == nil && wide > uint64(limit) {
+	if c.uint(&wide); c.mode == decoding && wide > uint64(limit) {
 		c.fail()
 		return 0
 	}
@@ -127,20 +130,25 @@ func (c *codec) bool(v *bool) {
 	if *v {
 		bit = 1
 	}
-	if bit = c.bounded(bit, 1); c.out == nil {
+	if bit = c.bounded(bit, 1); c.mode == decoding {
 		*v = bit == 1
 	}
 }
 
 func (c *codec) string(v *string) {
-	size := c.bounded(len(*v), len(c.in))
-	switch {
-	case c.out != nil:
-		_, _ = c.out.WriteString(*v)
-	case size > len(c.in):
+	switch size := c.bounded(len(*v), len(c.data)); {
+	case c.mode == measuring:
+		c.size += size
+	case c.mode == decoding && size > len(c.data):
 		c.fail()
+	case c.mode == decoding:
+		*v, c.data = string(c.data[:size]), c.data[size:]
+	case c.spill != nil && size > cap(c.data)-len(c.data):
+		_, _ = c.spill.Write(c.data)
+		_, _ = c.spill.WriteString(*v)
+		c.data = c.spill.AvailableBuffer()
 	default:
-		*v, c.in = string(c.in[:size]), c.in[size:]
+		c.data = append(c.data, *v...)
 	}
 }
 
@@ -148,7 +156,7 @@ func (c *codec) placement(v *keyspace.Placement) { enum(c, v, keyspace.ByHash) }
 
 func (c *codec) span(v *keyspace.Span) {
 	c.string(&v.Start)
-	if c.string(&v.End); c.out == nil && !v.Valid() {
+	if c.string(&v.End); c.mode == decoding && !v.Valid() {
 		c.fail()
 	}
 }
@@ -159,14 +167,14 @@ func (c *codec) spans(v *[]keyspace.Span) { list(c, v, func(s *keyspace.Span, c 
 
 // enum codes one of the constants from zero to last.
 func enum[E ~uint8](c *codec, v *E, last E) {
-	if value := c.bounded(int(*v), int(last)); c.out == nil {
+	if value := c.bounded(int(*v), int(last)); c.mode == decoding {
 		*v = E(value)
 	}
 }
 
 func optional[T any](c *codec, v **T, fields func(*T, *codec)) {
 	present := *v != nil
-	if c.bool(&present); present && c.out == nil {
+	if c.bool(&present); present && c.mode == decoding {
 		*v = new(T)
 	}
 	if present {
@@ -176,8 +184,8 @@ func optional[T any](c *codec, v **T, fields func(*T, *codec)) {
 
 func list[T any](c *codec, v *[]T, fields func(*T, *codec)) {
 	// Every element takes a byte at least.
-	length := c.bounded(len(*v), min(len(c.in), maxList))
-	if c.out == nil && length > 0 {
+	length := c.bounded(len(*v), min(len(c.data), maxList))
+	if c.mode == decoding && length > 0 {
 		*v = make([]T, min(length, trustedList))
 	}
 	for i := 0; i < length && !c.failed; i++ {

@@ -26,7 +26,7 @@ func (r *Receipt) fields(c *codec) {
 	r.Ticket.fields(c)
 	c.uint(&r.Lifetime)
 	c.strings(&r.Keys)
-	if list(c, &r.Results, (*Result).fields); c.out == nil && len(r.Keys) != len(r.Results) {
+	if list(c, &r.Results, (*Result).fields); c.mode == decoding && len(r.Keys) != len(r.Results) {
 		c.fail()
 	}
 }

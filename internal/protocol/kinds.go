@@ -78,6 +78,15 @@ var kinds = [...]reflect.Type{
 	123: reflect.TypeFor[Marks](),
 }
 
+// Brief reports whether an encoded request is of a kind that is usually answered at once.
+func Brief(data []byte) bool {
+	if len(data) == 0 || int(data[0]) >= len(kinds) {
+		return false
+	}
+	kind := kinds[data[0]]
+	return kind == reflect.TypeFor[Read]() || kind == reflect.TypeFor[Write]() || kind == reflect.TypeFor[Mail]()
+}
+
 var kindOf = func() map[reflect.Type]byte {
 	byType := map[reflect.Type]byte{}
 	for kind, messageType := range kinds {
