@@ -68,11 +68,14 @@ type commands struct {
 
 // Get returns the value of key, or ErrNotFound.
 func (c *commands) Get(ctx context.Context, key string) (string, error) {
-	values, err := c.MultiGet(ctx, []string{key})
+	results, err := c.read(ctx, &protocol.Read{Keys: []string{key}})
 	if err != nil {
 		return "", err
 	}
-	return values[0], nil
+	if !results[0].Found {
+		return "", notFound(key)
+	}
+	return results[0].Value, nil
 }
 
 // MultiGet returns the values of keys, in the same order. If any is missing it

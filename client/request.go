@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"shardkv/internal/link"
@@ -18,19 +19,25 @@ type request struct {
 	write   *protocol.Write
 	results []protocol.Result // in the order of keys
 
+	gathering      sync.Once
 	mayHaveApplied atomic.Bool
 }
 
 func readRequest(read *protocol.Read) *request {
-	return &request{keys: read.Keys, read: read, results: make([]protocol.Result, len(read.Keys))}
+	return &request{keys: read.Keys, read: read}
 }
 
 func writeRequest(write *protocol.Write) *request {
-	return &request{keys: write.Keys, write: write, results: make([]protocol.Result, len(write.Keys))}
+	return &request{keys: write.Keys, write: write}
 }
 
-// indexes returns the index of every key.
+var onlyIndex = []int{0}
+
+// indexes returns the index of every key. The result must not be changed.
 func (r *request) indexes() []int {
+	if len(r.keys) == 1 {
+		return onlyIndex
+	}
 	all := make([]int, len(r.keys))
 	for i := range all {
 		all[i] = i
@@ -60,6 +67,11 @@ func (r *request) send(ctx context.Context, pool *link.Pool, server protocol.Gro
 	if len(reply.Results) != len(indexes) {
 		return fmt.Errorf("it gave %d answers for %d keys", len(reply.Results), len(indexes))
 	}
+	if len(indexes) == len(r.keys) {
+		r.results = reply.Results
+		return nil
+	}
+	r.gathering.Do(func() { r.results = make([]protocol.Result, len(r.keys)) })
 	for i, result := range reply.Results {
 		r.results[indexes[i]] = result
 	}

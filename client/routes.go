@@ -69,7 +69,7 @@ func (r *routes) split(keys []string, indexes []int) (batches []batch, unowned s
 		}
 		if _, known := places[server]; !known {
 			places[server] = len(batches)
-			batches = append(batches, batch{server: server})
+			batches = append(batches, batch{server, make([]int, 0, 2*len(indexes)/len(r.config.Groups))})
 		}
 		b := &batches[places[server]]
 		b.indexes = append(b.indexes, index)

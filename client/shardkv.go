@@ -106,22 +106,24 @@ var errRegroup = errors.New("the configuration has changed")
 // sendAll gives every batch its own goroutine and its own retries, so a slow
 // server delays no other. It returns the keys that must be regrouped.
 func (c *ShardKvClient) sendAll(ctx context.Context, r *request, known *routes, batches []batch) (pending []int, err error) {
-	failures := make([]error, len(batches))
 	if len(batches) == 1 {
-		failures[0] = c.sendBatch(ctx, r, known, batches[0], false)
-	} else {
-		round, endRound := context.WithCancel(ctx)
-		defer endRound()
-		var sending sync.WaitGroup
-		for i, b := range batches {
-			sending.Go(func() {
-				if failures[i] = c.sendBatch(round, r, known, b, true); errors.Is(failures[i], errRegroup) {
-					endRound() // The ticket makes it safe to send the others again.
-				}
-			})
+		if err = c.sendBatch(ctx, r, known, batches[0], false); errors.Is(err, errRegroup) {
+			return batches[0].indexes, nil
 		}
-		sending.Wait()
+		return nil, err
 	}
+	failures := make([]error, len(batches))
+	round, endRound := context.WithCancel(ctx)
+	defer endRound()
+	var sending sync.WaitGroup
+	for i, b := range batches {
+		sending.Go(func() {
+			if failures[i] = c.sendBatch(round, r, known, b, true); errors.Is(failures[i], errRegroup) {
+				endRound() // The ticket makes it safe to send the others again.
+			}
+		})
+	}
+	sending.Wait()
 	for i, failure := range failures {
 		if errors.Is(failure, errRegroup) || errors.Is(failure, context.Canceled) && ctx.Err() == nil {
 			pending = append(pending, batches[i].indexes...)

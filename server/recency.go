@@ -2,6 +2,7 @@ package server
 
 import (
 	"container/heap"
+	"strings"
 	"sync"
 	"time"
 )
@@ -38,6 +39,7 @@ func (r *recency) use(key string) {
 func (r *recency) set(key string, used time.Duration) {
 	e := r.entries[key]
 	if e == nil {
+		key = strings.Clone(key) // The store's would keep its value alive.
 		e = &entry{key: key, queued: used}
 		r.entries[key] = e
 		heap.Push(&r.queue, e)

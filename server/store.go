@@ -13,7 +13,7 @@ import (
 // A store is a B-tree ordered by position and then by key, so a span is one
 // contiguous run and a move costs only what it moves. It has no lock of its own.
 type store struct {
-	items *btree.BTreeG[protocol.Item]
+	items *btree.BTreeG[record]
 	bytes int // of the keys and values
 	// growing has the buffers of large values that are being appended to. Every
 	// version of such a value shares one, so an Append neither copies the value
@@ -24,19 +24,25 @@ type store struct {
 const largeValueBytes = 32 << 10
 
 func newStore() store {
-	less := func(a, b protocol.Item) bool { return keyspace.Less(a.Key, b.Key) }
-	return store{items: btree.NewG(32, less), growing: map[string]*strings.Builder{}}
+	return store{items: btree.NewG(32, record.less), growing: map[string]*strings.Builder{}}
 }
 
 func (s store) len() int { return s.items.Len() }
 
-func (s store) get(key string) (protocol.Item, bool) { return s.items.Get(protocol.Item{Key: key}) }
+func (s store) get(key string) (protocol.Item, bool) {
+	r, found := s.items.Get(probe(key))
+	return r.item(), found
+}
 
 func (s *store) put(item protocol.Item) (old protocol.Item, replaced bool) {
 	delete(s.growing, item.Key)
-	old, replaced = s.items.ReplaceOrInsert(item)
-	s.bytes += item.Size() - old.Size()
-	return old, replaced
+	return s.insert(newRecord(item.Key+item.Value, len(item.Key), item.Tag))
+}
+
+func (s *store) insert(r record) (protocol.Item, bool) {
+	old, replaced := s.items.ReplaceOrInsert(r)
+	s.bytes += len(r.data) - len(old.data)
+	return old.item(), replaced
 }
 
 // extend stores item with its value added to the end of old, the current one.
@@ -44,21 +50,21 @@ func (s *store) extend(old string, item protocol.Item) {
 	buffer := s.growing[item.Key]
 	if buffer == nil {
 		buffer = &strings.Builder{}
-		buffer.Grow(len(old) + len(item.Value))
+		buffer.Grow(item.Size() + len(old))
+		buffer.WriteString(item.Key)
 		buffer.WriteString(old)
 	}
-	buffer.WriteString(item.Value)
-	item.Value = buffer.String()
-	if s.put(item); buffer.Len() >= largeValueBytes {
+	if buffer.WriteString(item.Value); buffer.Len() >= largeValueBytes {
 		s.growing[item.Key] = buffer
 	}
+	s.insert(newRecord(buffer.String(), len(item.Key), item.Tag))
 }
 
-func (s *store) delete(key string) (old protocol.Item, found bool) {
+func (s *store) delete(key string) (protocol.Item, bool) {
 	delete(s.growing, key)
-	old, found = s.items.Delete(protocol.Item{Key: key})
-	s.bytes -= old.Size()
-	return old, found
+	old, found := s.items.Delete(probe(key))
+	s.bytes -= len(old.data)
+	return old.item(), found
 }
 
 // clone returns a copy for reading. It takes constant time, and counts as a
@@ -69,15 +75,14 @@ func (s store) clone() store { return store{items: s.items.Clone()} }
 func (s store) within(spans ...keyspace.Span) iter.Seq[protocol.Item] {
 	return func(yield func(protocol.Item) bool) {
 		more := true
+		visit := func(r record) bool { more = yield(r.item()); return more }
 		for i := 0; more && i < len(spans); i++ {
 			// Of all the keys at one position, the upper-case one sorts first.
-			s.items.AscendGreaterOrEqual(protocol.Item{Key: spans[i].Start}, func(item protocol.Item) bool {
-				if !spans[i].EndsAfter(item.Key) {
-					return false
-				}
-				more = yield(item)
-				return more
-			})
+			if start, end := spans[i].Start, spans[i].End; end == "" {
+				s.items.AscendGreaterOrEqual(probe(start), visit)
+			} else {
+				s.items.AscendRange(probe(start), probe(end), visit)
+			}
 		}
 	}
 }
@@ -91,7 +96,7 @@ func (s store) count(spans []keyspace.Span) (keys int) {
 
 // deleteSome deletes up to limit items of span, and returns how many.
 func (s *store) deleteSome(span keyspace.Span, limit int) int {
-	var keys []string
+	keys := make([]string, 0, min(limit, sweepBatch))
 	for item := range s.within(span) {
 		if len(keys) == limit {
 			break

@@ -114,7 +114,7 @@ func (t *transfer) flush(ctx context.Context) error {
 	if cache := t.server.cache; cache != nil {
 		chunk.Idle = cache.idleTimes(chunk.Items)
 	}
-	t.chunk, t.chunkBytes = &protocol.Chunk{}, 0
+	t.chunk, t.chunkBytes = &protocol.Chunk{Items: make([]protocol.Item, 0, len(chunk.Items))}, 0
 
 	var backoff link.Backoff
 	for {

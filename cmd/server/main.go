@@ -8,7 +8,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/commands"
 	"shardkv/internal/console"
-	"shardkv/internal/heap"
+	"shardkv/internal/link"
 	"shardkv/internal/repl"
 	"shardkv/internal/replica"
 	"shardkv/internal/storage"
@@ -16,7 +16,6 @@ import (
 )
 
 func main() {
-	heap.Pace()
 	cli.Main(run)
 }
 
@@ -30,6 +29,7 @@ func run(out *console.Console, args []string) error {
 		return err
 	}
 	defer stopHTTP()
+	options.Around = link.Chain(options.Around, paceHeap)
 	stop := cli.ServiceSignals()
 	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log

@@ -9,33 +9,75 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
+	"time"
 )
 
-// The heap may grow between collections by the larger of these.
 const (
+	// The heap may grow between collections by the larger of these.
 	leastGrowthBytes   = 8 << 20
 	leastGrowthPercent = 15
-
 	// The collector scales this floor of its own by the percentage too.
 	runtimeFloorBytes = 4 << 20
+
+	// After Relax it may grow by this much more, for this long.
+	relaxedBytes = 256 << 20
+	relaxedTime  = 2 * time.Second
 )
 
-// Pace adjusts the collector after each of its runs, unless GOGC is set.
-func Pace() {
+// A Pacer adjusts the collector after each of its runs. A program needs one at most.
+type Pacer struct {
+	mu      sync.Mutex
+	relaxed *time.Timer // nil unless it is
+}
+
+// Pace starts a Pacer. If GOGC is set, that does nothing.
+func Pace() *Pacer {
+	p := &Pacer{}
+	p.afterCollection()
+	return p
+}
+
+// Relax is for a burst of data that is here to stay, such as a move. Collecting
+// in the midst of it would free little, and slow it down severalfold.
+func (p *Pacer) Relax() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.relaxed != nil {
+		p.relaxed.Reset(relaxedTime)
+		return
+	}
+	p.relaxed = time.AfterFunc(relaxedTime, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.relaxed = nil
+		p.adjust()
+	})
+	p.adjust()
+}
+
+func (p *Pacer) afterCollection() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.adjust()
+	// This is garbage at once, so the next collection calls again. It has a
+	// pointer because tiny objects without one are freed only in groups.
+	runtime.AddCleanup(new(*byte), (*Pacer).afterCollection, p)
+}
+
+func (p *Pacer) adjust() {
 	if os.Getenv("GOGC") == "" {
-		adjust(struct{}{})
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		debug.SetGCPercent(percentFor(live[0].Value.Uint64(), p.relaxed != nil))
 	}
 }
 
-func adjust(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(percentFor(live[0].Value.Uint64()))
-	// This is garbage at once, so the next collection calls again. It has a
-	// pointer because tiny objects without one are freed only in groups.
-	runtime.AddCleanup(new(*byte), adjust, struct{}{})
-}
-
-func percentFor(liveBytes uint64) int {
-	return max(leastGrowthPercent, int(100*leastGrowthBytes/max(liveBytes, runtimeFloorBytes)))
+func percentFor(liveBytes uint64, relaxed bool) int {
+	liveBytes = max(liveBytes, runtimeFloorBytes)
+	growth := max(leastGrowthBytes, liveBytes*leastGrowthPercent/100)
+	if relaxed {
+		growth += relaxedBytes
+	}
+	return int((100*growth + liveBytes/2) / liveBytes)
 }

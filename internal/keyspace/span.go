@@ -15,8 +15,18 @@ func Position(key string) string {
 	return position.String()
 }
 
+// CopyPosition fills to with as much of key's position as fits.
+func CopyPosition(to []byte, key string) {
+	for i := range min(len(to), len(key)) {
+		to[i] = upper(key[i])
+	}
+}
+
 // Compare orders two keys by their positions, without building them.
 func Compare(a, b string) int {
+	for len(a) >= 8 && len(b) >= 8 && a[:8] == b[:8] {
+		a, b = a[8:], b[8:] // Keys often share a long prefix.
+	}
 	for i := range min(len(a), len(b)) {
 		if a[i] == b[i] {
 			continue

@@ -15,7 +15,8 @@ import (
 // ErrClosed is the failure of a call on a closed Pool.
 var ErrClosed = errors.New("the client is closed")
 
-// A Pool keeps one connection to each address that it has called.
+// A Pool keeps a connection to each address that it has called, and a second
+// where it has carried large values.
 type Pool struct {
 	network net.Network
 	open    context.Context
@@ -23,7 +24,7 @@ type Pool struct {
 	running sync.WaitGroup
 
 	mu     sync.Mutex
-	dials  map[string]*dial         // by address
+	dials  map[lane]*dial
 	groups map[string]*subscription // by name
 }
 
@@ -41,7 +42,7 @@ func NewPool(network net.Network) *Pool {
 	if network == nil {
 		network = net.TCP{}
 	}
-	p := &Pool{network: network, dials: map[string]*dial{}, groups: map[string]*subscription{}}
+	p := &Pool{network: network, dials: map[lane]*dial{}, groups: map[string]*subscription{}}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -57,9 +58,8 @@ func (p *Pool) Close() {
 // Closed reports whether Close has been called.
 func (p *Pool) Closed() bool { return p.open.Err() != nil }
 
-// CallAddress sends request to one address. A refusal comes back as an error.
-func (p *Pool) CallAddress(ctx context.Context, address string, request protocol.Message) (protocol.Message, error) {
-	conn, err := p.connect(ctx, address)
+func (p *Pool) call(ctx context.Context, to lane, request protocol.Message) (protocol.Message, error) {
+	conn, err := p.connect(ctx, to)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", net.ErrNotSent, err)
 	}
@@ -77,7 +77,7 @@ func (p *Pool) CallAddress(ctx context.Context, address string, request protocol
 // Connect reaches address, and returns a channel that closes when that
 // connection fails.
 func (p *Pool) Connect(ctx context.Context, address string) (<-chan struct{}, error) {
-	conn, err := p.connect(ctx, address)
+	conn, err := p.connect(ctx, lane{address: address})
 	if err != nil {
 		return nil, err
 	}
@@ -86,18 +86,18 @@ func (p *Pool) Connect(ctx context.Context, address string) (<-chan struct{}, er
 
 // connect shares one dial among all who need it, and holds no lock meanwhile,
 // so a slow peer delays only its own callers.
-func (p *Pool) connect(ctx context.Context, address string) (*net.Conn, error) {
+func (p *Pool) connect(ctx context.Context, to lane) (*net.Conn, error) {
 	p.mu.Lock()
 	if p.Closed() {
 		p.mu.Unlock()
 		return nil, ErrClosed
 	}
-	d := p.dials[address]
+	d := p.dials[to]
 	if d == nil || d.failed() {
 		wanted, drop := context.WithCancel(p.open)
 		d = &dial{done: make(chan struct{}), drop: drop}
-		p.dials[address] = d
-		p.running.Go(func() { p.maintain(wanted, address, d) })
+		p.dials[to] = d
+		p.running.Go(func() { p.maintain(wanted, to, d) })
 	}
 	connected := d.connected
 	p.mu.Unlock()
@@ -119,8 +119,10 @@ func (p *Pool) connect(ctx context.Context, address string) (*net.Conn, error) {
 func (p *Pool) drop(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if d := p.dials[address]; d != nil {
-		d.drop()
+	for _, bulk := range []bool{false, true} {
+		if d := p.dials[lane{address, bulk}]; d != nil {
+			d.drop()
+		}
 	}
 }
 
@@ -134,9 +136,9 @@ func (d *dial) failed() bool {
 }
 
 // maintain owns one connection from its dial to its end.
-func (p *Pool) maintain(wanted context.Context, address string, d *dial) {
+func (p *Pool) maintain(wanted context.Context, to lane, d *dial) {
 	defer d.drop()
-	d.conn, d.err = net.Dial(wanted, p.network, address)
+	d.conn, d.err = net.Dial(wanted, p.network, to.address)
 	close(d.done)
 	if d.err == nil {
 		p.mu.Lock()
@@ -150,7 +152,7 @@ func (p *Pool) maintain(wanted context.Context, address string, d *dial) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.dials[address] == d {
-		delete(p.dials, address)
+	if p.dials[to] == d {
+		delete(p.dials, to)
 	}
 }

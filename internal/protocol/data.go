@@ -32,6 +32,7 @@ type Read struct {
 	Config uint64 // the sender's configuration number, or 0 if it has none
 	Split  bool   // by that configuration, other keys of the call are elsewhere
 	Bare   bool   // sizes are wanted, and no values
+	Bulk   bool   // it came on the connection for large values
 	Keys   []string
 }
 
@@ -39,6 +40,7 @@ func (m *Read) fields(c *codec) {
 	c.uint(&m.Config)
 	c.bool(&m.Split)
 	c.bool(&m.Bare)
+	c.bool(&m.Bulk)
 	c.strings(&m.Keys)
 }
 

@@ -1,6 +1,9 @@
 package protocol
 
-import "hash/crc32"
+import (
+	"bufio"
+	"hash/crc32"
+)
 
 // An Item is a stored key.
 type Item struct {
@@ -62,12 +65,22 @@ func (t *Tally) fields(c *codec) { c.uint(&t.Chunks); c.uint(&t.Keys); c.uint(&t
 
 // Add returns the tally after one more chunk.
 func (t Tally) Add(chunk *Chunk) Tally {
-	content := Encode(&Chunk{Last: chunk.Last, Items: chunk.Items, Deleted: chunk.Deleted, Receipts: chunk.Receipts})
+	sum := checksum(t.Checksum)
+	content := bufio.NewWriter(&sum)
+	Body{&Chunk{Last: chunk.Last, Items: chunk.Items, Deleted: chunk.Deleted, Receipts: chunk.Receipts}}.Encode(content)
+	_ = content.Flush() // A checksum takes whatever it is given.
 	return Tally{
 		Chunks:   t.Chunks + 1,
 		Keys:     t.Keys + uint64(len(chunk.Items)+len(chunk.Deleted)),
-		Checksum: uint64(crc32.Update(uint32(t.Checksum), crc32.IEEETable, content)),
+		Checksum: uint64(sum),
 	}
+}
+
+type checksum uint32
+
+func (c *checksum) Write(p []byte) (int, error) {
+	*c = checksum(crc32.Update(uint32(*c), crc32.IEEETable, p))
+	return len(p), nil
 }
 
 // Nudge tells a move's receiver that there is a newer configuration to poll

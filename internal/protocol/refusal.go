@@ -29,6 +29,7 @@ const (
 	Rewound               // the controller has gone back in time
 	ReadOnly              // its disk has failed
 	Expelled              // the cluster has given up on this server's data
+	Bulky                 // ask on the connection for large values
 )
 
 // A Refusal is the reply to a request that failed.
@@ -40,7 +41,7 @@ type Refusal struct {
 }
 
 func (m *Refusal) fields(c *codec) {
-	enum(c, &m.Code, Expelled)
+	enum(c, &m.Code, Bulky)
 	c.string(&m.Reason)
 	c.uint(&m.Config)
 	c.string(&m.Leader)

@@ -38,7 +38,7 @@ func TestAClientThatAsksForLargeValuesAndNeverReads(t *testing.T) {
 	t.Parallel()
 	s := startTarget(t)
 	require.NoError(t, s.polite.Put(cluster.Context(t), "large", largestValue))
-	s.sendAndWait(bytes.Repeat(frame(&protocol.Read{Keys: []string{"large"}}), 10_000))
+	s.sendAndWait(bytes.Repeat(frame(&protocol.Read{Keys: []string{"large"}, Bulk: true}), 10_000))
 	s.awaitDrops(1, "does not read its replies")
 	s.assertSurvived(128)
 }

@@ -16,7 +16,7 @@ func TestAClientThatChangesALargeValueAndNeverReads(t *testing.T) {
 	require.NoError(t, s.polite.Put(cluster.Context(t), "large", largestValue[1000:]))
 	var requests []byte
 	for range 128 {
-		requests = append(requests, frame(&protocol.Read{Keys: []string{"large"}})...)
+		requests = append(requests, frame(&protocol.Read{Keys: []string{"large"}, Bulk: true})...)
 		requests = append(requests, writeFrame(protocol.Append, "large", "x")...)
 	}
 	s.sendAndWait(requests)
