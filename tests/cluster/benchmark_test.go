@@ -19,10 +19,7 @@ func BenchmarkCalls(b *testing.B) {
 		c.AddServer()
 	}
 	require.NoError(b, c.Client.Balance(ctx))
-	keys, values := make([]string, 100_000), make([]string, 100_000)
-	for i := range keys {
-		keys[i], values[i] = fmt.Sprintf("%c:%014x", "0HZ"[i%3], rand.Uint64()>>8), strings.Repeat("v", 100)
-	}
+	keys, values := randomItems(100_000)
 	require.NoError(b, c.Client.MultiPut(ctx, keys, values))
 	c.Wait()
 
@@ -44,4 +41,30 @@ func BenchmarkCalls(b *testing.B) {
 			})
 		})
 	}
+}
+
+// BenchmarkMove sends 300,000 keys back and forth between two servers.
+func BenchmarkMove(b *testing.B) {
+	const count, batch = 300_000, 1000
+	c := Start(b)
+	servers := []string{c.AddServer().Name(), c.AddServer().Name()}
+	c.Move(servers[0], "[0, Z]")
+	for range count / batch {
+		keys, values := randomItems(batch)
+		require.NoError(b, c.Client.MultiPut(b.Context(), keys, values))
+	}
+	b.ReportAllocs()
+	for i := 1; b.Loop(); i++ {
+		c.Move(servers[i%2], "[0, Z]")
+		c.Wait()
+	}
+	b.ReportMetric(float64(b.N*count)/b.Elapsed().Seconds(), "keys/s")
+}
+
+func randomItems(n int) (keys, values []string) {
+	for i := range n {
+		keys = append(keys, fmt.Sprintf("%c:%014x", "0HZ"[i%3], rand.Uint64()>>8))
+		values = append(values, strings.Repeat("v", 100))
+	}
+	return keys, values
 }
