@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check soak mutants fuzz bench lint dist clean help
+TARGETS := all run check soak mutants fuzz bench proof stencil stencil-check lint dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -58,6 +58,19 @@ bench:
 	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.bench .
 	@cd $(ROOT) && exec build/.bench $(ARGS)
 
+proof:
+	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.proof ./proof
+	@cd $(ROOT) && exec build/.proof $(ARGS)
+
+# OUT is taken from the environment, where make puts it, so that it may have spaces.
+stencil:
+	@CGO_ENABLED=0 $(GO) build -o build/.stencil ./tests/stencil
+	@case "$$OUT" in ""|/*) ;; "~/"*) OUT="$$HOME/$${OUT#??}";; *) OUT="$$PWD/$$OUT";; esac; \
+		cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved $(SOLVED)) "$$OUT"
+
+stencil-check:
+	@$(GO) run ./tests/stencil -check
+
 lint:
 	@cd $(ROOT) && unformatted=$$(gofmt -l .) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on:" $$unformatted >&2; exit 1; }
@@ -86,6 +99,9 @@ help:
 	@echo 'make mutants      show that the fault tests catch each of a list of flaws'
 	@echo 'make fuzz         fuzz each parser for 5 minutes, or FUZZTIME=30s'
 	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
+	@echo 'make proof        measure what balancing gains over static ranges and a ring'
+	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds the handoff'
+	@echo 'make stencil-check  grade the stencils, with their bodies put back part by part'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
 	@echo 'make dist         pack the programs and docs into an archive in build/'
 	@echo 'make clean        empty build/'

@@ -5,6 +5,7 @@
 // Usage, from the module's root:
 //
 //	check [-limit DURATION] [SUITE...]
+//	check [-limit DURATION] -grade RESULTS
 package main
 
 import (
@@ -24,6 +25,7 @@ const maxTogether = 4
 
 func main() {
 	limit := flag.Duration("limit", 2*time.Minute, "how long one test may take")
+	results := flag.String("grade", "", "grade a stencil, and write the results to this file")
 	flag.Parse()
 
 	// Tests run in their own process groups, where a terminal's signals do not
@@ -32,7 +34,13 @@ func main() {
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	c := checker{root: ".", limit: *limit, report: report{out: os.Stdout}}
 	c.detectRaceDetector(ctx)
-	ok := c.check(ctx, flag.Args())
+	ok := true
+	if *results == "" {
+		ok = c.check(ctx, flag.Args())
+	} else if err := c.grade(ctx, *results); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		ok = false
+	}
 	stop()
 	if !ok {
 		os.Exit(1)
@@ -78,7 +86,7 @@ func (c *checker) buildAndRun(ctx context.Context, suites []string) error {
 		if end < 0 {
 			end = len(tests)
 		}
-		c.runTogether(ctx, tests[:end])
+		c.runTogether(ctx, tests[:end], c.report.add)
 		tests = tests[end:]
 	}
 	if ctx.Err() != nil {
@@ -88,7 +96,7 @@ func (c *checker) buildAndRun(ctx context.Context, suites []string) error {
 }
 
 // runTogether runs tests side by side, and reports them in order.
-func (c *checker) runTogether(ctx context.Context, tests []test) {
+func (c *checker) runTogether(ctx context.Context, tests []test, report func(label string, r result)) {
 	results := make([]chan result, len(tests))
 	queue := make(chan int, len(tests))
 	for i := range tests {
@@ -108,7 +116,7 @@ func (c *checker) runTogether(ctx context.Context, tests []test) {
 	}
 	for i, t := range tests {
 		if r, ran := <-results[i]; ran {
-			c.report.add(t.label, r)
+			report(t.label, r)
 		}
 	}
 }

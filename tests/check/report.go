@@ -23,7 +23,7 @@ func (r *report) add(label string, res result) {
 		fmt.Fprintf(r.out, " (%s)\n", res.detail)
 	case failed:
 		r.failed++
-		fmt.Fprintf(r.out, "\n    %s\n", strings.ReplaceAll(strings.TrimSpace(res.detail), "\n", "\n    "))
+		fmt.Fprintf(r.out, "\n    %s\n", strings.ReplaceAll(explain(res.detail), "\n", "\n    "))
 	}
 	for _, s := range res.skippedSubtests {
 		_, subtest, _ := strings.Cut(s.name, "/")

@@ -1,0 +1,59 @@
+package course
+
+import "strings"
+
+// RubricFile is where a stencil keeps its Rubric, as JSON.
+const RubricFile = "rubric.json"
+
+// NotWritten begins the error of a function that a student has yet to write.
+const NotWritten = "not written yet: "
+
+// A Rubric says what each test of a stencil is worth.
+type Rubric []Part
+
+// A Part is the tests that one section of the handout turns green.
+type Part struct {
+	Title string `json:"title"`
+	Tests []Test `json:"tests"`
+}
+
+// A Test earns all of its points or none.
+type Test struct {
+	Package string `json:"package"`
+	Name    string `json:"name"` // as in test_join_leave, or TestJoinLeave
+	Points  int    `json:"points"`
+}
+
+// Function returns the name of the test's Go function.
+func (t Test) Function() string {
+	if strings.HasPrefix(t.Name, "test_") {
+		return Function(t.Name)
+	}
+	return t.Name
+}
+
+// Points returns full marks.
+func (r Rubric) Points() (points int) {
+	for _, part := range r {
+		for _, test := range part.Tests {
+			points += test.Points
+		}
+	}
+	return points
+}
+
+// Results are the marks of one run, in the form of Gradescope's results.json.
+type Results struct {
+	Score  int    `json:"score"`
+	Output string `json:"output,omitempty"`
+	Tests  []Mark `json:"tests"`
+}
+
+// A Mark is what one test earned.
+type Mark struct {
+	Name     string `json:"name"`
+	Number   string `json:"number"` // PART.TEST, by which Gradescope sorts
+	Score    int    `json:"score"`
+	MaxScore int    `json:"max_score"`
+	Output   string `json:"output,omitempty"`
+}

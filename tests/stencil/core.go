@@ -1,0 +1,195 @@
+package main
+
+// This file says what the core is: the four programs and their tests, with all
+// that they import once the extras have been trimmed away.
+
+const module = "shardkv/"
+
+var roots = []string{"cmd/shardcontroller", "cmd/server", "cmd/client", "cmd/simple_client", "tests/course", "tests/check"}
+
+// extras are the packages that must never reach a stencil.
+var extras = []string{
+	"internal/balancer", "internal/dashboard", "internal/disk", "internal/load", "internal/metrics", "internal/raftlog",
+	"internal/resp", "internal/ringfile", "internal/router", "internal/storage", "tests/simdisk",
+}
+
+// A trim takes the extras out of one package, in the order of these fields.
+// Everything that it names must exist.
+type trim struct {
+	files        []string    // to leave out
+	tests        []string    // to keep; the others are left out
+	declarations []string    // to remove
+	rewordings   []rewording // for what no removal can do
+	mentions     []string    // expressions; the statement, case or element around each is removed
+}
+
+// A rewording replaces text in one declaration, or all of it if old is empty.
+type rewording struct{ in, old, new string }
+
+var trims = map[string]trim{
+	"internal/keyspace": {tests: []string{"map_test.go", "span_test.go", "text_test.go"}},
+	"common":            {tests: []string{"config_test.go", "shard_test.go"}},
+	"tests/course":      {tests: []string{"main_test.go", "shardcontroller_test.go", "server_test.go", "client_test.go"}},
+
+	"internal/replica": {declarations: []string{"Machine.Snapshot", "Machine.Restore", "Member.Ring"}},
+	"shardcontroller": {
+		files: []string{"inspect.go", "rebalance.go", "ring.go", "snapshot.go"},
+		declarations: []string{
+			"Options.Placement", "Options.VirtualNodes", "Options.Log", "Options.Around",
+			"Controller.founding", "configuration.ring", "configuration.marks",
+		},
+		rewordings: []rewording{
+			{"Start", "firstEra, err := founding(options)\n\tif err != nil {\n\t\treturn nil, err\n\t}\n", ""},
+			{"Start", "options.Log.Open", "replica.Opener(nil).Open"},
+			{"Start", "options.Around.Wrap(c.handle)", "c.handle"},
+			{"Controller.lead", "c.founding", "(protocol.StartEra{})"},
+			{"state.addLoss", " && !s.hashed()", ""},
+			{"state.dispatch", "if len(s.eras) == 0 {\n\t\t\ts.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)\n\t\t}\n", ""},
+		},
+		mentions: []string{
+			"*protocol.Inspect", "*protocol.QuerySurvey", "*protocol.QueryPlan", "*protocol.Rebalance", "*protocol.Consolidate", "*protocol.Pause",
+			"s.hashed()", "s.ring", "s.marks", "marks", "firstEra", "c.state.checkPlacement",
+		},
+	},
+	"server": {
+		files: []string{"cache.go", "census.go", "count.go", "dump.go", "inspect.go", "recency.go", "ring.go", "scan.go", "snapshot.go"},
+		declarations: []string{
+			"Options.Ring", "Options.Capacity", "Options.Group", "Options.Log", "Options.Around",
+			"Server.cache", "Server.ring", "Server.meter", "Server.lastCensus", "machine.Restore",
+		},
+		rewordings: []rewording{
+			{"Start", "cmp.Or(options.Group, advertised)", "advertised"},
+			{"Start", "options.Around.Wrap(handle)", "handle"},
+			{"newServer", " || options.Capacity < 0", ""},
+			{"newServer", "workers, the capacity and", "workers and"},
+			{"newServer", "if s.machine = plain; ", "s.machine = plain\nif "},
+			{"Server.openLog", "options.Log.Open", "replica.Opener(nil).Open"},
+			{"Server.serveData", " && s.ring == nil", ""},
+		},
+		mentions: []string{
+			"*protocol.Count", "*protocol.Scan", "*protocol.Inspect", "*protocol.Census", "*protocol.Dump", "*protocol.Evict",
+			"options.Capacity", "options.Ring", "s.ring", "s.cache", "t.server.cache", "s.meter", "s.keepCensus", "s.loadReport",
+		},
+	},
+	"client": {
+		files:        []string{"count.go", "ring.go", "scan.go", "watch.go"},
+		declarations: []string{"commands.scanStep", "routes.holdings"},
+		rewordings: []rewording{
+			{"newShardKvClient", "c.deliver, c.scanStep = c.route, c.scanHolder", "c.deliver = c.route"},
+			{"DialServer", "c.deliver, c.scanStep = c.send, c.scanServer", "c.deliver = c.send"},
+			{"ShardKvClient.Status", "controllerGroup", `"controller"`},
+			// Get must work before MultiGet is written.
+			{"commands.Get", "", `// Get returns the value of key, or ErrNotFound.
+func (c *commands) Get(ctx context.Context, key string) (string, error) {
+	results, err := c.read(ctx, &protocol.Read{Keys: []string{key}})
+	if err != nil {
+		return "", err
+	}
+	if !results[0].Found {
+		return "", notFound(key)
+	}
+	return results[0].Value, nil
+}`},
+		},
+	},
+
+	"internal/cli": {files: []string{"dynamic.go", "groups.go", "http.go", "placement.go"}},
+	"internal/commands": {
+		files:        []string{"balancer.go", "scan.go", "watch.go"},
+		declarations: []string{"store.ScanPage", "errFixedRing"},
+		rewordings: []rewording{
+			{"Client.Commands", ", c.balancerCommands()", ""},
+			{"Cluster", "", "// A Cluster says how to find one.\ntype Cluster struct {\nController string\nNetwork net.Network // TCP if nil\n}"},
+			{"Client.clusterCommands", `Args: "[--by-keys]", Summary: "spread the keyspace, or the stored keys, evenly`, `Summary: "spread the keyspace evenly`},
+			{"Client.clusterCommands", "MaxArgs: 1, Run: c.timed(c.balance)", "Run: c.timed(func(ctx context.Context, _ []string) error { return c.cluster.Balance(ctx) })"},
+			{"Client.clusterCommands", "; only a hash ring gives it shards", ", with no shards"},
+			{"serverPrompt.printConfig", ` && p.cluster.Ring == ""`, ""},
+		},
+		mentions: []string{"planCommand", "c.watch", "c.scan", "c.Ring", "options.Ring", "p.cluster.Ring"},
+	},
+	"cmd/shardcontroller": {
+		files:        []string{"extras.go"},
+		declarations: []string{"options.data", "options.http", "options.balancing"},
+		rewordings: []rewording{
+			{"about", "", "const about = `\nDecide which server owns which keys. PORT listens on 127.0.0.1, and port 0\npicks a free one.\n\nCommands at the prompt: query, status, help, exit.`"},
+			{"parseOptions", ",\n\t\tflags.CheckPlacement(o.Placement, o.VirtualNodes), flags.CheckStorage(o.data, o.Listen, o.Advertise)", ""},
+			{"run", "", `func run(out *console.Console, args []string) error {
+	options, err := parseOptions(out, args)
+	if err != nil {
+		return err
+	}
+	stop := cli.ServiceSignals()
+	controller, err := shardcontroller.Start(options.Options)
+	if err != nil {
+		return err
+	}
+	out.Line("Listening on address " + controller.Addr())
+	err = repl.New(out, "shardcontroller", commands.Controller(out, options.Network, controller.Addr())).Serve(stop.First)
+	return cmp.Or(controller.Shutdown(stop.Second), err)
+}`},
+		},
+		mentions: []string{"flags.Storage", "flags.Placement", "flags.Dynamic", "flags.Listen"},
+	},
+	"cmd/server": {
+		files:        []string{"http.go", "ring.go"},
+		declarations: []string{"options.data", "options.http", "checkGroup"},
+		rewordings: []rewording{
+			{"about", "", "const about = `\nStore keys. PORT listens on 127.0.0.1, and port 0 picks a free one. With a\nCONTROLLER the server joins that cluster; without one it takes every key.\nN_WORKERS (default 5) bounds the requests that run at once.\n\nCommands at the prompt: join, leave, print store, print config, help, exit.`"},
+			{"serve", ", url string", ""},
+			{"run", "", `func run(out *console.Console, args []string) error {
+	options, err := parseOptions(out, args)
+	if err != nil {
+		return err
+	}
+	stop := cli.ServiceSignals()
+	return serve(stop.First, stop, out, options.Options)
+}`},
+		},
+		mentions: []string{"flags.Group", "flags.Storage", "flags.Ring", "flags.Capacity", "flags.HTTP", "o.Ring", "checkGroup", "url", "storage.Failure"},
+	},
+	"cmd/client": {
+		rewordings: []rewording{{"about", "; leave it out with --ring", ""}},
+		mentions:   []string{"cluster.Ring"},
+	},
+
+	// Only the harder stencil has the fault harness, with every server in memory.
+	faultsPackage: {
+		tests: []string{
+			"history_test.go", "journal_test.go", "moves_test.go", "nemesis_test.go", "network_test.go",
+			"random_test.go", "steps_test.go", "trap_test.go", "workload_test.go", "world_test.go",
+		},
+		declarations: []string{
+			"machine.drive", "machine.replace", "machine.balancer", "machine.failure", "newDrive", "world.remote", "world.leader", "world.followers",
+			"nemesis.crash", "nemesis.wipe", "nemesis.wiped", "nemesis.durable", "onDisk", "trio",
+			"TestShutdownSkipsADeadHeir", "TestShutdownGivesUpWithoutProgress",
+		},
+		rewordings: []rewording{
+			{"settings", "", "// settings are the options that a world's programs start with. There are none here.\ntype settings struct{}"},
+			{"world.tryStart", "", `func (w *world) tryStart(host string) (err error) {
+	m, network, logger := w.machine(host), w.net.Host(host), w.journal.logger(host)
+	if m.owner == controller {
+		m.controller, err = shardcontroller.Start(shardcontroller.Options{Listen: name(host), Network: network, Logger: logger})
+	} else {
+		m.server, err = server.Start(w.within(time.Minute), server.Options{Listen: name(host), Controller: w.controllerAddress(), Network: network, Logger: logger})
+	}
+	w.change(host, func(running *machine) { running.server, running.controller = m.server, m.controller })
+	return err
+}`},
+			{"newWorld", "for owner, made := range", "for owner := range"},
+			{"world.kill", "for _, host := range hosts {\n\t\tif drive := w.machine(host).drive; drive != nil {\n\t\t\tdrive.Crash()\n\t\t}\n\t}\n", ""},
+			{"randomLayout", "", `// TestRandomFaults runs a storm for each seed. The flags above choose others.
+func TestRandomFaults(t *testing.T) { runSeeds(t, 40) }
+
+func allInMemory(servers []string) layout {
+	shapes := layout{controller: inMemory}
+	for _, s := range servers {
+		shapes[s] = inMemory
+	}
+	return shapes
+}`},
+			{"storm", "randomLayout(newRandom(), servers)", "allInMemory(servers)"},
+			{"nemesis.restartCleanly", "append(w.hosts(n.servers[:len(n.servers)-1]...), n.durable...)", "n.servers[:len(n.servers)-1]"},
+		},
+		mentions: []string{"made", "m.balancer", "n.durable", "w.dynamic", "w.virtualNodes", "virtualNodes", "dynamic", "pinTime", "landmarks", "w.checkScan"},
+	},
+}
