@@ -148,7 +148,7 @@ func (c *commands) Get(ctx context.Context, key string) (string, error) {
 		mentions: []string{"flags.Group", "flags.Storage", "flags.Ring", "flags.Capacity", "flags.HTTP", "o.Ring", "checkGroup", "url", "storage.Failure"},
 	},
 	"cmd/client": {
-		rewordings: []rewording{{"about", "; leave it out with --ring", ""}},
+		rewordings: []rewording{{"about", "; leave it out with --ring. Without\na COMMAND, commands ", ". Without a COMMAND, commands\n"}},
 		mentions:   []string{"cluster.Ring"},
 	},
 

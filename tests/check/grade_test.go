@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"shardkv/tests/course"
+)
+
+func graded(t *testing.T, c *checker) (results course.Results) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "results.json")
+	require.NoError(t, c.grade(t.Context(), path))
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &results))
+	return results
+}
+
+func TestAMishapCostsOnlyItsOwnPoints(t *testing.T) {
+	c, output := newChecker(t, "graded")
+	c.limit = 2 * time.Second
+	results := graded(t, c)
+
+	assert.Equal(t, 7, results.Score)
+	assert.Equal(t, course.Mark{Name: "TestPassesLater", Number: "2.6", Score: 4, MaxScore: 4}, results.Tests[6])
+	for _, want := range []string{
+		`Part 1: Good\n +3/3 +test_passes\n`,
+		`0/1 +TestHangs\n +panic: test timed out after 2s\n`,
+		`0/1 +TestPanics\n +panic: out of cheese`,
+		`0/1 +TestExits\n +the test did not run to its end\n`,
+		`0/1 +TestSkips\n.*too hard\n`,
+		`0/1 +TestUnwritten\n +not written yet: f in p/p.go; see part 2 of HANDOUT.md\n`,
+		`Score: 7 of 12\.`,
+	} {
+		assert.Regexp(t, want, output.String())
+	}
+}
+
+func TestCodeThatDoesNotBuildScoresNothing(t *testing.T) {
+	c, output := newChecker(t, "graded")
+	require.NoError(t, os.WriteFile(filepath.Join(c.root, "p", "p.go"), []byte("package p\n\nvar _ = missingName\n"), 0o644))
+	results := graded(t, c)
+
+	assert.Zero(t, results.Score)
+	assert.Len(t, results.Tests, 7)
+	assert.Contains(t, results.Output, "undefined: missingName")
+	assert.Contains(t, output.String(), "undefined: missingName")
+}
