@@ -43,7 +43,7 @@ var handoffPart = part{
 	Title: "The handoff",
 	Tasks: []task{moveTo},
 	Tests: append(worth(5, faultsPackage,
-		"TestChangesDuringTheCopy", "TestCallersWaitOutAFreeze", "TestDestinationPausedMidMove",
+		"TestChangesDuringTheCopy", "TestCallersWaitOutAFreeze", "TestCommitLosesItsRace",
 		"TestOldPollReplyArrivesAfterAFreeze", "TestSenderNeverHearsOfItsCommit", "TestBeginReplyLost"),
 		worth(15, faultsPackage, "TestRandomFaults")...),
 }
