@@ -12,19 +12,19 @@ import (
 // routes is a configuration in the form that finds a key's server. It never changes.
 type routes struct {
 	config  *protocol.Config
-	servers keyspace.Map[*protocol.Group]
+	servers keyspace.Table[*protocol.Group]
 }
 
 func newRoutes(config *protocol.Config) *routes {
-	r := &routes{config: config}
+	var servers keyspace.Map[*protocol.Group]
 	// A key goes to its holder. While it has none it goes to its owner, whom the
 	// request prompts to poll and be granted the span.
 	for _, assignments := range [][]protocol.Assignment{config.Shards, config.Holdings} {
 		for _, a := range assignments {
-			r.servers.Set(a.Span, &config.Groups[a.Group])
+			servers.Set(a.Span, &config.Groups[a.Group])
 		}
 	}
-	return r
+	return &routes{config, servers.Table()}
 }
 
 // holdings returns where there may be keys, by server.
@@ -44,7 +44,7 @@ func (r *routes) givesWayTo(config *protocol.Config) bool {
 	if config.Version.Cluster == r.config.Version.Cluster {
 		return config.Version.Number > r.config.Version.Number
 	}
-	return len(config.Holdings) > 0 || r.servers.Len() == 0
+	return len(config.Holdings) > 0 || len(r.servers) == 0
 }
 
 // A batch is the keys of a request that go to one server.

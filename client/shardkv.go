@@ -115,14 +115,16 @@ func (c *ShardKvClient) sendAll(ctx context.Context, r *request, known *routes, 
 	failures := make([]error, len(batches))
 	round, endRound := context.WithCancel(ctx)
 	defer endRound()
-	var sending sync.WaitGroup
-	for i, b := range batches {
-		sending.Go(func() {
-			if failures[i] = c.sendBatch(round, r, known, b, true); errors.Is(failures[i], errRegroup) {
-				endRound() // The ticket makes it safe to send the others again.
-			}
-		})
+	send := func(i int) {
+		if failures[i] = c.sendBatch(round, r, known, batches[i], true); errors.Is(failures[i], errRegroup) {
+			endRound() // The ticket makes it safe to send the others again.
+		}
 	}
+	var sending sync.WaitGroup
+	for i := 1; i < len(batches); i++ {
+		sending.Go(func() { send(i) })
+	}
+	send(0)
 	sending.Wait()
 	for i, failure := range failures {
 		if errors.Is(failure, errRegroup) || errors.Is(failure, context.Canceled) && ctx.Err() == nil {

@@ -105,7 +105,9 @@ func (d *draft) take(step Step) {
 		weight := d.measure.between(span.Start, span.End)
 		d.loads[step.From] -= weight
 		d.loads[step.To] += weight
-		d.owners.Set(span, step.To)
+		if d.owners.Set(span, step.To); step.From != step.To {
+			d.fixed.Set(span, struct{}{})
+		}
 	}
 	if d.steps = append(d.steps, step); step.From != step.To {
 		d.moves++

@@ -39,6 +39,7 @@ func ByRequests(c *Cluster, limit int) []Step {
 	d.relieve(fineTolerance, limit)
 	d.merge()
 	d.gather(limit)
+	d.thin(limit)
 	return d.steps
 }
 

@@ -131,6 +131,16 @@ func TestMergesOnlyItsOwnColdShards(t *testing.T) {
 	assert.Equal(t, []string{"b>a [B, B]", "a>a [A, C]"}, outline(ByRequests(c, maxMoves)))
 }
 
+func TestEachPieceOfAnOldHotSpotMovesOnce(t *testing.T) {
+	c := clusterOf(t, "a [A, A], [X, X]", "b [B, B], [Y, Y]", "c [C, C], [Z, Z]")
+	for start, bytes := range map[string]uint64{"A": 1, "B": 2, "C": 3} {
+		c.report(start, 0, bytes)
+		c.report(string(start[0]+'X'-'A'), 1000, 1000)
+	}
+	c.Cuts = map[string]bool{"B": true, "C": true}
+	assert.Equal(t, []string{"b>c [B, B]", "a>c [A, A]", "c>c [A, C]"}, outline(ByRequests(c, maxMoves)))
+}
+
 func TestAdoptsWhatNobodyCanServe(t *testing.T) {
 	c := clusterOf(t, "a [A, M]", "b [N, Z]")
 	c.Servers = []string{"a"}

@@ -103,33 +103,69 @@ func (d *draft) weigh(s shard) shard {
 	return s
 }
 
-// gather gives small cold shards to their cold neighbours, which undoes the
-// splitting of a range that is hot no longer.
+// runs returns the stretches of neighbours that belong together.
+func (d *draft) runs(together func(a, b shard) bool) (runs [][]shard) {
+	for _, pair := range d.neighbours() {
+		switch last := len(runs) - 1; {
+		case !together(pair[0], pair[1]):
+		case last >= 0 && runs[last][len(runs[last])-1].End == pair[1].Start:
+			runs[last] = append(runs[last], pair[1])
+		default:
+			runs = append(runs, []shard{pair[0], pair[1]})
+		}
+	}
+	return runs
+}
+
+// gather undoes the splitting of a range that is hot no longer.
 func (d *draft) gather(limit int) {
-	servers := len(d.cluster.Servers)
-	cold := func(s shard) bool { return s.weight < coldLoad*d.mean }
-	small := func(s shard) bool { return s.bytes <= smallData*d.bytes.total/float64(servers) }
+	cold := func(a, b shard) bool { return max(a.weight, b.weight) < coldLoad*d.mean }
+	for _, run := range d.runs(cold) {
+		d.gatherRun(run, limit)
+	}
+	d.merge()
+}
+
+// gatherRun gives the largest shard's owner the small ones on both sides of it,
+// so that each moves once.
+func (d *draft) gatherRun(run []shard, limit int) {
+	if len(run) < 2 {
+		return
+	}
+	host := slices.MaxFunc(run, func(a, b shard) int { return cmp.Compare(a.bytes, b.bytes) })
+	joins := func(s shard) bool {
+		small := s.bytes <= smallData*d.bytes.total/float64(len(d.cluster.Servers))
+		if s.owner != host.owner && small && d.moves < limit && d.free(s.Span) && d.ownsMore(s) {
+			d.take(Step{[]keyspace.Span{s.Span}, s.owner, host.owner, "it is small, and as cold as its neighbour"})
+			return true
+		}
+		return s.owner == host.owner
+	}
+	first := slices.Index(run, host)
+	last := first
+	for first > 0 && joins(run[first-1]) {
+		first--
+	}
+	for last+1 < len(run) && joins(run[last+1]) {
+		last++
+	}
+	d.gatherRun(run[:first], limit)
+	d.gatherRun(run[last+1:], limit)
+}
+
+// thin merges the cheapest shards, cold or not, while there are too many.
+func (d *draft) thin(limit int) {
 	cost := func(s shard) float64 { return s.bytes/(1+d.bytes.total) + s.weight/(1+d.total) }
-	for d.moves < limit {
-		crowded := len(d.cuts) > cutsPerServer*servers
+	for d.moves < limit && len(d.cuts) > cutsPerServer*len(d.cluster.Servers) {
 		var offers [][2]shard // a shard, and the one that would take it in
 		for _, pair := range d.neighbours() {
-			for _, offer := range [][2]shard{pair, {pair[1], pair[0]}} {
-				s, host := offer[0], offer[1]
-				if s.owner != host.owner && d.free(s.Span) && (crowded || cold(s) && cold(host) && small(s) && d.ownsMore(s)) {
-					offers = append(offers, offer)
-				}
-			}
+			offers = append(offers, pair, [2]shard{pair[1], pair[0]})
 		}
-		if len(offers) == 0 {
+		if offers = slices.DeleteFunc(offers, func(offer [2]shard) bool { return !d.free(offer[0].Span) }); len(offers) == 0 {
 			return
 		}
 		best := slices.MinFunc(offers, func(a, b [2]shard) int { return cmp.Compare(cost(a[0]), cost(b[0])) })
-		reason := "it is small, and as cold as its neighbour"
-		if crowded {
-			reason = "there are too many shards, and this is the cheapest to merge"
-		}
-		d.take(Step{[]keyspace.Span{best[0].Span}, best[0].owner, best[1].owner, reason})
+		d.take(Step{[]keyspace.Span{best[0].Span}, best[0].owner, best[1].owner, "there are too many shards, and this is the cheapest to merge"})
 		d.merge()
 	}
 }
@@ -147,17 +183,8 @@ func (d *draft) ownsMore(s shard) bool {
 
 // merge removes the balancer's cuts between shards of one owner. No data moves.
 func (d *draft) merge() {
-	var runs []shard
-	for _, pair := range d.neighbours() {
-		switch last := len(runs) - 1; {
-		case pair[0].owner != pair[1].owner:
-		case last >= 0 && runs[last].End == pair[1].Start:
-			runs[last].End = pair[1].End
-		default:
-			runs = append(runs, shard{Span: keyspace.Span{Start: pair[0].Start, End: pair[1].End}, owner: pair[0].owner})
-		}
-	}
-	for _, run := range runs {
-		d.take(Step{[]keyspace.Span{run.Span}, run.owner, run.owner, "it owns both sides of a cut"})
+	for _, run := range d.runs(func(a, b shard) bool { return a.owner == b.owner }) {
+		whole, owner := keyspace.Span{Start: run[0].Start, End: run[len(run)-1].End}, run[0].owner
+		d.take(Step{[]keyspace.Span{whole}, owner, owner, "it owns both sides of a cut"})
 	}
 }

@@ -1,0 +1,14 @@
+package heap
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestGrowthHasAFloorAndThenAPercentage(t *testing.T) {
+	assert.Equal(t, 200, percentFor(0, false))
+	assert.Equal(t, 50, percentFor(16<<20, false))
+	assert.Equal(t, 15, percentFor(1<<30, false))
+	assert.Equal(t, 40, percentFor(1<<30, true))
+}
