@@ -42,30 +42,25 @@ func (s *state) adopt(next *protocol.Part) {
 func (s *state) adoptHoldings() {
 	var holdings keyspace.Map[holding]
 	for _, h := range s.part.Holdings {
-		old, held := s.holdingOver(h.Span)
-		staged := s.incoming[h.Epoch]
-		lost := false
-		switch {
-		case held && old.epoch == h.Epoch:
-			lost = old.lost
-		case staged != nil && staged.complete:
-			// The move committed. Its keys are in the store, so this installs them.
-		default:
-			s.store.deleteSome(h.Span, math.MaxInt)
-			lost = true
-		}
-		holdings.Set(h.Span, holding{epoch: h.Epoch, lost: lost && !h.Granted})
+		holdings.Set(h.Span, holding{epoch: h.Epoch})
 		s.unwanted.Delete(h.Span)
+		if staged := s.incoming[h.Epoch]; staged != nil && staged.complete {
+			continue // The move committed. Its keys are in the store, so this installs them.
+		}
+		missing := s.holdings.Gaps(h.Span)
+		for span, old := range s.holdings.Within(h.Span) {
+			if old.epoch < h.Epoch {
+				missing = append(missing, span) // What is here is from an earlier stay.
+			} else if old.lost {
+				holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
+			}
+		}
+		for _, span := range missing {
+			s.store.deleteSome(span, math.MaxInt)
+			holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
+		}
 	}
 	s.holdings = holdings
-}
-
-// holdingOver returns the holdings of span as one, as the controller would join them.
-func (s *state) holdingOver(span keyspace.Span) (joined holding, held bool) {
-	for _, h := range s.holdings.Within(span) {
-		joined = holding{epoch: max(joined.epoch, h.epoch), lost: joined.lost || h.lost}
-	}
-	return joined, len(s.holdings.Gaps(span)) == 0
 }
 
 func (s *state) adoptIncoming() {

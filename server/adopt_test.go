@@ -118,3 +118,19 @@ func TestASweepTakesBoundedSteps(t *testing.T) {
 	assert.Equal(t, protocol.Poll{Keys: sweepBatch + 1, Sweeping: true}, f.reported())
 	assert.Equal(t, 1, f.sweepAll())
 }
+
+func TestAJoinedHoldingKeepsEachPartThatIsHereAndReportsTheRest(t *testing.T) {
+	joined := protocol.Holding{Epoch: granted(late).Epoch}
+
+	whole := newFixture(t, late)
+	whole.do(put("z", "2"))
+	whole.receive(5, chunkOf("a", "1"))
+	whole.do(config(9, joined))
+	assert.Equal(t, []string{"1", "2"}, whole.see("a", "z"))
+	assert.Empty(t, whole.reported().Lost)
+
+	oldCopy := newFixture(t, late)
+	oldCopy.do(put("z", "2"), config(9, joined), config(10, joined))
+	assert.Equal(t, []string{"2"}, oldCopy.see("z"))
+	assert.Equal(t, []protocol.Holding{{Span: early, Epoch: joined.Epoch}}, oldCopy.reported().Lost)
+}

@@ -89,8 +89,10 @@ func (s *state) restoreHeader(header *protocol.ServerState) {
 	s.changed, s.evicted = s.part.Version.Number, header.Evicted
 	lost := spanSet(header.Lost)
 	for _, h := range s.part.Holdings {
-		_, isLost := lost.At(h.Span.Start)
-		s.holdings.Set(h.Span, holding{epoch: h.Epoch, lost: isLost})
+		s.holdings.Set(h.Span, holding{epoch: h.Epoch})
+		for span := range lost.Within(h.Span) {
+			s.holdings.Set(span, holding{epoch: h.Epoch, lost: true})
+		}
 	}
 	for _, move := range s.part.Moves {
 		for _, saved := range header.Staged {

@@ -13,7 +13,7 @@ import (
 // BenchmarkController shows which costs grow with the cluster. It calls the
 // handler directly, so the figures leave out the network.
 func BenchmarkController(b *testing.B) {
-	for _, size := range []struct{ servers, shards int }{{3, 30}, {1000, 10_000}} {
+	for _, size := range []struct{ servers, shards int }{{10, 100}, {100, 1000}, {1000, 10_000}} {
 		b.Run(fmt.Sprintf("%d servers, %d shards", size.servers, size.shards), func(b *testing.B) {
 			c, err := Start(Options{Listen: "0"})
 			require.NoError(b, err)
@@ -39,6 +39,10 @@ func BenchmarkController(b *testing.B) {
 			measure("move", move)
 			measure("move and query", move, query)
 			measure("move and poll", move, poll)
+			// The moves above were the first server's, so to the second they are no news.
+			bystander := &protocol.Poll{Sender: process("server:1", 2)}
+			bystander.Sender.Version = poll.Sender.Version
+			measure("bystander's poll", bystander)
 		})
 	}
 }

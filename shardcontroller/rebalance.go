@@ -91,7 +91,7 @@ func (s *state) rebalance(c *protocol.Rebalance) *protocol.Refusal {
 var errOvertaken = protocol.Refuse(protocol.Busy, "the configuration has changed")
 
 // consolidate leaves out any server that has not adopted its latest part. It
-// might not have installed one of the holdings, and would take the whole for lost.
+// might not have installed one of the holdings, and would take it for lost.
 func (t term) consolidate(ctx context.Context, c *protocol.Consolidate) (protocol.Message, error) {
 	t.state.mu.RLock()
 	ready := &protocol.Consolidate{AsOf: t.state.number}
@@ -109,26 +109,29 @@ func (t term) consolidate(ctx context.Context, c *protocol.Consolidate) (protoco
 	return t.propose(ctx, ready)
 }
 
-// consolidate makes each run of a server's holdings one, with the newest of
-// their epochs. Otherwise every cut would stay in the configuration for good.
+// consolidate makes each run of a server's holdings one, with the oldest of
+// their epochs, so that the server keeps the data of them all. Otherwise every
+// cut would stay in the configuration for good.
 func (s *state) consolidate(c *protocol.Consolidate) *protocol.Refusal {
 	if c.AsOf != s.number-1 {
 		return errOvertaken
 	}
+	outcome := protocol.Refuse(protocol.Busy, "there is nothing to join")
 	for _, name := range c.Servers {
 		if len(s.movesOf(name)) > 0 {
 			continue
 		}
 		for _, run := range s.heldBy(name) {
-			joined, parts := holding{holder: name}, 0
+			joined, parts := holding{holder: name, epoch: s.number}, 0
 			for _, h := range s.holdings.Within(run) {
-				joined.epoch, parts = max(joined.epoch, h.epoch), parts+1
+				joined.epoch, parts = min(joined.epoch, h.epoch), parts+1
 			}
 			if parts > 1 {
 				s.holdings.Set(run, joined)
 				s.touch(name)
+				outcome = nil
 			}
 		}
 	}
-	return nil
+	return outcome
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shardkv/internal/keyspace"
@@ -21,6 +22,7 @@ const (
 	DefaultPinTime = 10 * time.Minute
 
 	lookInterval = 250 * time.Millisecond
+	lookPauses   = 4 // times as long as a look took, so a large cluster's leave the controller some time
 	lookTimeout  = 5 * time.Second
 	maxDecisions = 100
 )
@@ -41,11 +43,12 @@ type Decision struct {
 // A Balancer works beside one member of a controller, and acts while that leads.
 type Balancer struct {
 	Options
-	life    context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	looks   *trigger.Trigger
-	watch   watch
+	life     context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	looks    *trigger.Trigger
+	watch    watch
+	assigned atomic.Bool // every key had an owner at the last look
 
 	mu        sync.Mutex
 	pinsSeen  map[uint64]time.Time // by configuration; a new leader starts the time again
@@ -84,7 +87,7 @@ func (b *Balancer) Middleware(controller link.Handler) link.Handler {
 		case *protocol.QueryPlan:
 			return b.plan(ctx, controller)
 		case *protocol.Register:
-			if b.Dynamic {
+			if b.Dynamic && !b.assigned.Load() {
 				// So that every key has an owner by the time the first server says it is ready.
 				defer func() { _ = b.looks.Await(ctx) }()
 			}
@@ -100,7 +103,12 @@ func (b *Balancer) Middleware(controller link.Handler) link.Handler {
 func (b *Balancer) run(controller link.Handler) {
 	ticker := time.NewTicker(lookInterval)
 	defer ticker.Stop()
-	b.looks.Serve(b.life, ticker.C, func(context.Context) error { b.look(controller); return nil })
+	b.looks.Serve(b.life, ticker.C, func(context.Context) error {
+		began := time.Now()
+		b.look(controller)
+		ticker.Reset(max(lookInterval, min(lookPauses*time.Since(began), lookTimeout)))
+		return nil
+	})
 	b.looks.Fail(b.life.Err())
 }
 
@@ -114,6 +122,7 @@ func (b *Balancer) look(controller link.Handler) {
 		return
 	}
 	c := ClusterOf(survey)
+	b.assigned.Store(len(c.Owners.Gaps(keyspace.Span{})) == 0)
 	expired := b.pin(c, survey.Marks.Pins)
 	if survey.Marks.Paused {
 		b.watch = watch{}

@@ -11,6 +11,7 @@ import (
 type Cluster struct {
 	Placement keyspace.Placement
 	Servers   []string // those that may be picked: joined and up, in byte order
+	Draining  map[string]bool
 	Owners    keyspace.Map[string]
 	Holders   keyspace.Map[string]
 	Pinned    keyspace.Map[struct{}]
@@ -29,8 +30,9 @@ type Step struct {
 // ClusterOf reads a survey. It leaves pinning to the caller.
 func ClusterOf(survey *protocol.Survey) *Cluster {
 	config := &survey.Config
-	c := &Cluster{Placement: config.Placement, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+	c := &Cluster{Placement: config.Placement, Draining: map[string]bool{}, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
 	for i, line := range survey.Status.Servers {
+		c.Draining[line.Name] = line.State == "draining"
 		if c.Loads[line.Name] = survey.Loads[i]; line.State == "up" {
 			c.Servers = append(c.Servers, line.Name)
 		}
@@ -57,7 +59,7 @@ func (c *Cluster) underWay() int {
 	pairs := map[[2]string]bool{}
 	for held, holder := range c.Holders.All() {
 		for _, owner := range c.Owners.Within(held) {
-			if owner != holder && c.usable(holder) && c.usable(owner) {
+			if owner != holder && (c.usable(holder) || c.Draining[holder]) && c.usable(owner) {
 				pairs[[2]string{holder, owner}] = true
 			}
 		}

@@ -3,6 +3,7 @@ package balancer
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"shardkv/internal/keyspace"
 )
@@ -11,7 +12,7 @@ import (
 type draft struct {
 	cluster *Cluster
 	measure measure
-	bytes   measure
+	bytes   func() measure // worked out only if a move is considered
 	owners  keyspace.Map[string]
 	fixed   keyspace.Map[struct{}] // pinned, or on its way somewhere
 	cuts    map[string]bool
@@ -28,7 +29,7 @@ type draft struct {
 
 func newDraft(c *Cluster, m measure) *draft {
 	d := &draft{cluster: c, measure: m, owners: c.Owners.Clone(), fixed: c.Pinned.Clone(), cuts: map[string]bool{}, loads: map[string]float64{}}
-	_, d.bytes = c.stock()
+	d.bytes = sync.OnceValue(func() measure { _, bytes := c.stock(); return bytes })
 	for cut := range c.Cuts {
 		d.cuts[cut] = true
 	}

@@ -50,7 +50,7 @@ type stretch struct {
 func (d *draft) stretchesOf(server string) (stretches []stretch) {
 	add := func(span keyspace.Span, weight float64) {
 		if span.Valid() {
-			stretches = append(stretches, stretch{span, weight, d.bytes.between(span.Start, span.End), !d.free(span)})
+			stretches = append(stretches, stretch{span, weight, d.bytes().between(span.Start, span.End), !d.free(span)})
 		}
 	}
 	for shard, owner := range d.owners.All() {

@@ -27,6 +27,10 @@ type point struct {
 }
 
 func newMeasure(noun string, points []point) measure {
+	// A bound that is no position would make a command that no log could read back.
+	points = slices.DeleteFunc(points, func(p point) bool {
+		return len(p.start) >= common.MaxKeyBytes || strings.ContainsFunc(p.start, func(r rune) bool { return 'a' <= r && r <= 'z' })
+	})
 	slices.SortFunc(points, func(a, b point) int {
 		return cmp.Or(strings.Compare(a.start, b.start), cmp.Compare(b.weight, a.weight))
 	})

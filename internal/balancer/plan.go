@@ -22,13 +22,6 @@ const (
 	fewestKeys     = 16
 )
 
-// Adopt gives every span an owner that can serve it.
-func Adopt(c *Cluster) []Step {
-	d := newDraft(c, c.requests())
-	d.adopt()
-	return d.steps
-}
-
 // ByRequests evens out the request rates, in at most limit moves, and merges
 // what is left over from earlier hot spots.
 func ByRequests(c *Cluster, limit int) []Step {
@@ -45,7 +38,12 @@ func ByRequests(c *Cluster, limit int) []Step {
 
 func (d *draft) busy() bool { return d.mean >= fewestRequests }
 
+// relieve makes room for more cuts first, if it must.
 func (d *draft) relieve(tolerance float64, limit int) {
+	if len(d.cuts) >= 2*cutsPerServer*len(d.cluster.Servers) {
+		d.merge()
+		d.thin(limit)
+	}
 	if len(d.cuts) < 2*cutsPerServer*len(d.cluster.Servers) {
 		d.isolate()
 		d.even(d.cluster.Servers, max(tolerance, noise(d.mean)), limit)

@@ -145,7 +145,17 @@ func TestAdoptsWhatNobodyCanServe(t *testing.T) {
 	c := clusterOf(t, "a [A, M]", "b [N, Z]")
 	c.Servers = []string{"a"}
 	c.Owners.Set(spans(t, "[C, D]")[0], "b")
-	assert.Equal(t, []string{">a [0, 9]", "b>a [C, D]"}, outline(Adopt(c)), "what b holds is left for its return")
+	d := newDraft(c, c.requests())
+	d.adopt()
+	assert.Equal(t, []string{">a [0, 9]", "b>a [C, D]"}, outline(d.steps), "what b holds is left for its return")
+}
+
+func TestAReportThatNamesNoPositionIsIgnored(t *testing.T) {
+	c := clusterOf(t, "a [0, M]", "b [N, Z]")
+	c.Loads["a"] = protocol.Load{Requests: []protocol.Traffic{
+		{Start: "apple", Rate: 9e6, Single: true}, {Start: strings.Repeat("K", 4096), Rate: 9e6, Single: true},
+	}}
+	assert.Empty(t, ByRequests(c, maxMoves))
 }
 
 func TestEmptyServersShareTheKeyspace(t *testing.T) {

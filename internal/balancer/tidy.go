@@ -99,7 +99,7 @@ func (d *draft) neighbours() (pairs [][2]shard) {
 }
 
 func (d *draft) weigh(s shard) shard {
-	s.weight, s.bytes = d.measure.between(s.Start, s.End), d.bytes.between(s.Start, s.End)
+	s.weight, s.bytes = d.measure.between(s.Start, s.End), d.bytes().between(s.Start, s.End)
 	return s
 }
 
@@ -134,7 +134,7 @@ func (d *draft) gatherRun(run []shard, limit int) {
 	}
 	host := slices.MaxFunc(run, func(a, b shard) int { return cmp.Compare(a.bytes, b.bytes) })
 	joins := func(s shard) bool {
-		small := s.bytes <= smallData*d.bytes.total/float64(len(d.cluster.Servers))
+		small := s.bytes <= smallData*d.bytes().total/float64(len(d.cluster.Servers))
 		if s.owner != host.owner && small && d.moves < limit && d.free(s.Span) && d.ownsMore(s) {
 			d.take(Step{[]keyspace.Span{s.Span}, s.owner, host.owner, "it is small, and as cold as its neighbour"})
 			return true
@@ -155,7 +155,7 @@ func (d *draft) gatherRun(run []shard, limit int) {
 
 // thin merges the cheapest shards, cold or not, while there are too many.
 func (d *draft) thin(limit int) {
-	cost := func(s shard) float64 { return s.bytes/(1+d.bytes.total) + s.weight/(1+d.total) }
+	cost := func(s shard) float64 { return s.bytes/(1+d.bytes().total) + s.weight/(1+d.total) }
 	for d.moves < limit && len(d.cuts) > cutsPerServer*len(d.cluster.Servers) {
 		var offers [][2]shard // a shard, and the one that would take it in
 		for _, pair := range d.neighbours() {

@@ -48,8 +48,8 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 	}
 	d := newDraft(c, c.requests())
 	overdue := w.runUpDebts(d, now)
-	if steps = Adopt(c); len(steps) > 0 || now.Sub(w.lastRound) < roundInterval {
-		return steps, ""
+	if d.adopt(); len(d.steps) > 0 || now.Sub(w.lastRound) < roundInterval {
+		return d.steps, ""
 	}
 	w.lastRound = now
 	underWay := c.underWay()

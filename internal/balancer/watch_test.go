@@ -118,6 +118,21 @@ func TestShardsStayBounded(t *testing.T) {
 	}
 }
 
+func TestCutsLeftByALargerClusterDoNotStopIt(t *testing.T) {
+	simulate(t, 2, keyspace.ByRange, func(t *testing.T, s *simulation) {
+		for i := range 8 * cutsPerServer {
+			cut := keyspace.Position(user(500 * i))
+			s.cluster.Owners.Set(keyspace.Span{Start: cut}, "s0")
+			s.cluster.Cuts[cut] = true
+		}
+		s.cluster.Holders = s.cluster.Owners.Clone()
+		s.run(time.Second, uniform)
+		assert.Contains(t, strings.Join(explain(s.cluster), "\n"), "from s0 to s1")
+		s.run(9*time.Second, uniform)
+		assert.Less(t, s.busiest(uniform), 1.15)
+	})
+}
+
 func TestANewServerGetsItsShareOfTheLoad(t *testing.T) {
 	simulate(t, 4, keyspace.ByRange, func(t *testing.T, s *simulation) {
 		s.evenly()

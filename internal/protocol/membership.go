@@ -98,7 +98,8 @@ func (m *Part) fields(c *codec) {
 type Holding struct {
 	Span keyspace.Span
 	// Epoch is the number of the configuration that granted the span, or the ID
-	// of the move that brought it. It tells this data from an older copy.
+	// of the move that brought it. It tells this data from an older copy. Where
+	// holdings have been joined, it is the oldest of theirs.
 	Epoch   uint64
 	Granted bool // it began empty, so having no data for it is no loss
 }
