@@ -60,30 +60,19 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		}
 		s.meter.Note(r.Keys)
 		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r) })
-	case *protocol.Count:
-		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.count(r.Spans) })
-	case *protocol.Scan:
-		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.scan(r) })
 	case *protocol.Chunk:
 		if s.exiting.Load() {
 			return nil, protocol.Refuse(protocol.Invalid, "it is shutting down")
 		}
 		s.catchUp(ctx, r.Move)
 		return s.log.Propose(ctx, r)
-	case protocol.LogRequest:
-		return s.log.Handle(ctx, r)
-	case *protocol.Inspect:
-		return s.vitals(), nil
-	case *protocol.Census:
-		return s.serveRead(ctx, 0, false, func() (protocol.Message, error) { return &protocol.Load{Stored: s.state.takeCensus().stored}, nil })
 	case *protocol.Nudge:
 		s.polls.Pull()
 		return &protocol.Done{}, nil
-	case *protocol.Dump:
-		if err := s.log.Confirm(ctx); err != nil {
-			return nil, err
-		}
-		return s.state.dump(r.From), nil
+	case protocol.LogRequest:
+		return s.log.Handle(ctx, r)
+	case *protocol.Scan, *protocol.Count, *protocol.Census, *protocol.Dump, *protocol.Inspect:
+		return s.handleOverview(ctx, r)
 	}
 	return nil, protocol.Refuse(protocol.Invalid, "%s is a server, not a shardcontroller; use simple_client with it, or give the controller's address", s.address)
 }

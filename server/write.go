@@ -1,8 +1,6 @@
 package server
 
 import (
-	"strconv"
-
 	"shardkv/common"
 	"shardkv/internal/protocol"
 )
@@ -60,33 +58,6 @@ func (s *state) change(op protocol.Op, old, item protocol.Item, result *protocol
 			s.store.extend(old.Value, item)
 		}
 	case protocol.Increment:
-		if !result.Found {
-			old.Value = "0"
-		}
-		if item.Value, result.Obstacle = add(old.Value, item.Value); result.Obstacle == protocol.NoObstacle {
-			s.store.put(item)
-			result.Value = item.Value
-		}
+		s.increment(old, item, result)
 	}
-}
-
-func add(first, second string) (sum string, obstacle protocol.Obstacle) {
-	a, aIsInteger := integer(first)
-	b, bIsInteger := integer(second)
-	switch {
-	case !aIsInteger || !bIsInteger:
-		return "", protocol.NotInteger
-	case a+b > a != (b > 0):
-		return "", protocol.Overflow
-	}
-	return strconv.FormatInt(a+b, 10), protocol.NoObstacle
-}
-
-// integer accepts only the way in which a number prints: no "+1", "01" or " 1".
-func integer(text string) (int64, bool) {
-	if len(text) > len("-9223372036854775808") {
-		return 0, false
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && strconv.FormatInt(n, 10) == text
 }

@@ -175,18 +175,12 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 		return read(t.state, func(*state) protocol.Message { return t.query(r.Have) }), nil
 	case *protocol.QueryStatus:
 		return read(t.state, func(*state) *protocol.Status { return t.status() }), nil
-	case *protocol.QuerySurvey:
-		return t.survey(), nil
 	case *protocol.Join:
 		return t.join(ctx, r)
 	case *protocol.Leave:
 		return t.leave(ctx, r)
-	case *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause:
+	case *protocol.Move, *protocol.Balance:
 		return t.propose(ctx, r)
-	case *protocol.Consolidate:
-		return t.consolidate(ctx, r)
-	case *protocol.QueryPlan:
-		return nil, protocol.Refuse(protocol.Invalid, "this controller has no balancer; the shardcontroller program has one")
 	case *protocol.Poll:
 		return t.poll(ctx, r)
 	case *protocol.CheckIn:
@@ -201,6 +195,8 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 		return t.proposeFor(ctx, r.Sender, r)
 	case *protocol.Quit:
 		return t.proposeFor(ctx, r.Sender, r)
+	case *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Rebalance, *protocol.Consolidate, *protocol.Pause:
+		return t.handleBalancing(ctx, r)
 	}
 	return nil, protocol.Refuse(protocol.Invalid, "%s is a shardcontroller, not a server; use client with it, or give a server's address", t.address)
 }

@@ -44,6 +44,18 @@ func restoreMarks(saved *protocol.Marks) marks {
 	return m
 }
 
+func (t term) handleBalancing(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+	switch r := request.(type) {
+	case *protocol.QuerySurvey:
+		return t.survey(), nil
+	case *protocol.QueryPlan:
+		return nil, protocol.Refuse(protocol.Invalid, "this controller has no balancer; the shardcontroller program has one")
+	case *protocol.Consolidate:
+		return t.consolidate(ctx, r)
+	}
+	return t.propose(ctx, request)
+}
+
 func (t term) survey() *protocol.Survey {
 	s := t.state
 	s.mu.RLock()

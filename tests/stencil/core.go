@@ -52,7 +52,7 @@ var trims = map[string]trim{
 		},
 	},
 	"server": {
-		files: []string{"cache.go", "census.go", "count.go", "dump.go", "inspect.go", "recency.go", "ring.go", "scan.go", "snapshot.go"},
+		files: []string{"cache.go", "census.go", "count.go", "dump.go", "increment.go", "overview.go", "recency.go", "ring.go", "scan.go", "snapshot.go"},
 		declarations: []string{
 			"Options.Ring", "Options.Capacity", "Options.Group", "Options.Log", "Options.Around",
 			"Server.cache", "Server.ring", "Server.meter", "Server.lastCensus", "machine.Restore",
@@ -67,29 +67,17 @@ var trims = map[string]trim{
 			{"Server.serveData", " && s.ring == nil", ""},
 		},
 		mentions: []string{
-			"*protocol.Count", "*protocol.Scan", "*protocol.Inspect", "*protocol.Census", "*protocol.Dump", "*protocol.Evict",
+			"*protocol.Count", "*protocol.Scan", "*protocol.Inspect", "*protocol.Census", "*protocol.Dump", "*protocol.Evict", "protocol.Increment",
 			"options.Capacity", "options.Ring", "s.ring", "s.cache", "t.server.cache", "s.meter", "s.keepCensus", "s.loadReport",
 		},
 	},
 	"client": {
 		files:        []string{"count.go", "ring.go", "scan.go", "watch.go"},
-		declarations: []string{"commands.scanStep", "routes.holdings"},
+		declarations: []string{"commands.scanStep", "commands.Increment", "routes.holdings"},
 		rewordings: []rewording{
 			{"newShardKvClient", "c.deliver, c.scanStep = c.route, c.scanHolder", "c.deliver = c.route"},
 			{"DialServer", "c.deliver, c.scanStep = c.send, c.scanServer", "c.deliver = c.send"},
 			{"ShardKvClient.Status", "controllerGroup", `"controller"`},
-			// Get must work before MultiGet is written.
-			{"commands.Get", "", `// Get returns the value of key, or ErrNotFound.
-func (c *commands) Get(ctx context.Context, key string) (string, error) {
-	results, err := c.read(ctx, &protocol.Read{Keys: []string{key}})
-	if err != nil {
-		return "", err
-	}
-	if !results[0].Found {
-		return "", notFound(key)
-	}
-	return results[0].Value, nil
-}`},
 		},
 	},
 
@@ -131,7 +119,7 @@ func (c *commands) Get(ctx context.Context, key string) (string, error) {
 		mentions: []string{"flags.Storage", "flags.Placement", "flags.Dynamic", "flags.Listen"},
 	},
 	"cmd/server": {
-		files:        []string{"http.go", "ring.go"},
+		files:        []string{"heap.go", "http.go", "ring.go"},
 		declarations: []string{"options.data", "options.http", "checkGroup"},
 		rewordings: []rewording{
 			{"about", "", "const about = `\nStore keys. PORT listens on 127.0.0.1, and port 0 picks a free one. With a\nCONTROLLER the server joins that cluster; without one it takes every key.\nN_WORKERS (default 5) bounds the requests that run at once.\n\nCommands at the prompt: join, leave, print store, print config, help, exit.`"},
