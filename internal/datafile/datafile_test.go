@@ -186,6 +186,8 @@ var refused = []struct {
 	{text: "a,1\nb,2\n", want: `line 1: "a,1" looks more like data than a header`},
 	{text: "term,meaning\na,b\nkey,value\n", want: `line 3: "key,value" looks like the header, but the rows above it look like data`},
 	{text: "Sales, March\n\nid,name\nu,a\n", want: `line 1: "Sales, March" may be a title or the header`},
+	{text: "# by hand,once\nname,colour\napple,red\n", want: `line 1: "# by hand,once" may be a title or the header`},
+	{text: "key,value\n\ufeffkey,value\nb,2\n", want: "line 2: the row starts with a byte-order mark"},
 	{text: "Who,,,Money\nid,name,city,sum\nu,a,b,1\n", want: "line 1: \"Who,,,Money\" does not name every column"},
 	{text: "id,name\nu,a,b\nv,c,d\n", want: "line 1: \"id,name\" does not name every column"},
 	{text: "a;1,5\nb;2,5\n", options: Options{NoHeader: true}, want: `line 1: both "," and ";" could separate the columns`},
@@ -212,6 +214,20 @@ func TestNamesTheLineAndTheCause(t *testing.T) {
 		pairs, _, err := read(strings.NewReader(c.text), c.options)
 		assert.ErrorContains(t, err, c.want)
 		assert.Len(t, pairs, 2*c.before, c.want)
+	}
+}
+
+func TestFindsTheLayoutOfATableWhoseHeaderNamesNoKey(t *testing.T) {
+	for text, want := range map[string][]string{
+		"name;address\nAnna;\"2, Mill Road\nLeeds, UK\"\nBob;\"4, High St\nYork, UK\"\n": {"Anna", "2, Mill Road\nLeeds, UK", "Bob", "4, High St\nYork, UK"},
+		"name,style\na,\"top: 0;\nleft: 0;\nright: 0;\"\n":                               {"a", "top: 0;\nleft: 0;\nright: 0;"},
+		",colour\napple,red\nbanana,yellow\n":                                            {"apple", "red", "banana", "yellow"},
+		",Fruit\n\nname,colour\napple,red\n":                                             {"apple", "red"},
+		"#,colour\napple,red\n":                                                          {"apple", "red"},
+	} {
+		pairs, _, err := read(strings.NewReader(text), Options{})
+		require.NoError(t, err, "%q", text)
+		assert.Equal(t, want, pairs, "%q", text)
 	}
 }
 

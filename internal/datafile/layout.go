@@ -61,11 +61,12 @@ func (r reading) fit(options Options) []int {
 	return []int{named, r.cuts(), alike, hinted}
 }
 
-// cuts counts the records that have several fields.
+// cuts counts the lines of the records that have several fields. A wrong
+// delimiter misses the quotes, and so makes more records of the same lines.
 func (r reading) cuts() (n int) {
 	for _, record := range r.records {
 		if len(record.fields) > 1 {
-			n++
+			n += record.last - record.first + 1
 		}
 	}
 	return n
@@ -110,17 +111,20 @@ func (r reading) headerLine(options Options) (int, error) {
 		return r.records[i].first, nil
 	}
 	for i, candidate := range r.records {
-		if candidate.filled() < 2 {
+		if candidate.filled() < 2 && (candidate.width() != 2 || r.gapBelow(i)) {
 			continue
 		}
 		width, _ := commonest(r.records[i+1:], record.width)
+		if candidate.filled() < 2 && width != 2 {
+			continue // a title in the second column
+		}
 		wide := candidate.width() >= width
 		// A table's first column often has no name.
 		complete := wide && !slices.ContainsFunc(candidate.fields[1:candidate.width()], isBlank)
 		switch {
 		case complete && slices.ContainsFunc(candidate.fields, number.MatchString):
 			return 0, r.doubt(i, "looks more like data than a header")
-		case complete && strings.HasPrefix(candidate.fields[1], " ") && r.gapBelow(i) && r.continuesTable(i+2):
+		case complete && r.readsAsProse(i):
 			return 0, r.doubt(i, "may be a title or the header")
 		case complete:
 			return candidate.first, nil
@@ -129,6 +133,13 @@ func (r reading) headerLine(options Options) (int, error) {
 		}
 	}
 	return r.records[0].first, nil
+}
+
+// readsAsProse reports whether record i may be a sentence or a comment that
+// happens to have the delimiter in it.
+func (r reading) readsAsProse(i int) bool {
+	fields := r.records[i].fields
+	return strings.HasPrefix(fields[0], "# ") || strings.HasPrefix(fields[1], " ") && r.gapBelow(i) && r.continuesTable(i+2)
 }
 
 func (r reading) gapBelow(i int) bool {

@@ -123,6 +123,9 @@ func (t *table) next() (Row, error) {
 	if r.width() > len(t.names) {
 		return Row{}, errorAt(r.first, "the row has %d columns, and the table has %d; put quotes around a field that has %q in it", r.width(), len(t.names), t.delimiter)
 	}
+	if strings.HasPrefix(r.fields[0], "\ufeff") {
+		return Row{}, errorAt(r.first, "the row starts with a byte-order mark, as where two files were joined; import each by itself")
+	}
 	row := Row{Key: r.fields[t.key], Line: r.first}
 	if t.value == none {
 		row.Value = t.json.object(t.names, r.fields)
