@@ -122,6 +122,11 @@ func (l *raftLog) post(ctx context.Context, act func()) error {
 		select {
 		case l.inbox <- act:
 			return nil
+		default: // Only now ask for ctx.Done, which costs a connection's reader a goroutine.
+		}
+		select {
+		case l.inbox <- act:
+			return nil
 		case <-ctx.Done():
 		case <-l.life.Done():
 		}

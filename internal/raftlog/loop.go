@@ -60,6 +60,7 @@ func (n *node) run() {
 		case <-ticker.C:
 			if n.failure == nil {
 				n.raft.Tick()
+				n.sendHeldAppends()
 				n.publish()
 			}
 		case <-n.hurry.due:

@@ -26,8 +26,10 @@ const (
 type peer struct {
 	protocol.Seat
 	queue, appends chan *raftpb.Message
-	undelivered    atomic.Int64 // appends
-	lastAppend     [2]uint64    // its term and index; only the loop uses this
+	undelivered    atomic.Int64    // appends
+	lastAppend     [2]uint64       // its term and index; only the loop uses this
+	lastCommit     uint64          // in an append; only the loop uses this
+	held           *raftpb.Message // only the loop uses this
 	up             atomic.Bool
 	stranger       bool // it says that it is of another group; only the loop uses this
 	suspicions     int  // still to be raised; only the loop uses this
@@ -68,12 +70,33 @@ func (n *node) send(messages []*raftpb.Message, wanted func(*raftpb.Message) boo
 		case m.GetType() == raftpb.MsgSnap:
 			n.sendSnapshot(p, m)
 		case m.GetType() == raftpb.MsgApp:
-			p.sendAppend(m)
+			p.sendOrHold(m)
 		default:
 			select {
 			case p.queue <- m:
 			default:
 			}
+		}
+	}
+}
+
+// sendOrHold keeps back an append whose only news is the commit index. Under
+// load the next one soon replaces it, and otherwise it goes at the next tick.
+func (p *peer) sendOrHold(m *raftpb.Message) {
+	if len(m.GetEntries()) == 0 && m.GetCommit() > p.lastCommit {
+		p.held = m
+	} else {
+		p.held = nil
+		p.sendAppend(m)
+	}
+	p.lastCommit = m.GetCommit()
+}
+
+func (n *node) sendHeldAppends() {
+	for _, p := range n.peers {
+		if p.held != nil {
+			p.sendAppend(p.held)
+			p.held = nil
 		}
 	}
 }
