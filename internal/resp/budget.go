@@ -51,8 +51,9 @@ func (b *budget) give(n int) {
 func (b *budget) close() { b.give(b.held) }
 
 // awaitRoom returns when the connection may read another request.
-func (b *budget) awaitRoom(ctx context.Context) error {
+func (b *budget) awaitRoom(ctx context.Context, beforeWait func()) error {
 	for !b.hasRoom() && ctx.Err() == nil {
+		beforeWait()
 		select {
 		case <-b.freed:
 		case <-ctx.Done():

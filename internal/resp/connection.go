@@ -26,15 +26,9 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 	memory := newBudget(&s.shared)
 	defer memory.close()
 	socket := newSocket(s.open, conn)
-	out := newOutbox(memory)
-	calls := newPipeline(s.kv, memory, out, cutOff)
+	calls := s.newPipeline(ctx, cutOff, memory, socket)
+	socket.beforeRead = calls.launch
 
-	var writing, discarding sync.WaitGroup
-	writing.Go(func() {
-		if err := out.sendTo(socket); err != nil {
-			cutOff(err)
-		}
-	})
 	in := &reader{socket, newParser(socket, memory.take), s.newSession(id), calls, memory}
 	err := in.admit(ctx, cutOff)
 	for err == nil && !in.session.quit {
@@ -43,10 +37,9 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 
 	// Closing with input unread would reset the connection, and lose the last replies.
 	socket.release()
+	var discarding sync.WaitGroup
 	discarding.Go(func() { _, _ = io.Copy(io.Discard, conn) })
 	calls.wait()
-	out.close()
-	writing.Wait()
 	if tcp, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = tcp.CloseWrite()
 	}
@@ -81,14 +74,14 @@ func (r *reader) admit(ctx context.Context, cutOff context.CancelCauseFunc) erro
 
 // startNext starts the next command. After an error there can be no more.
 func (r *reader) startNext(ctx context.Context) error {
-	if err := r.memory.awaitRoom(ctx); err != nil {
+	if err := r.memory.awaitRoom(ctx, r.calls.launch); err != nil {
 		return err
 	}
 	r.socket.expectRequest(r.requests.buffered())
 	r.requests.stranger = r.session.stranger
 	words, cost, err := r.requests.next()
 	if refusal, ok := errors.AsType[refusal](err); ok {
-		_ = r.calls.start(ctx, job{reply: explain(refusal), meter: r.session.commands.other}, r.session.version, 0)
+		_ = r.calls.start(job{reply: explain(refusal), meter: r.session.commands.other}, r.session.version, 0)
 	}
 	switch {
 	case err != nil || len(words) == 0:
@@ -97,7 +90,7 @@ func (r *reader) startNext(ctx context.Context) error {
 		return errHTTP
 	}
 	job := r.session.interpret(words) // HELLO's reply is in the version that it chooses.
-	return r.calls.start(ctx, job, r.session.version, cost)
+	return r.calls.start(job, r.session.version, cost)
 }
 
 // looksLikeHTTP spots a request whose body would pass for inline commands. Any

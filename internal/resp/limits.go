@@ -10,6 +10,7 @@ import (
 // Every bound on what a client can cost us.
 const (
 	maxConnections = 10_000
+	maxIdleWorkers = 1024
 
 	// One request. The largest is an MSET of a whole batch.
 	maxLineBytes    = 64 << 10
@@ -46,6 +47,14 @@ const (
 	// get through paceBytes in every stallTimeout. An idle one may stay for ever.
 	paceBytes    = 64 << 10
 	stallTimeout = 30 * time.Second
+
+	// The cluster has this long to answer a call, and a little more if it failed
+	// as part of a batch.
+	callTimeout    = 10 * time.Second
+	lastTryTimeout = time.Second
+
+	// A time limit may be longer by this much, which saves setting most timers.
+	timerSlack = 100 * time.Millisecond
 
 	lingerTimeout = 500 * time.Millisecond
 )

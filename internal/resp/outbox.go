@@ -8,15 +8,12 @@ import (
 // An outbox holds encoded replies until the client takes them. Adding never
 // waits, or a client that writes a whole pipeline before it reads would deadlock.
 type outbox struct {
+	client io.Writer
 	memory *budget
-	filled chan struct{}
 
-	mu     sync.Mutex
-	chunks [][]byte
-}
-
-func newOutbox(memory *budget) *outbox {
-	return &outbox{memory: memory, filled: make(chan struct{}, 1)}
+	mu      sync.Mutex
+	chunks  [][]byte
+	sending bool // stays set after a failed write, so that nothing follows a gap
 }
 
 // add takes over a reply whose bytes are in the budget. Small ones share a write.
@@ -28,20 +25,20 @@ func (o *outbox) add(encoded []byte) {
 	} else {
 		o.chunks = append(o.chunks, encoded)
 	}
-	nudge(o.filled)
 }
 
-// close lets sendTo return, once it has sent what was added.
-func (o *outbox) close() { close(o.filled) }
+// needsSender reports whether there are replies that nobody is sending.
+func (o *outbox) needsSender() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.chunks) > 0 && !o.sending
+}
 
-func (o *outbox) sendTo(w io.Writer) error {
-	for range o.filled {
-		o.mu.Lock()
-		chunks := o.chunks
-		o.chunks = nil
-		o.mu.Unlock()
+// send writes until the outbox is empty, unless another goroutine is doing so.
+func (o *outbox) send() error {
+	for chunks := o.take(false); len(chunks) > 0; chunks = o.take(true) {
 		for i, chunk := range chunks {
-			if _, err := w.Write(chunk); err != nil {
+			if _, err := o.client.Write(chunk); err != nil {
 				return err
 			}
 			chunks[i] = nil
@@ -49,4 +46,14 @@ func (o *outbox) sendTo(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// take makes the caller the sender for as long as it gets something.
+func (o *outbox) take(isSender bool) (chunks [][]byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if isSender || !o.sending {
+		chunks, o.chunks, o.sending = o.chunks, nil, len(o.chunks) > 0
+	}
+	return chunks
 }

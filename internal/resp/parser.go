@@ -153,6 +153,5 @@ func (p *parser) charge(bytes int) error {
 // parseInteger takes only the way that a number prints, as Redis does: no "+1", "01" or "-0".
 func parseInteger(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
-	var printed [20]byte
-	return n, err == nil && string(strconv.AppendInt(printed[:0], n, 10)) == text
+	return n, err == nil && (text == "0" || strings.TrimPrefix(text, "-")[0] > '0')
 }

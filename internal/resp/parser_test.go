@@ -2,7 +2,9 @@ package resp
 
 import (
 	"io"
+	"math"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -127,4 +129,48 @@ func FuzzParser(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestIntegerIsOnlyHowANumberPrints(t *testing.T) {
+	for _, n := range []int64{0, 1, -1, 10, -10, math.MaxInt64, math.MinInt64} {
+		got, ok := parseInteger(strconv.FormatInt(n, 10))
+		assert.True(t, ok && got == n, n)
+	}
+	for _, text := range []string{"", "-", "+", "+1", "+0", "-0", "00", "01", "-01", "--1", " 1", "1 ", "1_0", "0x1", "9223372036854775808"} {
+		_, ok := parseInteger(text)
+		assert.False(t, ok, "%q", text)
+	}
+}
+
+// A refrain repeats its text for ever.
+type refrain struct {
+	text string
+	at   int
+}
+
+func (r *refrain) Read(p []byte) (int, error) {
+	n := copy(p, r.text[r.at:])
+	r.at = (r.at + n) % len(r.text)
+	return n, nil
+}
+
+func BenchmarkParser(b *testing.B) {
+	const key = "key:9e3779b97f4b"
+	for _, c := range []struct{ name, request string }{
+		{"get", encode("GET", key)},
+		{"set", encode("SET", key, strings.Repeat("x", 100))},
+		{"set-1MiB", encode("SET", key, strings.Repeat("x", 1<<20))},
+		{"inline", "GET " + key + "\r\n"},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			p := newParser(&refrain{text: strings.Repeat(c.request, 16)}, func(int) error { return nil })
+			b.SetBytes(int64(len(c.request)))
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, _, err := p.next(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

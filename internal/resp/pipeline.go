@@ -2,6 +2,8 @@ package resp
 
 import (
 	"context"
+	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +21,9 @@ type job struct {
 	keys   []string
 	places int // of the window, if more than one; a job that takes them all runs alone
 	meter  *metrics.Meter
+
+	verb  verb
+	value string // of a plainSet
 }
 
 func answer(r reply) job { return job{reply: r} }
@@ -29,62 +34,101 @@ type call struct {
 	version version
 	began   time.Time
 	cost    int           // in the budget
-	done    chan struct{} // nil if no call can have to wait for this one
-	encoded []byte        // nil until it has finished
+	done    chan struct{} // nil unless another call waits for this one
+	encoded []byte        // set from its finish until its turn
 }
 
 // A pipeline runs one connection's jobs at the same time, except that those with
 // a key in common run in order. Replies always leave in order.
+//
+// Only the connection's reader calls start, launch and wait. It never waits for
+// the cluster or for a write, so that it can go on reading.
 type pipeline struct {
-	kv      *client.ShardKvClient
-	memory  *budget
-	out     *outbox
-	cutOff  context.CancelCauseFunc
-	places  *semaphore.Weighted
-	running sync.WaitGroup
+	kv       *client.ShardKvClient
+	timeouts *timeouts
+	crew     *crew
+	memory   *budget
+	out      *outbox
+	alive    context.Context
+	cutOff   context.CancelCauseFunc
+	places   *semaphore.Weighted
+	running  sync.WaitGroup
+	gathered []batch // the reader's own
 
 	mu     sync.Mutex
 	queue  []*call          // those whose replies have not left, oldest first
 	latest map[string]*call // for each key, the last unfinished call that has it
 }
 
-func newPipeline(kv *client.ShardKvClient, memory *budget, out *outbox, cutOff context.CancelCauseFunc) *pipeline {
-	return &pipeline{kv: kv, memory: memory, out: out, cutOff: cutOff, places: semaphore.NewWeighted(window), latest: map[string]*call{}}
+func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFunc, memory *budget, to io.Writer) *pipeline {
+	return &pipeline{
+		kv: s.kv, timeouts: &s.timeouts, crew: &s.crew, memory: memory, out: &outbox{client: to, memory: memory},
+		alive: alive, cutOff: cutOff, places: semaphore.NewWeighted(window), latest: map[string]*call{},
+	}
 }
 
-// start waits for room in the window, and starts j. Its request holds cost
-// bytes of the budget.
-func (p *pipeline) start(ctx context.Context, j job, v version, cost int) error {
-	began := time.Now()
+// start waits for room in the window, and starts j, by the next launch at the
+// latest. Its request holds cost bytes of the budget.
+func (p *pipeline) start(j job, v version, cost int) error {
 	j.places = max(j.places, 1)
-	if err := p.places.Acquire(ctx, int64(j.places)); err != nil {
-		return err
+	c := &call{job: j, version: v, began: time.Now(), cost: cost}
+	if !p.places.TryAcquire(int64(c.places)) {
+		p.launch()
+		if err := p.places.Acquire(p.alive, int64(c.places)); err != nil {
+			return err
+		}
 	}
-	c := &call{job: j, version: v, began: began, cost: cost}
 	if c.run != nil {
 		if err := p.memory.take(callOverhead); err != nil {
 			c.reply, c.run, c.keys = explain(err), nil, nil
+		} else {
+			c.cost += callOverhead
 		}
 	}
-	if c.run == nil {
-		p.enqueue(c)
+	switch earlier := p.enqueue(c); {
+	case c.run == nil:
 		p.finish(c, c.reply)
-		return nil
+	case len(earlier) > 0 || !p.gather(c):
+		p.spawn(func() {
+			for _, done := range earlier {
+				<-done
+			}
+			p.run(p.timeouts.next(), c)
+		})
 	}
-	c.cost, c.done = cost+callOverhead, make(chan struct{})
-	earlier := p.enqueue(c)
-	p.running.Go(func() {
-		defer close(c.done)
-		for _, done := range earlier {
-			<-done
-		}
-		p.finish(c, p.execute(ctx, c))
-	})
 	return nil
 }
 
-// wait returns when every reply is in the outbox.
-func (p *pipeline) wait() { p.running.Wait() }
+// launch sets off the batches, and the replies that needed no cluster. The reader
+// must call it before it waits for anything.
+func (p *pipeline) launch() {
+	for _, b := range p.gathered {
+		p.spawn(func() { p.runBatch(b) })
+	}
+	clear(p.gathered)
+	p.gathered = p.gathered[:0]
+	if p.out.needsSender() {
+		p.spawn(func() {})
+	}
+}
+
+// wait returns when every reply has been sent, or never will be.
+func (p *pipeline) wait() {
+	p.launch()
+	p.running.Wait()
+}
+
+// spawn has another goroutine do work, and then send the replies that are due.
+func (p *pipeline) spawn(work func()) {
+	p.running.Add(1)
+	p.crew.run(func() {
+		defer p.running.Done()
+		work()
+		if err := p.out.send(); err != nil {
+			p.cutOff(err)
+		}
+	})
+}
 
 // enqueue returns what c must wait for.
 func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
@@ -93,6 +137,9 @@ func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
 	p.queue = append(p.queue, c)
 	for _, key := range c.keys {
 		if last := p.latest[key]; last != nil && last != c {
+			if last.done == nil {
+				last.done = make(chan struct{})
+			}
 			earlier = append(earlier, last.done)
 		}
 		p.latest[key] = c
@@ -100,18 +147,18 @@ func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
 	return earlier
 }
 
-func (p *pipeline) execute(ctx context.Context, c *call) reply {
-	if err := ctx.Err(); err != nil {
-		return explain(err)
+func (p *pipeline) run(ctx context.Context, c *call) {
+	r, err := reply{}, p.alive.Err()
+	if err == nil {
+		r, err = c.run(ctx, p.kv)
 	}
-	r, err := c.run(ctx, p.kv)
 	if err != nil {
-		return explain(err)
+		r = explain(err)
 	}
-	return r
+	p.finish(c, r)
 }
 
-// finish records c's reply, and sends every reply whose turn has come.
+// finish records c's reply, and puts those whose turn has come in the outbox.
 func (p *pipeline) finish(c *call, r reply) {
 	c.meter.Record(r.outcome, c.began)
 	encoded := r.appendTo(nil, c.version)
@@ -120,7 +167,7 @@ func (p *pipeline) finish(c *call, r reply) {
 		// An error in its place would deny a write that was made. c stays at its
 		// place in the queue, so no later reply is taken for this one.
 		p.cutOff(err)
-		return
+		encoded = nil
 	}
 
 	p.mu.Lock()
@@ -130,11 +177,15 @@ func (p *pipeline) finish(c *call, r reply) {
 			delete(p.latest, key)
 		}
 	}
+	if c.done != nil {
+		close(c.done)
+	}
 	c.job, c.encoded = job{places: c.places}, encoded
 	for len(p.queue) > 0 && p.queue[0].encoded != nil {
-		p.out.add(p.queue[0].encoded)
-		p.places.Release(int64(p.queue[0].places))
-		p.queue[0] = nil
-		p.queue = p.queue[1:]
+		first := p.queue[0]
+		p.out.add(first.encoded)
+		p.places.Release(int64(first.places))
+		first.encoded = nil // Its batch may outlast the reply's place in the budget.
+		p.queue = slices.Delete(p.queue, 0, 1)
 	}
 }

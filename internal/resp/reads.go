@@ -8,7 +8,7 @@ import (
 )
 
 func get(keys []string) job {
-	return job{keys: keys, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
+	return job{keys: keys, verb: plainGet, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
 		items, err := kv.GetItems(ctx, keys)
 		if err != nil {
 			return reply{}, err

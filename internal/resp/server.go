@@ -2,8 +2,8 @@
 // translates: routing, retries and atomicity are the client package's.
 //
 // A command goes from the parser to its connection's session, which answers it
-// or makes a job of it. The pipeline runs jobs side by side, and puts their
-// replies in the outbox in order.
+// or makes a job of it. The pipeline runs jobs side by side, gathers GETs and
+// SETs into batches, and puts the replies in the outbox in order.
 package resp
 
 import (
@@ -39,6 +39,8 @@ type Server struct {
 	log      *slog.Logger
 	token    *token.Token
 	commands commandTable
+	timeouts timeouts
+	crew     crew
 	shared   atomic.Int64 // the bytes that connections hold beyond their private ones
 
 	open          context.Context // ends when no more commands are to be read
@@ -54,7 +56,7 @@ func Serve(listener net.Listener, options Options) *Server {
 		commands: newCommandTable(options.Metrics), closeListener: sync.OnceValue(listener.Close),
 	}
 	life, cutOff := context.WithCancel(context.Background())
-	s.cutOff = cutOff
+	s.cutOff, s.timeouts.life = cutOff, life
 	s.open, s.drain = context.WithCancel(life)
 	s.running.Go(func() { s.accept(life, listener) })
 	return s
@@ -68,6 +70,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	err := s.closeListener()
 	spare := context.AfterFunc(ctx, s.cutOff)
 	s.running.Wait()
+	s.crew.close()
 	if !spare() {
 		return ctx.Err()
 	}

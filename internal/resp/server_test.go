@@ -30,8 +30,8 @@ func (p pipes) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-// A fixture is a Server on a fake clock. It has no cluster, so a command that
-// reached for one would panic.
+// A fixture is a Server on a fake clock. Unless it is given a cluster, a command
+// that reached for one would panic.
 type fixture struct {
 	*Server
 	t    *testing.T
@@ -42,23 +42,34 @@ type fixture struct {
 func simulate(t *testing.T, test func(*testing.T, fixture)) { simulateGuarded(t, nil, test) }
 
 func simulateGuarded(t *testing.T, password *token.Token, test func(*testing.T, fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		listener, logs := make(pipes), &strings.Builder{}
-		s := Serve(listener, Options{Logger: slog.New(slog.NewTextHandler(logs, nil)), Metrics: metrics.NewRouter(), Token: password})
-		near, far := net.Pipe()
-		t.Cleanup(func() {
-			assert.NoError(t, s.Close())
-			assert.Zero(t, s.shared.Load(), "memory was not given back")
-		})
-		listener <- far
-		test(t, fixture{s, t, near, logs})
+	synctest.Test(t, func(t *testing.T) { test(t, newFixture(t, Options{Token: password})) })
+}
+
+func newFixture(t *testing.T, options Options) fixture {
+	listener, logs := make(pipes), &strings.Builder{}
+	options.Logger, options.Metrics = slog.New(slog.NewTextHandler(logs, nil)), metrics.NewRouter()
+	s := Serve(listener, options)
+	near, far := net.Pipe()
+	t.Cleanup(func() {
+		assert.NoError(t, s.Close())
+		assert.Zero(t, s.shared.Load(), "memory was not given back")
 	})
+	listener <- far
+	return fixture{s, t, near, logs}
 }
 
 func (f fixture) send(text string) {
 	f.t.Helper()
 	_, err := io.WriteString(f.conn, text)
 	require.NoError(f.t, err)
+}
+
+func (f fixture) expect(want string) {
+	f.t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(f.conn, got)
+	require.NoError(f.t, err)
+	require.Equal(f.t, want, string(got))
 }
 
 // rest returns what arrives until the server closes the connection.
@@ -103,6 +114,16 @@ func TestClientThatNeverReadsIsCutOff(t *testing.T) {
 		time.Sleep(2 * stallTimeout)
 		assert.Empty(t, f.rest())
 		assert.Contains(t, f.logs.String(), "left its replies unread")
+	})
+}
+
+func TestClientThatReadsLateButSteadilyStays(t *testing.T) {
+	simulate(t, func(t *testing.T, f fixture) {
+		for range 3 {
+			f.send("PING\r\n")
+			time.Sleep(stallTimeout - time.Millisecond)
+			f.expect("+PONG\r\n")
+		}
 	})
 }
 

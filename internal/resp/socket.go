@@ -21,10 +21,14 @@ type socket struct {
 	release func() // hands conn back, with no read deadline
 
 	// The reader's own.
-	inRequest bool
-	deadline  time.Time
-	owed      int // the bytes that earn a new deadline
-	received  int // since the writer was last given more time
+	beforeRead func()
+	inRequest  bool
+	deadline   time.Time
+	armed      time.Time // the deadline that conn has
+	owed       int       // the bytes that earn a new deadline
+	received   int       // since the writer was last given more time
+
+	writeBy time.Time // the writer's own
 }
 
 // newSocket returns a socket whose reads fail once open has ended.
@@ -48,11 +52,15 @@ func (s *socket) expectRequest(begun bool) {
 }
 
 func (s *socket) Read(p []byte) (int, error) {
+	s.beforeRead()
 	if s.inRequest && s.owed <= 0 {
 		s.deadline, s.owed = time.Now().Add(stallTimeout), paceBytes
 	}
-	_ = s.conn.SetReadDeadline(s.deadline)
-	// Checked second, since the line above may have undone an interruption.
+	if !s.deadline.Equal(s.armed) {
+		s.armed = s.deadline
+		_ = s.conn.SetReadDeadline(s.deadline)
+	}
+	// Checked second, since the lines above may have undone an interruption.
 	if err := s.open.Err(); err != nil {
 		return 0, err
 	}
@@ -74,7 +82,10 @@ func (s *socket) Read(p []byte) (int, error) {
 
 func (s *socket) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
-		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
+		if time.Until(s.writeBy) < stallTimeout {
+			s.writeBy = time.Now().Add(stallTimeout + timerSlack)
+			_ = s.conn.SetWriteDeadline(s.writeBy)
+		}
 		var n int
 		n, err = s.conn.Write(p[written:min(len(p), written+paceBytes)])
 		written += n

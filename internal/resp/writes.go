@@ -27,12 +27,20 @@ func set(args []string) job {
 		}
 	}
 	switch {
+	case len(args) == 2:
+		return put(args)
 	case condition.Absent && condition.Exists:
 		return answer(failure("syntax error"))
 	case wantsOld:
 		return swap(args, condition)
 	}
 	return putIf(args, condition, okay(), null())
+}
+
+func put(args []string) job {
+	return job{keys: args[:1], verb: plainSet, value: args[1], run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
+		return okay(), kv.Put(ctx, args[0], args[1])
+	}}
 }
 
 func setnx(args []string) job {
