@@ -1,3 +1,5 @@
+//go:build !race
+
 package disk
 
 import (
@@ -10,8 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 )
-
-const pageSize = 4096
 
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))

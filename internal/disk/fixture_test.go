@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const pageSize = 4096
+
 var firstSegment = segmentName(firstSector)
 
 var someone = Identity{Role: "server", Name: "a", Address: "a:1", Ring: 5, Size: 3, MemberID: 7, GroupID: 9}
