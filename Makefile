@@ -71,10 +71,13 @@ stencil:
 stencil-check:
 	@$(GO) run ./tests/stencil -check
 
+# Without cgo, the checks share their compiled packages with the programs.
+lint: export CGO_ENABLED := 0
 lint:
 	@cd $(ROOT) && unformatted=$$(gofmt -l .) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on:" $$unformatted >&2; exit 1; }
 	$(GO) vet ./...
+	go -C $(ROOT)/tests/bench vet ./...
 	cd $(ROOT) && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 	cd $(ROOT)/tests/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 
