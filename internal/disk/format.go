@@ -28,6 +28,8 @@ func (d *Directory) checkOrCreate() error {
 	}
 	unfinished := slices.Contains(names, unfinishedName)
 	switch {
+	case slices.Contains(names, formatName) && slices.Contains(names, "log.db"):
+		return errUnreleased
 	case slices.Contains(names, formatName):
 		return d.checkFormat()
 	case len(numbersIn(names, segmentPrefix)) > 0 && !unfinished:

@@ -13,6 +13,8 @@ func (r refusal) Error() string { return string(r) }
 
 const errInUse = refusal("is in use by another process; stop that process, or choose another directory")
 
+const errUnreleased = refusal("has a log.db, which only builds from before the first release write; start it with that build, and copy its keys with kvctl rescue")
+
 func damaged(format string, args ...any) error {
 	return refusal("is damaged: " + fmt.Sprintf(format, args...) +
 		"; restore it from a backup or, in a group, replace this member")

@@ -23,6 +23,7 @@ func TestRefusesAChangedFile(t *testing.T) {
 		cause      string
 	}{
 		{"newer format", formatName, []byte("shardkv data directory, format 2\nmore\n"), "has format 2"},
+		{"an unreleased build's log", "log.db", []byte("x"), "before the first release"},
 		{"garbled format", formatName, []byte("shardkv data directory, format one\n"), "names no format"},
 		{"empty format", formatName, []byte{}, "names no format"},
 		{"no format", formatName, nil, "no FORMAT file"},
