@@ -16,19 +16,34 @@ const firstPort, portCount = 20000, 12000
 // port in advance. It is this test's until the test ends.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
+	return fmt.Sprint("127.0.0.1:", FreePorts(t, 1))
+}
+
+// FreePorts returns the first of n consecutive loopback ports, as "kvctl up"
+// needs. Like FreeAddress's, they are this test's until it ends.
+func FreePorts(t testing.TB, n int) int {
+	t.Helper()
 	for range 100 {
-		addr := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(portCount))
-		// The UDP port of the same number is the claim that other tests respect.
-		claim, err := net.ListenPacket("udp", addr)
-		if err != nil {
-			continue
+		first, claimed := firstPort+rand.IntN(portCount-n), 0
+		for claimed < n && claimPort(t, first+claimed) {
+			claimed++
 		}
-		t.Cleanup(func() { claim.Close() })
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			require.NoError(t, listener.Close())
-			return addr
+		if claimed == n {
+			return first
 		}
 	}
-	require.FailNow(t, "no port is free")
-	return ""
+	require.FailNow(t, "no run of ports is free")
+	return 0
+}
+
+func claimPort(t testing.TB, port int) bool {
+	addr := fmt.Sprint("127.0.0.1:", port)
+	// The UDP port of the same number is the claim that other tests respect.
+	claim, err := net.ListenPacket("udp", addr)
+	if err != nil {
+		return false
+	}
+	t.Cleanup(func() { claim.Close() })
+	listener, err := net.Listen("tcp", addr)
+	return err == nil && listener.Close() == nil
 }
