@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"shardkv/client"
 	"shardkv/server"
@@ -36,6 +37,24 @@ func TestMultiget(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"oink", "buzz", "oink"}, values)
 	requireRequests(t, c, servers, 5, 4, 5)
+
+	// Only unanswered keys are asked for again. This call gets its cat, and only
+	// after the cat has changed does it learn that the other two have moved.
+	toSecond := newGate(func(address string) bool { return address == servers[1].Addr() })
+	delayed := cluster.Dial(t, c.Controller.Addr(), client.WithNetwork(toSecond))
+	c.Move(servers[2].Addr(), "[H, M]")
+	c.Wait()
+	var call errgroup.Group
+	call.Go(func() (err error) {
+		values, err = delayed.MultiGet(t.Context(), []string{"cat", "lion", "horse"})
+		return err
+	})
+	requireRequests(t, c, servers, 6, 4, 5)
+	require.NoError(t, delayed.Put(t.Context(), "cat", "purr"))
+	toSecond.open()
+	require.NoError(t, call.Wait())
+	assert.Equal(t, []string{"meow", "roar", "neigh"}, values, "a key that had been answered was read again")
+	require.NoError(t, c.Client.Put(t.Context(), "cat", "meow"))
 
 	// One missing key fails the whole call, and the error names it.
 	_, err = c.Client.MultiGet(t.Context(), []string{"cat", "kraken", "owl"})

@@ -88,11 +88,18 @@ func TestJoinLeave(t *testing.T) {
 	value, err := c.Client.Get(t.Context(), "apple")
 	require.NoError(t, err)
 	assert.Equal(t, "red", value)
+
+	// The last server has nobody to give its keys to, and says so without waiting for one.
+	ctx := cluster.Context(t)
+	assert.ErrorContains(t, leaver.Shutdown(ctx), "lost 1 key")
+	assert.NoError(t, ctx.Err())
 }
 
 func TestProcessConfig(t *testing.T) {
 	c := cluster.Start(t)
-	source, left, right := c.AddServer(), c.AddServer(), c.AddServer()
+	toServers := newGate(func(address string) bool { return address != c.Controller.Addr() })
+	source := c.AddServer(func(options *server.Options) { options.Network = toServers })
+	left, right := c.AddServer(), c.AddServer()
 	c.Move(source.Addr(), "[0, Z]")
 	fruit := items{"apple": "red", "Apple": "green", "kiwi": "brown", "lemon": "yellow", "plum": "purple"}
 	for key, value := range fruit {
@@ -100,17 +107,26 @@ func TestProcessConfig(t *testing.T) {
 	}
 	require.Equal(t, fruit, stored(source))
 
-	// Nobody tells the source about a move. It sees the new configuration,
-	// sends each key to its owner, and keeps only what is still its own.
+	// Nobody tells the source about a move. It sees the new configuration, and
+	// begins a move to each owner, even while the other move is stuck.
 	c.Move(left.Addr(), "[A, K]")
 	c.Move(right.Addr(), "[P, Z]")
+	cluster.Await(t, "two moves to be open at once", func() bool { return len(status(t, c).Moves) == 2 })
+
+	// Until a key has moved, Query leads a new client to its holder.
+	value, err := cluster.Dial(t, c.Controller.Addr()).Get(t.Context(), "plum")
+	require.NoError(t, err)
+	assert.Equal(t, "purple", value)
+
+	// The source sends each key to its owner, and keeps only what is still its own.
+	toServers.open()
 	c.Wait()
 	assert.Equal(t, items{"apple": "red", "Apple": "green", "kiwi": "brown"}, stored(left))
 	assert.Equal(t, items{"lemon": "yellow"}, stored(source))
 	assert.Equal(t, items{"plum": "purple"}, stored(right))
 
 	// It refuses a key that it gave away. "Not found" would be a lie.
-	_, err := cluster.DialServer(t, source.Addr()).Get(t.Context(), "apple")
+	_, err = cluster.DialServer(t, source.Addr()).Get(t.Context(), "apple")
 	assert.ErrorIs(t, err, client.ErrWrongServer)
 
 	// The client follows the keys to their new server.
@@ -125,6 +141,13 @@ func TestProcessConfig(t *testing.T) {
 	assert.Equal(t, items{"apple": "red and ripe", "Apple": "green", "lemon": "yellow", "plum": "purple"}, stored(source))
 	assert.Empty(t, stored(left))
 	assert.Empty(t, stored(right))
+}
+
+func status(t *testing.T, c *cluster.Cluster) client.Status {
+	t.Helper()
+	now, err := c.Client.Status(t.Context())
+	require.NoError(t, err)
+	return now
 }
 
 // items maps keys to their values.

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/common"
+	"shardkv/internal/link"
+	"shardkv/internal/protocol"
 	"shardkv/tests/cluster"
 )
 
@@ -90,6 +92,29 @@ func TestLeaveAfterMove(t *testing.T) {
 	requireQuery(t, c, layout{})
 	join(t, c, bear)
 	requireQuery(t, c, layout{bear: ""})
+
+	// A server that polls becomes the holder of what it owns. This one polls once, and dies.
+	c.Move(bear, "[A, G]")
+	process := protocol.Group{Name: bear, ID: protocol.NewID(), Members: []string{bear}}
+	ask[*protocol.Part](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process}})
+	require.Equal(t, []protocol.Group{process}, holders(t, c), "Query must list the holdings")
+
+	// It is still the holder, and the same process, when it has left and when it is put back.
+	join(t, c, tiger)
+	leave(t, c, bear)
+	require.Equal(t, []protocol.Group{process}, holders(t, c), "Leave must keep the entry of a holder")
+	join(t, c, bear)
+	require.Equal(t, []protocol.Group{process}, holders(t, c), "Join must keep the entry of a holder")
+
+	// Another process cannot leave in its name.
+	ask[*protocol.Changed](t, c, &protocol.Leave{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Server: bear, ID: protocol.NewID()})
+	requireQuery(t, c, layout{bear: "", tiger: "[A, G]"})
+
+	// Once it counts as down it can be forced out, member or not, and its data is given up.
+	leave(t, c, bear)
+	cluster.Await(t, "a forced Leave to be accepted", func() bool { return c.Client.ForceLeave(t.Context(), bear) == nil })
+	assert.Empty(t, holders(t, c), "a forced Leave must expel the server")
+	assert.Len(t, status(t, c).Losses, 1)
 }
 
 func TestHandoutExampleMoves(t *testing.T) {
@@ -237,6 +262,26 @@ func requireQuery(t *testing.T, c *cluster.Cluster, want layout) {
 		got[name] = shards
 	}
 	require.Equal(t, want, got)
+}
+
+// holders returns the server of each holding, as Query gives it to a client.
+func holders(t *testing.T, c *cluster.Cluster) (groups []protocol.Group) {
+	t.Helper()
+	config := ask[*protocol.Config](t, c, &protocol.Query{})
+	for _, holding := range config.Holdings {
+		groups = append(groups, config.Groups[holding.Group])
+	}
+	return groups
+}
+
+// ask sends the controller one message, and returns its reply.
+func ask[R protocol.Message](t *testing.T, c *cluster.Cluster, request protocol.Message) R {
+	t.Helper()
+	pool := link.NewPool(nil)
+	defer pool.Close()
+	reply, err := protocol.Expect[R](pool.CallAddress(cluster.Context(t), c.Controller.Addr(), request))
+	require.NoError(t, err)
+	return reply
 }
 
 // requireOneOfTwoSucceeds calls change twice for each name, all at once.
