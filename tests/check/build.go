@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"shardkv/tests/course"
 )
 
 // A testPackage is a package with tests, and the outcome of building them.
@@ -81,6 +83,20 @@ func (c *checker) buildPackages(ctx context.Context, scratch string, names []str
 	}
 	_ = builds.Wait() // Each package keeps its own error.
 	return packages
+}
+
+// buildPackagesOf builds each package that has one of the tests, and stops at a failure.
+func (c *checker) buildPackagesOf(ctx context.Context, scratch string, tests []course.Test, flags ...string) (map[string]testPackage, error) {
+	packages := map[string]testPackage{}
+	for _, test := range tests {
+		if _, built := packages[test.Package]; !built {
+			packages[test.Package] = c.buildPackages(ctx, scratch, []string{test.Package}, flags...)[0]
+		}
+		if err := packages[test.Package].buildErr; err != nil {
+			return nil, err
+		}
+	}
+	return packages, nil
 }
 
 // goCommand runs a subcommand of go in the module's root and returns what it prints.

@@ -27,8 +27,7 @@ var (
 // grade runs the tests of a stencil's rubric, prints their points, and writes
 // them to path for Gradescope. A low score is no error.
 func (c *checker) grade(ctx context.Context, path string) error {
-	rubric, err := c.readRubric()
-	if err != nil {
+	if err := c.readRubric(); err != nil {
 		return err
 	}
 	scratch, err := c.makeScratchDir()
@@ -38,12 +37,12 @@ func (c *checker) grade(ctx context.Context, path string) error {
 	defer os.RemoveAll(scratch) //nolint:errcheck // "make clean" removes what is left.
 
 	var results course.Results
-	packages, buildErr := c.buildGraded(ctx, scratch, rubric)
+	packages, buildErr := c.buildPackagesOf(ctx, scratch, c.rubric.Tests(), "-ldflags=-s -w")
 	if buildErr != nil {
 		results.Output = "The code does not build, so no test ran.\n" + clip(buildErr.Error())
 		fmt.Fprintln(c.report.out, results.Output)
 	}
-	for i, part := range rubric {
+	for i, part := range c.rubric {
 		fmt.Fprintln(c.report.out, part.Title)
 		outcomes := slices.Repeat([]result{{verdict: failed, detail: "the code does not build"}}, len(part.Tests))
 		if buildErr == nil {
@@ -58,36 +57,20 @@ func (c *checker) grade(ctx context.Context, path string) error {
 			c.printMark(mark)
 		}
 	}
-	fmt.Fprintf(c.report.out, "Score: %d of %d. The details are in %s.\n", results.Score, rubric.Points(), path)
+	fmt.Fprintf(c.report.out, "Score: %d of %d. The details are in %s.\n", results.Score, c.rubric.Points(), path)
 	text, err := json.MarshalIndent(results, "", "  ")
 	return errors.Join(err, os.WriteFile(path, append(text, '\n'), 0o644))
 }
 
-func (c *checker) readRubric() (rubric course.Rubric, err error) {
+func (c *checker) readRubric() error {
 	text, err := os.ReadFile(filepath.Join(c.root, course.RubricFile))
 	if err == nil {
-		err = json.Unmarshal(text, &rubric)
+		err = json.Unmarshal(text, &c.rubric)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("grading needs a stencil's %s: %w", course.RubricFile, err)
+		return fmt.Errorf("cannot read a stencil's %s: %w", course.RubricFile, err)
 	}
-	return rubric, nil
-}
-
-// buildGraded builds each package that the rubric names.
-func (c *checker) buildGraded(ctx context.Context, scratch string, rubric course.Rubric) (map[string]testPackage, error) {
-	packages := map[string]testPackage{}
-	for _, part := range rubric {
-		for _, test := range part.Tests {
-			if _, built := packages[test.Package]; !built {
-				packages[test.Package] = c.buildPackages(ctx, scratch, []string{test.Package}, "-ldflags=-s -w")[0]
-			}
-			if err := packages[test.Package].buildErr; err != nil {
-				return nil, err
-			}
-		}
-	}
-	return packages, nil
+	return nil
 }
 
 func (c *checker) runPart(ctx context.Context, packages map[string]testPackage, part course.Part) (outcomes []result) {

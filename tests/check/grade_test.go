@@ -25,14 +25,14 @@ func graded(t *testing.T, c *checker) (results course.Results) {
 
 func TestAMishapCostsOnlyItsOwnPoints(t *testing.T) {
 	c, output := newChecker(t, "graded")
-	c.limit = 2 * time.Second
+	c.limit = 1500 * time.Millisecond
 	results := graded(t, c)
 
 	assert.Equal(t, 7, results.Score)
 	assert.Equal(t, course.Mark{Name: "TestPassesLater", Number: "2.6", Score: 4, MaxScore: 4}, results.Tests[6])
 	for _, want := range []string{
 		`Part 1: Good\n +3/3 +test_passes\n`,
-		`0/1 +TestHangs\n +panic: test timed out after 2s\n`,
+		`0/1 +TestHangs\n +panic: test timed out after 3s\n`,
 		`0/1 +TestPanics\n +panic: out of cheese`,
 		`0/1 +TestExits\n +the test did not run to its end\n`,
 		`0/1 +TestSkips\n.*too hard\n`,
@@ -41,6 +41,12 @@ func TestAMishapCostsOnlyItsOwnPoints(t *testing.T) {
 	} {
 		assert.Regexp(t, want, output.String())
 	}
+}
+
+func TestOneGradedTestRunsByItsName(t *testing.T) {
+	c, output := newChecker(t, "graded")
+	assert.True(t, c.check(t.Context(), []string{"TestPassesLater"}))
+	assert.Regexp(t, `^PASS .* p TestPassesLater\n1 passed, 0 failed\n$`, output.String())
 }
 
 func TestCodeThatDoesNotBuildScoresNothing(t *testing.T) {

@@ -10,14 +10,18 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
 	"syscall"
 	"time"
+
+	"shardkv/tests/course"
 )
 
 // maxTogether keeps the memory of the overload tests within a laptop's.
@@ -52,6 +56,7 @@ type checker struct {
 	root   string
 	limit  time.Duration
 	race   bool
+	rubric course.Rubric // only a stencil has one
 	report report
 }
 
@@ -66,6 +71,9 @@ func (c *checker) check(ctx context.Context, suites []string) bool {
 }
 
 func (c *checker) buildAndRun(ctx context.Context, suites []string) error {
+	if err := c.readRubric(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	scratch, err := c.makeScratchDir()
 	if err != nil {
 		return err
@@ -108,7 +116,7 @@ func (c *checker) runTogether(ctx context.Context, tests []test, report func(lab
 		go func() {
 			for i := range queue {
 				if ctx.Err() == nil {
-					results[i] <- tests[i].run(ctx, c.limit)
+					results[i] <- tests[i].run(ctx)
 				}
 				close(results[i])
 			}

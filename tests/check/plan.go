@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"time"
 
 	"shardkv/tests/course"
 )
@@ -87,29 +88,44 @@ func (c *checker) plan(ctx context.Context, scratch string, names []string) (tes
 	return tests
 }
 
-// planSuites builds the course tests and returns those in the given suites.
+// planSuites builds and returns the tests of the given suites.
 func (c *checker) planSuites(ctx context.Context, scratch string, suites []string) ([]test, error) {
-	var names []string
+	var chosen []course.Test
 	for _, suite := range suites {
-		members, ok := course.Suite(suite)
-		if !ok {
+		members := c.membersOf(suite)
+		if len(members) == 0 {
 			return nil, fmt.Errorf(`there is no suite %q; "make help" lists them`, suite)
 		}
-		names = append(names, members...)
+		chosen = append(chosen, members...)
 	}
 
-	p := c.buildPackages(ctx, scratch, []string{coursePackage})[0]
-	if p.buildErr != nil {
-		return nil, p.buildErr
+	packages, err := c.buildPackagesOf(ctx, scratch, chosen)
+	if err != nil {
+		return nil, err
 	}
 	var tests []test
-	for _, name := range names {
-		if err := install(p.binary, filepath.Join(c.root, "build", name)); err != nil {
-			return nil, err
+	for _, member := range chosen {
+		p := packages[member.Package]
+		if p.name == coursePackage {
+			if err := install(p.binary, filepath.Join(c.root, "build", member.Name)); err != nil {
+				return nil, err
+			}
 		}
-		tests = append(tests, c.newTest(p, course.Function(name)))
+		tests = append(tests, c.newTest(p, member.Function()))
 	}
 	return tests, nil
+}
+
+// membersOf returns a suite's tests. In a stencil, each graded test is a suite of one.
+func (c *checker) membersOf(suite string) (members []course.Test) {
+	if graded, ok := c.rubric.Find(suite); ok {
+		return []course.Test{graded}
+	}
+	names, _ := course.Suite(suite)
+	for _, name := range names {
+		members = append(members, course.Test{Package: coursePackage, Name: name})
+	}
+	return members
 }
 
 // testsOf asks a package's binary for its tests, fuzz targets and examples.
@@ -136,11 +152,13 @@ func (c *checker) newTest(p testPackage, function string) test {
 			name = names[i]
 		}
 	}
+	graded, _ := c.rubric.Find(function)
 	return test{
 		label:    p.name + " " + name,
 		dir:      filepath.Join(c.root, p.name),
 		binary:   p.binary,
 		function: function,
+		limit:    c.limit * time.Duration(max(1, graded.TimeFactor)),
 	}
 }
 

@@ -21,13 +21,14 @@ type test struct {
 	dir      string
 	binary   string
 	function string
+	limit    time.Duration
 	env      []string
 }
 
-func (t test) run(ctx context.Context, limit time.Duration) result {
+func (t test) run(ctx context.Context) result {
 	start := time.Now()
-	output, err := runIsolated(ctx, limit+stackDumpTime, t,
-		"-test.run=^"+t.function+"$", "-test.v", "-test.timeout="+limit.String())
+	output, err := runIsolated(ctx, t.limit+stackDumpTime, t,
+		"-test.run=^"+t.function+"$", "-test.v", "-test.timeout="+t.limit.String())
 	r := judge(t.function, output, err)
 	r.elapsed = time.Since(start)
 	return r

@@ -22,6 +22,8 @@ type Test struct {
 	Package string `json:"package"`
 	Name    string `json:"name"` // as in test_join_leave, or TestJoinLeave
 	Points  int    `json:"points"`
+	// TimeFactor multiplies the time limit, for a test that needs longer than the others.
+	TimeFactor int `json:"time_factor,omitempty"`
 }
 
 // Function returns the name of the test's Go function.
@@ -32,12 +34,28 @@ func (t Test) Function() string {
 	return t.Name
 }
 
+// Tests returns the tests of every part.
+func (r Rubric) Tests() (tests []Test) {
+	for _, part := range r {
+		tests = append(tests, part.Tests...)
+	}
+	return tests
+}
+
+// Find returns a test by either of its names.
+func (r Rubric) Find(name string) (Test, bool) {
+	for _, test := range r.Tests() {
+		if test.Name == name || test.Function() == name {
+			return test, true
+		}
+	}
+	return Test{}, false
+}
+
 // Points returns full marks.
 func (r Rubric) Points() (points int) {
-	for _, part := range r {
-		for _, test := range part.Tests {
-			points += test.Points
-		}
+	for _, test := range r.Tests() {
+		points += test.Points
 	}
 	return points
 }
