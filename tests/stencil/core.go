@@ -16,21 +16,56 @@ var extras = []string{
 // A trim takes the extras out of one package, in the order of these fields.
 // Everything that it names must exist.
 type trim struct {
-	files        []string    // to leave out
-	tests        []string    // to keep; the others are left out
-	declarations []string    // to remove
-	rewordings   []rewording // for what no removal can do
-	mentions     []string    // expressions; the statement, case or element around each is removed
+	relocations  []relocation // for the little that the core needs of those files
+	files        []string     // to leave out
+	tests        []string     // to keep; the others are left out
+	declarations []string     // to remove
+	rewordings   []rewording  // for what no removal can do
+	mentions     []string     // expressions; the statement, case or element around each is removed
 }
 
-// A rewording replaces text in one declaration, or all of it if old is empty.
+// A relocation moves a declaration to another file.
+type relocation struct{ name, to string }
+
+// A rewording replaces text in one declaration or file, or all of it if old is empty.
 type rewording struct{ in, old, new string }
 
-var trims = map[string]trim{
-	"internal/keyspace": {tests: []string{"map_test.go", "span_test.go", "text_test.go"}},
-	"common":            {tests: []string{"config_test.go", "shard_test.go"}},
-	"tests/course":      {tests: []string{"main_test.go", "shardcontroller_test.go", "server_test.go", "client_test.go"}},
+// kinds returns the entries of these messages in the protocol's table.
+func kinds(messages ...string) (entries []string) {
+	for _, message := range messages {
+		entries = append(entries, "reflect.TypeFor["+message+"]()")
+	}
+	return entries
+}
 
+var trims = map[string]trim{
+	"common":       {tests: []string{"config_test.go", "shard_test.go"}},
+	"tests/course": {tests: []string{"main_test.go", "gate_test.go", "shardcontroller_test.go", "server_test.go", "client_test.go"}},
+
+	"internal/keyspace": {
+		relocations: []relocation{{"Less", "span.go"}},
+		files:       []string{"ring.go", "selection.go"},
+		tests:       []string{"map_test.go", "span_test.go", "text_test.go"},
+	},
+	"internal/protocol": {
+		relocations: []relocation{{"Era", "membership.go"}, {"CommandReceipt", "admin.go"}},
+		files:       []string{"bulk.go", "inspect.go", "load.go", "snapshot.go"},
+		declarations: []string{
+			"Poll.Load", "Seat.fields", "Seat", "Roster.fields", "Roster", "Card.fields", "Card", "SnapshotPiece.fields", "SnapshotPiece",
+			"Hello.forLog", "Hello.fields", "Hello", "Mail.forLog", "Mail.fields", "Mail",
+			"FetchSnapshot.forLog", "FetchSnapshot.fields", "FetchSnapshot", "Replace.forLog", "Replace.fields", "Replace",
+		},
+		rewordings: []rewording{{"Brief", " || kind == reflect.TypeFor[Mail]()", ""}},
+		mentions: append(kinds(
+			"Inspect", "Vitals", "Dump", "Page", "Count", "Counted", "Scan",
+			"Census", "Load", "QuerySurvey", "Survey", "Rebalance", "Consolidate", "Pause", "QueryPlan", "Plan",
+			"Hello", "Card", "Mail", "FetchSnapshot", "SnapshotPiece", "Replace", "SnapshotHeader", "ServerState", "ControllerState", "Marks",
+		), "m.Load"),
+	},
+	"internal/link": {mentions: []string{
+		"*protocol.Count", "*protocol.Scan", "*protocol.Dump", "*protocol.Census", "*protocol.Inspect",
+		"*protocol.QuerySurvey", "*protocol.QueryPlan", "*protocol.Rebalance", "*protocol.Pause",
+	}},
 	"internal/replica": {declarations: []string{"Machine.Snapshot", "Machine.Restore", "Member.Ring"}},
 	"shardcontroller": {
 		files: []string{"inspect.go", "rebalance.go", "ring.go", "snapshot.go"},
@@ -43,6 +78,8 @@ var trims = map[string]trim{
 			{"Start", "options.Log.Open", "replica.Opener(nil).Open"},
 			{"Start", "options.Around.Wrap(c.handle)", "c.handle"},
 			{"Controller.lead", "c.founding", "(protocol.StartEra{})"},
+			{"Controller.Shutdown", ", and kvctl rescue saves their keys", ""},
+			{"term.admit", "; if the controller was restarted, kvctl rescue saves that server's keys", ""},
 			{"state.addLoss", " && !s.hashed()", ""},
 			{"state.dispatch", "if len(s.eras) == 0 {\n\t\t\ts.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)\n\t\t}\n", ""},
 		},
@@ -64,6 +101,7 @@ var trims = map[string]trim{
 			{"newServer", "workers, the capacity and", "workers and"},
 			{"newServer", "if s.machine = plain; ", "s.machine = plain\nif "},
 			{"Server.openLog", "options.Log.Open", "replica.Opener(nil).Open"},
+			{"narrator.contact", ", or copy its keys into a new cluster with kvctl rescue", ""},
 			{"Server.serveData", " && s.ring == nil", ""},
 		},
 		mentions: []string{
@@ -72,9 +110,12 @@ var trims = map[string]trim{
 		},
 	},
 	"client": {
-		files:        []string{"count.go", "ring.go", "scan.go", "watch.go"},
-		declarations: []string{"commands.scanStep", "commands.Increment", "routes.holdings"},
+		files: []string{"count.go", "locate.go", "ring.go", "scan.go", "watch.go"},
+		declarations: []string{
+			"commands.scanStep", "commands.StatItems", "commands.Swap", "commands.DeleteIf", "commands.MultiDelete", "commands.Increment", "routes.holdings",
+		},
 		rewordings: []rewording{
+			{"items.go", "those that conditions,\n// counters and the router need.", "those with tags and conditions."},
 			{"newShardKvClient", "c.deliver, c.scanStep = c.route, c.scanHolder", "c.deliver = c.route"},
 			{"DialServer", "c.deliver, c.scanStep = c.send, c.scanServer", "c.deliver = c.send"},
 			{"ShardKvClient.Status", "controllerGroup", `"controller"`},
@@ -178,6 +219,6 @@ func allInMemory(servers []string) layout {
 			{"storm", "randomLayout(newRandom(), servers)", "allInMemory(servers)"},
 			{"nemesis.restartCleanly", "append(w.hosts(n.servers[:len(n.servers)-1]...), n.durable...)", "n.servers[:len(n.servers)-1]"},
 		},
-		mentions: []string{"made", "m.balancer", "n.durable", "w.dynamic", "w.virtualNodes", "virtualNodes", "dynamic", "pinTime", "landmarks", "w.checkScan"},
+		mentions: []string{"made", "m.balancer", "n.durable", "w.dynamic", "w.virtualNodes", "virtualNodes", "dynamic", "pinTime", "landmarks", "w.checkScan", "*protocol.Mail"},
 	},
 }

@@ -45,7 +45,8 @@ var handoffPart = part{
 	Tests: append(worth(5, faultsPackage,
 		"TestChangesDuringTheCopy", "TestCallersWaitOutAFreeze", "TestCommitLosesItsRace",
 		"TestOldPollReplyArrivesAfterAFreeze", "TestSenderNeverHearsOfItsCommit", "TestBeginReplyLost"),
-		worth(15, faultsPackage, "TestRandomFaults")...),
+		// It is slow on a busy machine, and takes 90 s to report a seed that spins.
+		course.Test{Package: faultsPackage, Name: "TestRandomFaults", Points: 15, TimeFactor: 5}),
 }
 
 func worth(points int, dir string, names ...string) (tests []course.Test) {
@@ -149,9 +150,8 @@ s.insist does the repeating: give it a function that asks once.
   - AsOf starts at 0. If an earlier process had this address, the error is a
     *protocol.Refusal whose Code is Busy. Later attempts must then carry, as
     AsOf, the highest Config of any such refusal.
-
-Not tested: a Busy whose Config is 0 means that the other process is still
-running. After predecessorPatience of those, give up with an Invalid refusal.`}
+  - A Busy whose Config is 0 means that the other process is still running.
+    After predecessorPatience of those, give up with an Invalid refusal.`}
 
 var processConfig = task{Dir: "server", Name: "Server.processConfig", contract: `
 Act on the answer to one poll.
@@ -213,10 +213,11 @@ soon as this returns, so nil is a promise that no key is lost.
   - Once it is out, return nil when the part has no Holdings. If it has some but
     nobody is Owed, there is no server to take them: return an error.
   - Return an error when ctx ends.
-
-Not tested: give up after drainPatience with no progress (s.movers.progress
-says when a move last advanced), or after emptyDrainPatience if
-s.state.nothingAtStake().`}
+  - ctx may never end, so you must also give up, or a server whose controller
+    is gone never exits. Return an error after drainPatience with no progress,
+    or after emptyDrainPatience if s.state.nothingAtStake(). Count from the
+    call, or from when a move last advanced (s.movers.progress) if that is
+    later. Allow each Leave only emptyDrainPatience, so that you get to look.`}
 
 var split = task{Dir: "client", Name: "routes.split", given: `if len(indexes) == 1 { // Given, so that Get and Put work before this part.
 if server, ok := r.servers.At(keys[indexes[0]]); ok {
@@ -267,13 +268,16 @@ handoff that keeps the promises in HANDOUT.md. These are the tools:
     t.roundBytes is how much it sent.
   - s.log.Propose of a protocol.Freeze stops the move's spans being served. Only
     adopting a configuration in which the move is closed undoes that. When you
-    freeze, set t.frozenAt, and cut t.patience to frozenPatience.
+    freeze, set t.frozenAt, and cut t.patience to frozenPatience. For a slow
+    receiver make that twice t.lastChunkTook, if longer, up to copyPatience.
   - s.callController sends a protocol.Commit or a protocol.Abort. Either is safe
     to repeat. s.polls.Await(ctx) polls now, and link.Backoff paces a loop.
 
 Keep the calls of endTransfer, tellOutcome and nudge. Call tellOutcome once the
 move is closed, with nil if you got as far as asking to commit; the tests read
-what it logs. Return an error only if no move was begun, and stop when ctx ends.`,
+what it logs. Return the error of s.begin, and otherwise nil. If you find an
+orphaned move (promise 3), abort it and return nil once it is closed, with none
+of those calls and no new move. Stop when ctx ends.`,
 	ending: `move, err := s.begin(ctx, owner)
 if err != nil {
 return err

@@ -133,7 +133,8 @@ func (f *file) mention(text string) (nodes []ast.Node) {
 }
 
 // cut removes the smallest statement, case or element of a literal around a
-// mention. Of an if that goes, the else stays.
+// mention. Of an if that goes, the else stays. A function literal that would be
+// left empty goes too, with what is around it.
 func (f *file) cut(nodes []ast.Node) error {
 	for i := len(nodes) - 1; i > 0; i-- {
 		node := nodes[i]
@@ -151,7 +152,9 @@ func (f *file) cut(nodes []ast.Node) error {
 			if branch, ok := node.(*ast.IfStmt); ok && branch.Else != nil {
 				return f.splice(f.offset(node.Pos()), f.offset(node.End()), strings.TrimSpace(f.unbraced(branch.Else)))
 			}
-			return f.remove(node)
+			if _, literal := nodes[i-2].(*ast.FuncLit); !literal || len(parent.List) > 1 {
+				return f.remove(node)
+			}
 		}
 	}
 	return fmt.Errorf("%s mentions %s outside any statement", f.path, f.textOf(nodes[len(nodes)-1]))
@@ -264,6 +267,48 @@ func (p *pkg) gone(what string) error {
 	return fmt.Errorf("%s no longer has %s; bring tests/stencil into line with it", p.dir, what)
 }
 
+func (p *pkg) file(name string) (*file, error) {
+	for _, f := range p.files {
+		if path.Base(f.path) == name {
+			return f, nil
+		}
+	}
+	return nil, p.gone(name)
+}
+
+// leaveOut removes files.
+func (p *pkg) leaveOut(names []string) error {
+	for _, name := range names {
+		f, err := p.file(name)
+		if err != nil {
+			return err
+		}
+		p.files = slices.DeleteFunc(p.files, func(other *file) bool { return other == f })
+	}
+	return nil
+}
+
+// relocate moves a function or a type to the end of another file.
+func (p *pkg) relocate(r relocation) error {
+	source, node, err := p.find(r.name)
+	if err != nil {
+		return err
+	}
+	target, err := p.file(r.to)
+	if err != nil {
+		return err
+	}
+	from, _ := source.extent(node)
+	head := source.text[from:source.offset(node.Pos())]
+	if _, grouped := node.(*ast.TypeSpec); grouped {
+		head += "type "
+	}
+	if err := target.setText(target.text + "\n" + head + source.textOf(node) + "\n"); err != nil {
+		return err
+	}
+	return source.remove(node)
+}
+
 // drop removes declarations.
 func (p *pkg) drop(names []string) error {
 	for _, name := range names {
@@ -292,13 +337,23 @@ func (p *pkg) cut(expression string) error {
 	return missing
 }
 
-// reword replaces text in one declaration, or all of it if old is empty.
+// locate returns the extent of a file or a declaration.
+func (p *pkg) locate(name string) (f *file, from, to int, err error) {
+	if f, err := p.file(name); err == nil {
+		return f, 0, len(f.text), nil
+	}
+	f, node, err := p.find(name)
+	if err == nil {
+		from, to = f.extent(node)
+	}
+	return f, from, to, err
+}
+
 func (p *pkg) reword(r rewording) error {
-	f, node, err := p.find(r.in)
+	f, from, to, err := p.locate(r.in)
 	if err != nil {
 		return err
 	}
-	from, to := f.extent(node)
 	if r.old != "" {
 		at := strings.Index(f.text[from:to], r.old)
 		if at < 0 {

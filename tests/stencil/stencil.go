@@ -147,18 +147,21 @@ func (s stencil) addPackage(files contents, places map[string]string, dir string
 }
 
 func (t trim) apply(root, dir string) (*pkg, error) {
-	unseen := slices.Concat(t.files, t.tests)
 	p, err := readPackage(root, dir, func(name string) bool {
-		unseen = slices.DeleteFunc(unseen, func(other string) bool { return other == name })
-		return slices.Contains(t.tests, name) || !strings.HasSuffix(name, "_test.go") && !slices.Contains(t.files, name)
+		return slices.Contains(t.tests, name) || !strings.HasSuffix(name, "_test.go")
 	})
 	if err != nil {
 		return nil, err
 	}
-	if len(unseen) > 0 {
-		return nil, p.gone(unseen[0])
+	var failures []error
+	for _, name := range t.tests {
+		_, err := p.file(name)
+		failures = append(failures, err)
 	}
-	failures := []error{p.drop(t.declarations)}
+	for _, r := range t.relocations {
+		failures = append(failures, p.relocate(r))
+	}
+	failures = append(failures, p.leaveOut(t.files), p.drop(t.declarations))
 	for _, r := range t.rewordings {
 		failures = append(failures, p.reword(r))
 	}
@@ -187,9 +190,9 @@ func (s stencil) addTemplates(files contents, places map[string]string) error {
 	slices.Sort(dirs)
 	facts := struct {
 		Hard   bool
-		Points int
+		Rubric course.Rubric
 		Dirs   []string // that students edit
-	}{s.hard, s.rubric().Points(), slices.Compact(dirs)}
+	}{s.hard, s.rubric(), slices.Compact(dirs)}
 
 	return fs.WalkDir(templates, "files", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
