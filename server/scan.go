@@ -21,7 +21,7 @@ func (s *state) scan(r *protocol.Scan) (protocol.Message, error) {
 		return page, nil
 	}
 	span, held := s.holdings.First(keyspace.Span{Start: keyspace.Position(from), End: window.End})
-	if r.Config == 0 && !(held && span.Contains(from)) {
+	if here := held && span.Contains(from); r.Config == 0 && !here {
 		page.Next = span.Start // A caller with no configuration wants just what is here.
 		return page, nil
 	}
