@@ -69,7 +69,7 @@ stencil:
 		cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved $(SOLVED)) "$$OUT"
 
 stencil-check:
-	@$(GO) run ./tests/stencil -check
+	@$(GO) run ./tests/stencil -check $(if $(filter-out 0,$(PARTS)),-parts)
 
 # Without cgo, the checks share their compiled packages with the programs.
 lint: export CGO_ENABLED := 0
@@ -104,7 +104,7 @@ help:
 	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
 	@echo 'make proof        measure what balancing gains over static ranges and a ring'
 	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds the handoff'
-	@echo 'make stencil-check  grade the stencils, with their bodies put back part by part'
+	@echo 'make stencil-check  grade the stencils without and with their bodies; PARTS=1 takes each part'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
 	@echo 'make dist         pack the programs and docs into an archive in build/'
 	@echo 'make clean        empty build/'

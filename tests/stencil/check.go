@@ -12,14 +12,18 @@ import (
 	"shardkv/tests/course"
 )
 
-// checkStencils grades the plain stencil as its bodies are put back, a part at
-// a time, and the harder one before, just short of and after its own part.
-func checkStencils(root string, out io.Writer) error {
+// checkStencils grades the plain stencil with no bodies and with all, and the
+// harder one without and with its own part. With everyPart it grades each step between too.
+func checkStencils(root string, everyPart bool, out io.Writer) error {
 	var stencils []stencil
 	for solved := range len(courseParts) + 1 {
 		stencils = append(stencils, stencil{root: root, solved: solved})
 	}
-	for _, solved := range []int{0, len(courseParts), len(courseParts) + 1} {
+	stencils = append(stencils, stencil{root: root, hard: true})
+	if !everyPart {
+		stencils = []stencil{stencils[0], stencils[len(courseParts)]}
+	}
+	for _, solved := range []int{len(courseParts), len(courseParts) + 1} {
 		stencils = append(stencils, stencil{root: root, hard: true, solved: solved})
 	}
 	for _, s := range stencils {

@@ -4,7 +4,7 @@
 // Usage, from the module's root:
 //
 //	stencil [-hard] [-solved PARTS] DIR
-//	stencil -check
+//	stencil -check [-parts]
 package main
 
 import (
@@ -17,13 +17,14 @@ import (
 func main() {
 	hard := flag.Bool("hard", false, "add the part in which students write the handoff")
 	solved := flag.Int("solved", 0, "leave the bodies of this many parts in place")
-	check := flag.Bool("check", false, "write no stencil, but grade each kind with its bodies put back part by part")
+	check := flag.Bool("check", false, "write no stencil, but grade each kind without and with its bodies")
+	everyPart := flag.Bool("parts", false, "with -check, put the bodies back a part at a time")
 	flag.Parse()
 
 	var err error
 	switch out := flag.Arg(0); {
 	case *check:
-		err = checkStencils(".", os.Stdout)
+		err = checkStencils(".", *everyPart, os.Stdout)
 	case flag.NArg() != 1 || out == "":
 		err = errors.New("name one directory for the stencil, as in: make stencil OUT=../shardkv-course")
 	default:
