@@ -60,7 +60,7 @@ bench:
 
 proof:
 	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.proof ./proof
-	@cd $(ROOT) && exec build/.proof $(ARGS)
+	@cd $(ROOT) && exec build/.proof --plot build/balancing.svg $(ARGS)
 
 # OUT is taken from the environment, where make puts it, so that it may have spaces.
 stencil:
