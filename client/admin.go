@@ -87,3 +87,25 @@ func ask[R protocol.Message](ctx context.Context, c *ShardKvClient, question pro
 	})
 	return answer, err
 }
+
+// publicConfig returns who owns what, which is all that Query shows.
+func publicConfig(config *protocol.Config) (common.Config, error) {
+	shards := map[string][]common.Shard{}
+	for i, group := range config.Groups {
+		if uint64(i) < config.Joined {
+			shards[group.Name] = nil
+		}
+	}
+	for _, a := range config.Shards {
+		shard, err := common.ShardBetween(a.Span.Start, a.Span.End)
+		if err != nil {
+			return common.Config{}, err
+		}
+		owner := config.Groups[a.Group].Name
+		shards[owner] = append(shards[owner], shard)
+	}
+	if config.Placement == keyspace.ByHash {
+		return common.NewHashConfig(config.Version.Number, shards)
+	}
+	return common.NewConfig(config.Version.Number, shards)
+}

@@ -12,50 +12,10 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	"shardkv/common"
 	"shardkv/internal/protocol"
-	"shardkv/net"
 )
-
-// The kinds of failure, as package common describes them. Test with errors.Is.
-var (
-	ErrNotFound        = common.ErrNotFound
-	ErrNoOwner         = common.ErrNoOwner
-	ErrWrongServer     = common.ErrWrongServer
-	ErrUnavailable     = common.ErrUnavailable
-	ErrUnknownOutcome  = common.ErrUnknownOutcome
-	ErrConditionFailed = common.ErrConditionFailed
-	ErrNotInteger      = common.ErrNotInteger
-	ErrOverflow        = common.ErrOverflow
-	ErrInvalid         = common.ErrInvalid
-)
-
-const (
-	// A receipt may have the key's old value, so a large one is released at once.
-	largeReceiptBytes = 64 << 10
-	releaseTimeout    = time.Second
-)
-
-// An Option changes how a client connects.
-type Option func(*settings)
-
-type settings struct{ network net.Network }
-
-// WithNetwork makes the client dial on network instead of TCP.
-func WithNetwork(network net.Network) Option {
-	return func(s *settings) { s.network = network }
-}
-
-func settle(options []Option) (s settings) {
-	for _, option := range options {
-		option(&s)
-	}
-	return s
-}
 
 // commands are the data commands, which both clients share. They differ
 // only in how they deliver a request.
@@ -159,13 +119,7 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 		return nil, explain(err, r.mayHaveApplied.Load())
 	}
 	if write.WantOld && len(r.results[0].Value) > largeReceiptBytes {
-		ticket.Seq++
-		release := &protocol.Write{Ticket: ticket, Op: protocol.Release, Keys: write.Keys, Values: []string{""}}
-		ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
-		defer cancel()
-		_ = c.deliver(ctx, writeRequest(release)) // Failing that, the receipt expires.
+		ticket = c.release(ctx, write)
 	}
 	return r.results, nil
 }
-
-func notFound(key string) error { return fmt.Errorf("%w: %.80q", ErrNotFound, key) }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
@@ -44,4 +45,14 @@ func (c *ShardKvClient) countOnce(ctx context.Context, known *routes) (int, erro
 	}
 	err := counting.Wait()
 	return int(total.Load()), err
+}
+
+// holdings returns where there may be keys, by server.
+func (r *routes) holdings() map[*protocol.Group][]keyspace.Span {
+	held := map[*protocol.Group][]keyspace.Span{}
+	for _, a := range r.config.Holdings {
+		server := &r.config.Groups[a.Group]
+		held[server] = keyspace.Extend(held[server], a.Span)
+	}
+	return held
 }

@@ -2,13 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"shardkv/internal/link"
-	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 )
 
@@ -87,61 +85,4 @@ func pick(all []string, indexes []int) []string {
 		picked[i] = all[index]
 	}
 	return picked
-}
-
-// explain makes sure that a failure never claims more than is known.
-func explain(err error, mayHaveApplied bool) error {
-	if !mayHaveApplied {
-		return err
-	}
-	unknown := &failure{kind: ErrUnknownOutcome, text: "the change may have been made, wholly or in part, so look before you repeat it: " + err.Error()}
-	if cause, ok := errors.AsType[*failure](err); ok {
-		unknown.interrupted = cause.interrupted
-	}
-	return unknown
-}
-
-// A failure reads as its own sentence, and is of one kind.
-type failure struct {
-	kind        error
-	text        string
-	interrupted error // the context's error, if that ended the call
-}
-
-func (f *failure) Error() string { return f.text }
-func (f *failure) Is(target error) bool {
-	return target == f.kind || f.interrupted != nil && target == f.interrupted
-}
-
-// retries paces the attempts to reach one peer, and remembers why they fail.
-type retries struct {
-	link.Backoff
-	cause error
-}
-
-// hopeless notes a failed attempt, and returns the error to give up with, if any.
-func (r *retries) hopeless(ctx context.Context, peer string, err error) error {
-	if protocol.Refused(err, protocol.Invalid) {
-		return err
-	}
-	if ctx.Err() == nil || r.cause == nil {
-		r.cause = err // Running out of time says less than what came before.
-	}
-	if ctx.Err() == nil && !errors.Is(err, link.ErrClosed) && !mtls.Distrusted(err) && !protocol.Refused(err, protocol.ReadOnly) {
-		return nil
-	}
-	return unavailable(ctx, peer, r.cause)
-}
-
-func unavailable(ctx context.Context, peer string, cause error) error {
-	if errors.Is(cause, link.ErrClosed) {
-		return &failure{kind: ErrUnavailable, text: link.ErrClosed.Error()}
-	}
-	if distrust, ok := errors.AsType[mtls.Distrust](cause); ok {
-		return fmt.Errorf("%w: %w", &failure{kind: ErrUnavailable, text: "cannot connect to " + peer}, distrust)
-	}
-	if errors.Is(cause, context.DeadlineExceeded) {
-		cause = errors.New("no answer in time")
-	}
-	return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); check that it is running, and try again", peer, link.Reason(cause)), ctx.Err()}
 }

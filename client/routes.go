@@ -1,10 +1,6 @@
 package client
 
 import (
-	"fmt"
-	"strings"
-
-	"shardkv/common"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
@@ -25,16 +21,6 @@ func newRoutes(config *protocol.Config) *routes {
 		}
 	}
 	return &routes{config, servers.Table()}
-}
-
-// holdings returns where there may be keys, by server.
-func (r *routes) holdings() map[*protocol.Group][]keyspace.Span {
-	held := map[*protocol.Group][]keyspace.Span{}
-	for _, a := range r.config.Holdings {
-		server := &r.config.Groups[a.Group]
-		held[server] = keyspace.Extend(held[server], a.Span)
-	}
-	return held
 }
 
 // givesWayTo reports whether config should replace r. Within a cluster a client
@@ -67,49 +53,12 @@ func (r *routes) split(keys []string, indexes []int) (batches []batch, unowned s
 		if !ok {
 			return nil, keys[index]
 		}
-		if _, known := places[server]; !known {
-			places[server] = len(batches)
+		place, known := places[server]
+		if !known {
+			place, places[server] = len(batches), len(batches)
 			batches = append(batches, batch{server, make([]int, 0, 2*len(indexes)/len(r.config.Groups))})
 		}
-		b := &batches[places[server]]
-		b.indexes = append(b.indexes, index)
+		batches[place].indexes = append(batches[place].indexes, index)
 	}
 	return batches, ""
-}
-
-func (r *routes) noOwner(key string) error {
-	var advice string
-	switch first := keyspace.Position(key[:1]); {
-	case r.config.Placement == keyspace.ByHash:
-		advice = "start a server"
-	case r.config.Joined == 0 || len(r.config.Groups) == 0:
-		advice = "start a server, and give it a range with move or balance"
-	case strings.Contains("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", first):
-		advice = fmt.Sprintf("assign its range, for example: move %s %s %s", r.config.Groups[0].Name, first, first)
-	default:
-		advice = "assign every range, for example with: balance"
-	}
-	return &failure{kind: ErrNoOwner, text: fmt.Sprintf("no server owns %.80q; %s", key, advice)}
-}
-
-// publicConfig returns who owns what, which is all that Query shows.
-func publicConfig(config *protocol.Config) (common.Config, error) {
-	shards := map[string][]common.Shard{}
-	for i, group := range config.Groups {
-		if uint64(i) < config.Joined {
-			shards[group.Name] = nil
-		}
-	}
-	for _, a := range config.Shards {
-		shard, err := common.ShardBetween(a.Span.Start, a.Span.End)
-		if err != nil {
-			return common.Config{}, err
-		}
-		owner := config.Groups[a.Group].Name
-		shards[owner] = append(shards[owner], shard)
-	}
-	if config.Placement == keyspace.ByHash {
-		return common.NewHashConfig(config.Version.Number, shards)
-	}
-	return common.NewConfig(config.Version.Number, shards)
 }

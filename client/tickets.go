@@ -1,7 +1,9 @@
 package client
 
 import (
+	"context"
 	"sync"
+	"time"
 
 	"shardkv/internal/protocol"
 )
@@ -30,4 +32,20 @@ func (t *tickets) giveBack(used protocol.Ticket) {
 	defer t.mu.Unlock()
 	used.Seq++
 	t.idle = append(t.idle, used)
+}
+
+const (
+	// A receipt may have the key's old value, so a large one is released at once.
+	largeReceiptBytes = 64 << 10
+	releaseTimeout    = time.Second
+)
+
+// release replaces the receipt of write with a small one, and returns the ticket that this took.
+func (c *commands) release(ctx context.Context, write *protocol.Write) protocol.Ticket {
+	release := &protocol.Write{Ticket: write.Ticket, Op: protocol.Release, Keys: write.Keys, Values: []string{""}}
+	release.Ticket.Seq++
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	_ = c.deliver(ctx, writeRequest(release)) // Failing that, the receipt expires.
+	return release.Ticket
 }

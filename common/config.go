@@ -36,17 +36,6 @@ func NewConfig(number uint64, shards map[string][]Shard) (Config, error) {
 	return c, nil
 }
 
-// NewHashConfig is NewConfig for hash placement, where a shard is an arc of a
-// ring: a range of keys' hashes, written as 16 hex digits.
-func NewHashConfig(number uint64, arcs map[string][]Shard) (Config, error) {
-	c, err := NewConfig(number, arcs)
-	c.placement = keyspace.ByHash
-	return c, err
-}
-
-// Hashed reports whether keys are placed by their hashes.
-func (c Config) Hashed() bool { return c.placement == keyspace.ByHash }
-
 // Number returns the configuration's place in the cluster's history.
 func (c Config) Number() uint64 { return c.number }
 
@@ -70,11 +59,7 @@ func (c Config) String() string {
 		for _, shard := range c.shards[server] {
 			spans = append(spans, shard.span)
 		}
-		if c.Hashed() {
-			text.WriteString(server + ": " + c.placement.Summarize(spans) + "\n")
-		} else {
-			text.WriteString(server + ": " + keyspace.Format(spans) + "\n")
-		}
+		text.WriteString(server + ": " + c.placement.Format(spans) + "\n")
 	}
 	return text.String()
 }

@@ -54,7 +54,7 @@ func Dial(ctx context.Context, network Network, address string) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{conn: conn, queue: make(chan frame, maxCalls), waiting: map[uint64]chan []byte{}}
-	c.pen, c.out = make(chan struct{}, 1), bufio.NewWriterSize(conn, bufferBytes)
+	c.pen, c.out = make(chan struct{}, 1), bufio.NewWriterSize(conn, smallFrameBytes)
 	c.alive, c.fail = context.WithCancelCause(context.Background())
 	c.running.Go(func() { c.fail(c.readReplies()); c.abandonCalls() })
 	c.running.Go(func() { c.fail(c.writeRequests()) })

@@ -126,7 +126,7 @@ const missing, notHeld, isFrozen = "(missing)", "(not held)", "(frozen)"
 func (f fixture) see(keys ...string) (seen []string) {
 	f.t.Helper()
 	for _, key := range keys {
-		reply, err := protocol.Expect[*protocol.Results](f.read(&protocol.Read{Keys: []string{key}}))
+		reply, err := protocol.Expect[*protocol.Results](f.read(&protocol.Read{Keys: []string{key}, Bulk: true}))
 		switch {
 		case protocol.Refused(err, protocol.NotHeld):
 			seen = append(seen, notHeld)

@@ -7,7 +7,7 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// This file is what a move does to the state at its two ends.
+// This file is what a move does to the sender's state, and receive.go to the receiver's.
 //
 //	phase      at the sender                      at the receiver
 //	copying    served; changed keys are noted     staged, not served
@@ -105,66 +105,3 @@ func (s *state) freeze(id uint64) error {
 }
 
 var errMoveClosed = protocol.Refuse(protocol.Invalid, "the controller closed the move")
-
-// staging is an incoming move. Its keys go straight into the store, where no
-// request can reach them, so that installing them takes no time.
-type staging struct {
-	spans    keyspace.Map[struct{}]
-	tally    protocol.Tally
-	keys     int
-	complete bool
-}
-
-// stage applies the next chunk of a move that is open here.
-func (s *state) stage(chunk *protocol.Chunk) error {
-	staged := s.incoming[chunk.Move]
-	switch {
-	case staged == nil || chunk.Receiver != s.id:
-		return protocol.Refuse(protocol.Busy, "the receiver does not see move %d open", chunk.Move)
-	case chunk.Tally == staged.tally:
-		return nil // A retry, whose first copy arrived.
-	case staged.tally.Chunks == 0 && s.unswept(staged):
-		// Keys left from an earlier stay must not come back to life.
-		return protocol.Refuse(protocol.Busy, "the receiver is still deleting its old copy")
-	case staged.complete || chunk.Tally != staged.tally.Add(chunk) || !staged.covers(chunk):
-		return protocol.Refuse(protocol.Invalid, "chunk %d does not follow from the %d before it", chunk.Tally.Chunks, staged.tally.Chunks)
-	}
-	before := s.store.len()
-	for _, item := range chunk.Items {
-		s.store.put(item)
-	}
-	for _, key := range chunk.Deleted {
-		s.store.delete(key)
-	}
-	// A receipt is true whether or not the move commits, so it needs no staging.
-	for _, inherited := range chunk.Receipts {
-		s.receipts.merge(inherited, protocol.InheritedReceipt)
-	}
-	staged.keys += s.store.len() - before
-	staged.tally, staged.complete = chunk.Tally, chunk.Last
-	return nil
-}
-
-func (s *state) unswept(staged *staging) bool {
-	for span := range staged.spans.All() {
-		for range s.unwanted.Within(span) {
-			return true
-		}
-	}
-	return false
-}
-
-// covers reports whether chunk keeps to the move's spans.
-func (staged *staging) covers(chunk *protocol.Chunk) bool {
-	for _, item := range chunk.Items {
-		if _, ok := staged.spans.At(item.Key); !ok {
-			return false
-		}
-	}
-	for _, key := range chunk.Deleted {
-		if _, ok := staged.spans.At(key); !ok {
-			return false
-		}
-	}
-	return true
-}

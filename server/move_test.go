@@ -30,12 +30,11 @@ func TestChunksAreStagedOnceAndInOrder(t *testing.T) {
 	chunks := numbered(2, chunkOf("a", "1"), chunkOf("a", "2"), chunkOf("b", "3"))
 	f.reject(chunks[0], protocol.Busy) // The move is not open here yet.
 	f.do(receiving(2))
-	f.reject(chunks[1], protocol.Invalid)
+	f.reject(chunks[1], protocol.Busy) // It has overtaken the first, and must come again.
 	f.do(chunks[0], chunks[0])
-	f.reject(chunks[2], protocol.Invalid)
-	f.do(chunks[1])
-	f.reject(chunks[0], protocol.Invalid)
-	f.do(chunks[2], chunks[2])
+	f.reject(chunks[2], protocol.Busy)
+	f.do(chunks[1], chunks[0]) // A late copy is confirmed, and must not bring "1" back.
+	f.do(chunks[2], chunks[2], chunks[0])
 
 	surplus := chunkOf("a", "surplus")
 	surplus.Receiver, surplus.Move, surplus.Tally = us.ID, 2, chunks[2].Tally.Add(surplus)

@@ -57,6 +57,16 @@ func (n *narrator) contact(err error) {
 	}
 }
 
+// replayed logs a write that was answered from a receipt.
+func (n *narrator) replayed(w *protocol.Write, from protocol.Replay) {
+	switch from {
+	case protocol.OwnReceipt:
+		n.logger.Debug(fmt.Sprintf("answered a retried write of %.80q from its receipt", w.Keys[0]), "event", "retry")
+	case protocol.InheritedReceipt:
+		n.logger.Debug(fmt.Sprintf("answered a retried write of %.80q from a receipt that came with a move", w.Keys[0]), "event", "retry-inherited")
+	}
+}
+
 // A view is what the narrator compares across an adoption.
 type view struct {
 	protocol.Part

@@ -11,11 +11,11 @@ import (
 func (s *Server) handleOverview(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 	switch r := request.(type) {
 	case *protocol.Scan:
-		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.scan(r) })
+		return s.serveLook(ctx, r.Config, func() (protocol.Message, error) { return s.state.scan(r) })
 	case *protocol.Count:
-		return s.serveRead(ctx, r.Config, false, func() (protocol.Message, error) { return s.state.count(r.Spans) })
+		return s.serveLook(ctx, r.Config, func() (protocol.Message, error) { return s.state.count(r.Spans) })
 	case *protocol.Census:
-		return s.serveRead(ctx, 0, false, func() (protocol.Message, error) { return &protocol.Load{Stored: s.state.takeCensus().stored}, nil })
+		return s.serveLook(ctx, 0, func() (protocol.Message, error) { return &protocol.Load{Stored: s.state.takeCensus().stored}, nil })
 	case *protocol.Dump:
 		if err := s.log.Confirm(ctx); err != nil {
 			return nil, err
@@ -23,6 +23,16 @@ func (s *Server) handleOverview(ctx context.Context, request protocol.Message) (
 		return s.state.dump(r.From), nil
 	}
 	return s.vitals(), nil
+}
+
+// serveLook serves look as it would a read.
+func (s *Server) serveLook(ctx context.Context, theirs uint64, look func() (protocol.Message, error)) (protocol.Message, error) {
+	return s.serveData(ctx, "read", theirs, false, func() (protocol.Message, error) {
+		if err := s.log.Confirm(ctx); err != nil {
+			return nil, err
+		}
+		return look()
+	})
 }
 
 func (s *Server) vitals() *protocol.Vitals {

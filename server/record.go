@@ -7,29 +7,42 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// A record is an item as the tree keeps it. Following a pointer is most of the
-// cost of a search, so the start of the key's position stands in the record
-// itself, and the key and the value share one allocation.
+// A record is an item as the tree keeps it. Cache misses are most of the cost of
+// a search, so it is half a cache line, it has the start of the key's position in
+// it, and the rest of the item is one allocation.
 type record struct {
 	head      uint64 // the position's first eight bytes
 	neck      uint32 // and the next four
 	keyLength uint32
-	data      string // the key, then the value
-	tag       uint64
+	data      string // the key, the tag and the value
 }
 
-// newRecord takes data that starts with a key of the given length.
-func newRecord(data string, keyLength int, tag uint64) record {
-	var start [12]byte
-	keyspace.CopyPosition(start[:], data[:keyLength])
-	return record{binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint32(start[8:]), uint32(keyLength), data, tag}
+const tagBytes = 8
+
+func pack(item protocol.Item) record {
+	var tag [tagBytes]byte
+	binary.LittleEndian.PutUint64(tag[:], item.Tag)
+	r := probe(item.Key)
+	r.data = item.Key + string(tag[:]) + item.Value
+	return r
 }
 
 // probe returns what to search the tree for.
-func probe(key string) record { return newRecord(key, len(key), 0) }
+func probe(key string) record {
+	var start [12]byte
+	keyspace.CopyPosition(start[:], key)
+	return record{binary.BigEndian.Uint64(start[:]), binary.BigEndian.Uint32(start[8:]), uint32(len(key)), key}
+}
 
-func (r record) item() protocol.Item {
-	return protocol.Item{Key: r.data[:r.keyLength], Value: r.data[r.keyLength:], Tag: r.tag}
+func (r record) key() string { return r.data[:r.keyLength] }
+
+// unpack undoes pack. The zero record is the zero Item.
+func (r record) unpack() protocol.Item {
+	if r.data == "" {
+		return protocol.Item{}
+	}
+	rest := r.data[r.keyLength:]
+	return protocol.Item{Key: r.key(), Value: rest[tagBytes:], Tag: binary.LittleEndian.Uint64([]byte(rest[:tagBytes]))}
 }
 
 func (r record) less(other record) bool {
@@ -39,5 +52,5 @@ func (r record) less(other record) bool {
 	case r.neck != other.neck:
 		return r.neck < other.neck
 	}
-	return keyspace.Less(r.data[:r.keyLength], other.data[:other.keyLength])
+	return keyspace.Less(r.key(), other.key())
 }

@@ -7,6 +7,7 @@ import (
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/replica"
 	"shardkv/internal/ringfile"
 )
 
@@ -30,8 +31,11 @@ func loadRing(path string) (*fixedRing, error) {
 	return r, nil
 }
 
-// takePlace names the server after the shard that lists its address.
-func (s *Server) takePlace(options Options) error {
+// takePlace names a server with a ring file after the shard that lists its address.
+func (s *Server) takePlace(member *replica.Member, options Options) error {
+	if s.ring == nil {
+		return nil
+	}
 	shard, err := s.ring.ShardAt(s.address)
 	switch {
 	case err != nil:
@@ -42,6 +46,7 @@ func (s *Server) takePlace(options Options) error {
 		return fmt.Errorf("%s is a group of %d, whose members need disks; add --data-dir", shard.Name, len(shard.Members))
 	}
 	s.name = shard.Name
+	member.Role, member.Name, member.Ring = "server", s.name, s.ring.fingerprint
 	return nil
 }
 
@@ -55,7 +60,7 @@ func (r *fixedRing) part(name string) *protocol.Part {
 	return part
 }
 
-// handleOnRing adds to handle what a controller would otherwise see to.
+// handleOnRing adds what a controller would otherwise see to.
 func (s *Server) handleOnRing(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 	var theirs uint64
 	var keys []string
@@ -74,7 +79,7 @@ func (s *Server) handleOnRing(ctx context.Context, request protocol.Message) (pr
 	if ours := s.ring.fingerprint; theirs != 0 && theirs != ours {
 		return nil, protocol.Refuse(protocol.Invalid, "the rings differ: %s has ring %x, and the client %x; give both the same ring file", s.address, ours, theirs)
 	}
-	reply, err := s.handle(ctx, request)
+	reply, err := s.handleWithExtras(ctx, request)
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Code == protocol.NotHeld {
 		for _, key := range keys {
 			if owner, _ := s.ring.owners.At(keyspace.ByHash.Place(key)); owner != s.name {

@@ -18,7 +18,6 @@ import (
 
 	"shardkv/internal/address"
 	"shardkv/internal/link"
-	"shardkv/internal/load"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
 	"shardkv/internal/trigger"
@@ -61,17 +60,15 @@ type Server struct {
 	state   *state
 	log     replica.Log
 	machine servable
-	cache   *cache     // nil without a capacity
-	ring    *fixedRing // nil without a ring file
 	service *net.Server
 	pool    *link.Pool
 	movers  *movers
 
-	meter      load.Meter
-	lastCensus atomic.Pointer[census]
+	extras
 
 	polls, sweeps *trigger.Trigger
 	adoptions     trigger.Signal
+	stagings      trigger.Signal // a chunk has been dealt with
 	abandonStart  context.CancelCauseFunc
 
 	servingFrom atomic.Uint64 // the configuration needed before anything is served
@@ -115,11 +112,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.log.Start()
-	handle := s.handle
-	if s.ring != nil {
-		handle = s.handleOnRing
-	}
-	s.service = link.Serve(listener, options.Around.Wrap(handle), s.logger)
+	s.service = link.Serve(listener, s.handlerWithExtras(options), s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
 	if err := s.awaitServing(ctx); err != nil {
 		s.Close()
@@ -141,19 +134,13 @@ func newServer(options Options) (*Server, error) {
 		state:        newState(), movers: newMovers(), caller: protocol.NewID(),
 		polls: trigger.New(), sweeps: trigger.New(),
 	}
-	plain := machine{s.state, make(chan struct{}, cmp.Or(options.Workers, 5)), &s.adoptions}
-	if s.machine = plain; options.Capacity > 0 {
-		s.cache = newCache(plain, options.Capacity)
-		s.machine = s.cache
-	}
+	s.machine = machine{s.state, make(chan struct{}, cmp.Or(options.Workers, 5)), &s.adoptions}
 	s.narrator = newNarrator(s.logger, options.Controller)
+	if err := s.addExtras(options); err != nil {
+		return nil, err
+	}
 	var err error
-	switch {
-	case options.Ring != "" && options.Controller != "":
-		err = errors.New("a server takes its keys from a ring file or from a controller; give one of them")
-	case options.Ring != "":
-		s.ring, err = loadRing(options.Ring)
-	case options.Controller != "":
+	if options.Controller != "" {
 		s.servingFrom.Store(never)
 		s.controller.Members, err = address.List(options.Controller)
 	}
@@ -168,11 +155,8 @@ func (s *Server) openLog(options Options) (err error) {
 		}
 		member.Role, member.Name = "server", s.name
 	}
-	if s.ring != nil {
-		if err := s.takePlace(options); err != nil {
-			return err
-		}
-		member.Role, member.Name, member.Ring = "server", s.name, s.ring.fingerprint
+	if err := s.takePlace(&member, options); err != nil {
+		return err
 	}
 	s.log, err = options.Log.Open(member)
 	return err

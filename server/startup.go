@@ -65,3 +65,19 @@ func (s *Server) awaitServing(ctx context.Context) error {
 	}
 	return s.adoptions.Until(ctx, func() bool { return s.state.number() >= s.servingFrom.Load() })
 }
+
+// checkServing refuses a data request to a server that may not take it, given
+// the numbers of its own configuration and the caller's.
+func (s *Server) checkServing(ctx context.Context, ours, theirs uint64) error {
+	if theirs != 0 && s.standsAlone() && s.ring == nil {
+		// It would take any key, and the cluster would never see it again.
+		return protocol.Refuse(protocol.Busy, "%s stands alone; start it with the cluster's controller or ring file", s.address)
+	}
+	if ours >= s.servingFrom.Load() {
+		return nil
+	}
+	if err := s.log.Confirm(ctx); err != nil {
+		return err
+	}
+	return protocol.Refuse(protocol.Busy, "it serves nothing until the controller confirms what it holds")
+}

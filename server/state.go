@@ -48,6 +48,9 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	var err error
 	switch c := command.(type) {
 	case *protocol.Write:
+		if c.Op == protocol.PutEach {
+			return s.putEach(c)
+		}
 		return s.write(c)
 	case *protocol.Part:
 		s.adopt(c)
@@ -57,8 +60,6 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 		err = s.freeze(c.Move)
 	case *protocol.Sweep:
 		s.sweep()
-	case *protocol.Evict:
-		s.evict(c.Items)
 	case *protocol.AgeReceipts:
 		s.receipts.age()
 	case *protocol.Identify:
@@ -66,7 +67,7 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 			s.id = c.ID
 		}
 	default:
-		err = protocol.Refuse(protocol.Invalid, "%T is not a server's command", command)
+		err = s.applyExtra(command)
 	}
 	if err != nil {
 		return nil, err
@@ -109,7 +110,7 @@ func (s *state) read(r *protocol.Read) (protocol.Message, error) {
 		}
 		size += len(r.Keys[i]) + len(results[i].Value)
 	}
-	if err := protocol.CheckBatchBytes(size); err != nil {
+	if err := r.CheckReply(size); err != nil {
 		return nil, err
 	}
 	return &protocol.Results{Results: results}, nil
@@ -132,27 +133,4 @@ func (s *state) number() uint64 {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.part.Version.Number
-}
-
-// held returns a copy of the store, and the spans of it that this server holds.
-func (s *state) held() (store, []keyspace.Span) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.store.clone(), s.heldSpans()
-}
-
-func (s *state) heldSpans() (spans []keyspace.Span) {
-	for span := range s.holdings.All() {
-		spans = keyspace.Extend(spans, span)
-	}
-	return spans
-}
-
-// unstagedKeys counts the keys that are held, and any still to be swept.
-func (s *state) unstagedKeys() int {
-	keys := s.store.len()
-	for _, staged := range s.incoming {
-		keys -= staged.keys
-	}
-	return keys
 }

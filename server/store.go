@@ -2,7 +2,6 @@ package server
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/google/btree"
 
@@ -13,69 +12,45 @@ import (
 // A store is a B-tree ordered by position and then by key, so a span is one
 // contiguous run and a move costs only what it moves. It has no lock of its own.
 type store struct {
-	items *btree.BTreeG[record]
-	bytes int // of the keys and values
-	// growing has the buffers of large values that are being appended to. Every
-	// version of such a value shares one, so an Append neither copies the value
-	// nor leaves an old copy for an unsent reply to keep alive.
-	growing map[string]*strings.Builder
+	items   *btree.BTreeG[record]
+	bytes   int                   // of the keys and values
+	growths *btree.BTreeG[growth] // see extend
 }
 
-const largeValueBytes = 32 << 10
+// Wide nodes make the tree shallow, and each level costs cache misses.
+const treeDegree = 128
 
 func newStore() store {
-	return store{items: btree.NewG(32, record.less), growing: map[string]*strings.Builder{}}
+	return store{items: btree.NewG(treeDegree, record.less), growths: newGrowths()}
 }
 
 func (s store) len() int { return s.items.Len() }
 
 func (s store) get(key string) (protocol.Item, bool) {
 	r, found := s.items.Get(probe(key))
-	return r.item(), found
+	return s.item(r), found
 }
 
 func (s *store) put(item protocol.Item) (old protocol.Item, replaced bool) {
-	delete(s.growing, item.Key)
-	return s.insert(newRecord(item.Key+item.Value, len(item.Key), item.Tag))
+	r, replaced := s.items.ReplaceOrInsert(pack(item))
+	s.bytes += item.Size()
+	return s.forget(r), replaced
 }
 
-func (s *store) insert(r record) (protocol.Item, bool) {
-	old, replaced := s.items.ReplaceOrInsert(r)
-	s.bytes += len(r.data) - len(old.data)
-	return old.item(), replaced
-}
-
-// extend stores item with its value added to the end of old, the current one.
-func (s *store) extend(old string, item protocol.Item) {
-	buffer := s.growing[item.Key]
-	if buffer == nil {
-		buffer = &strings.Builder{}
-		buffer.Grow(item.Size() + len(old))
-		buffer.WriteString(item.Key)
-		buffer.WriteString(old)
-	}
-	if buffer.WriteString(item.Value); buffer.Len() >= largeValueBytes {
-		s.growing[item.Key] = buffer
-	}
-	s.insert(newRecord(buffer.String(), len(item.Key), item.Tag))
-}
-
-func (s *store) delete(key string) (protocol.Item, bool) {
-	delete(s.growing, key)
-	old, found := s.items.Delete(probe(key))
-	s.bytes -= len(old.data)
-	return old.item(), found
+func (s *store) delete(key string) (old protocol.Item, found bool) {
+	r, found := s.items.Delete(probe(key))
+	return s.forget(r), found
 }
 
 // clone returns a copy for reading. It takes constant time, and counts as a
 // write: the two trees share their nodes until this one changes them.
-func (s store) clone() store { return store{items: s.items.Clone()} }
+func (s store) clone() store { return store{items: s.items.Clone(), growths: s.growths.Clone()} }
 
 // within yields the items of the spans, in order.
 func (s store) within(spans ...keyspace.Span) iter.Seq[protocol.Item] {
 	return func(yield func(protocol.Item) bool) {
 		more := true
-		visit := func(r record) bool { more = yield(r.item()); return more }
+		visit := func(r record) bool { more = yield(s.item(r)); return more }
 		for i := 0; more && i < len(spans); i++ {
 			// Of all the keys at one position, the upper-case one sorts first.
 			if start, end := spans[i].Start, spans[i].End; end == "" {
@@ -85,13 +60,6 @@ func (s store) within(spans ...keyspace.Span) iter.Seq[protocol.Item] {
 			}
 		}
 	}
-}
-
-func (s store) count(spans []keyspace.Span) (keys int) {
-	for range s.within(spans...) {
-		keys++
-	}
-	return keys
 }
 
 // deleteSome deletes up to limit items of span, and returns how many.

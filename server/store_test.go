@@ -24,10 +24,10 @@ func awkwardKey(random *rand.Rand) string {
 }
 
 func TestStoreKeepsTheKeyspacesOrderAndItsSize(t *testing.T) {
-	random, s, model := rand.New(rand.NewPCG(1, 2)), newStore(), map[string]string{}
+	random, s, model, tags := rand.New(rand.NewPCG(1, 2)), newStore(), map[string]string{}, map[string]uint64{}
 	for i := range 3000 {
-		item := protocol.Item{Key: awkwardKey(random), Value: strings.Repeat("v", random.IntN(3)*largeValueBytes/16)}
-		switch random.IntN(4) {
+		item := protocol.Item{Key: awkwardKey(random), Value: strings.Repeat("v", random.IntN(3)*largeValueBytes/16), Tag: uint64(i)}
+		switch tags[item.Key] = item.Tag; random.IntN(4) {
 		case 0:
 			s.delete(item.Key)
 			delete(model, item.Key)
@@ -46,12 +46,34 @@ func TestStoreKeepsTheKeyspacesOrderAndItsSize(t *testing.T) {
 		size := 0
 		for _, key := range slices.SortedFunc(maps.Keys(model), byPositionThenBytes) {
 			if size += len(key) + len(model[key]); span.Contains(key) {
-				want = append(want, protocol.Item{Key: key, Value: model[key]})
+				want = append(want, protocol.Item{Key: key, Value: model[key], Tag: tags[key]})
 			}
 		}
 		got = slices.Collect(s.within(span))
 		require.Equal(t, want, got, "in %v", span)
 		require.Equal(t, size, s.bytes)
+	}
+}
+
+func TestEachVersionOfAGrowingValueHasItsOwnTag(t *testing.T) {
+	s, want := newStore(), protocol.Item{Key: "log", Value: strings.Repeat("v", largeValueBytes-2)}
+	s.put(want)
+	var clones []store
+	var versions []protocol.Item
+	for range 5 {
+		clones, versions = append(clones, s.clone()), append(versions, want)
+		s.extend(want.Value, protocol.Item{Key: "log", Value: "+", Tag: want.Tag + 1})
+		want.Value, want.Tag = want.Value+"+", want.Tag+1
+	}
+	fresh := protocol.Item{Key: "log", Value: want.Value, Tag: 99}
+	old, _ := s.put(fresh)
+	require.Equal(t, want, old)
+	require.Zero(t, s.growths.Len())
+	require.Equal(t, fresh.Size(), s.bytes)
+
+	clones, versions = append(clones, s), append(versions, fresh)
+	for i, clone := range clones {
+		require.Equal(t, versions[i:i+1], slices.Collect(clone.within(keyspace.Span{})))
 	}
 }
 

@@ -2,21 +2,19 @@ package server
 
 import (
 	"context"
-	"fmt"
+	"sync"
 	"time"
 
 	"shardkv/internal/keyspace"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
 )
 
 const (
-	chunkBytes      = 128 << 10 // a chunk is sent once it has this much
-	entryOverhead   = 16        // counted for each entry, so that tiny ones are bounded too
-	slowestLinkRate = 4 << 20   // bytes a second, for the time that a large chunk is allowed
+	chunkBytes    = 128 << 10 // a chunk is sent once it has this much
+	entryOverhead = 16        // counted for each entry, so that tiny ones are bounded too
 )
 
-// A transfer cuts one move's deltas into numbered chunks and delivers them.
+// A transfer cuts one move's deltas into numbered chunks.
 type transfer struct {
 	server   *Server
 	move     protocol.OpenMove
@@ -26,7 +24,10 @@ type transfer struct {
 	chunk      *protocol.Chunk // being filled
 	chunkBytes int
 	roundBytes int
-	tally      protocol.Tally // of the chunks that the receiver has confirmed
+	tally      protocol.Tally // of the chunks that have been sent
+
+	unconfirmed []delivery // oldest first
+	calls       sync.WaitGroup
 
 	began, frozenAt time.Time
 	lastChunkTook   time.Duration
@@ -45,7 +46,10 @@ func (s *Server) endTransfer(t *transfer) {
 // send delivers d. It always ends with a chunk, so even an empty move knows
 // that the receiver is there before it freezes.
 func (t *transfer) send(ctx context.Context, d delta, last bool) error {
-	t.roundBytes = 0
+	ctx, cancel := context.WithCancel(ctx)
+	defer t.calls.Wait()
+	defer cancel()
+	t.roundBytes, t.unconfirmed = 0, nil
 	if err := t.addKeys(ctx, d); err != nil {
 		return err
 	}
@@ -55,7 +59,10 @@ func (t *transfer) send(ctx context.Context, d delta, last bool) error {
 		}
 	}
 	t.chunk.Last = last
-	return t.flush(ctx)
+	if err := t.flush(ctx); err != nil {
+		return err
+	}
+	return t.confirm(ctx, 0)
 }
 
 func (t *transfer) addKeys(ctx context.Context, d delta) error {
@@ -104,32 +111,11 @@ func (t *transfer) grew(ctx context.Context, size int) error {
 	return t.flush(ctx)
 }
 
-// flush sends the chunk until the receiver confirms its count and checksum.
+// flush numbers the chunk and sends it.
 func (t *transfer) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.patience+time.Duration(t.chunkBytes)*time.Second/slowestLinkRate)
-	defer cancel()
-	chunk := t.chunk
-	chunk.Move, chunk.Receiver = t.move.ID, t.move.To.ID
-	chunk.Tally = t.tally.Add(chunk)
-	if cache := t.server.cache; cache != nil {
-		chunk.Idle = cache.idleTimes(chunk.Items)
-	}
+	chunk, size := t.chunk, t.chunkBytes
 	t.chunk, t.chunkBytes = &protocol.Chunk{Items: make([]protocol.Item, 0, len(chunk.Items))}, 0
-
-	var backoff link.Backoff
-	for {
-		if _, open := t.server.state.openMove(t.move.ID); !open {
-			return errMoveClosed
-		}
-		sentAt := time.Now()
-		_, err := protocol.Expect[*protocol.Done](t.server.pool.Call(ctx, t.move.To, chunk))
-		if err == nil {
-			t.tally, t.lastChunkTook = chunk.Tally, time.Since(sentAt)
-			t.server.movers.advance(t.move.ID, t.tally)
-			return nil
-		}
-		if protocol.Refused(err, protocol.Invalid) || backoff.Wait(ctx) != nil {
-			return fmt.Errorf("%s did not confirm chunk %d: %w", t.move.To.Name, chunk.Tally.Chunks, err)
-		}
-	}
+	t.tally = t.tally.Add(chunk)
+	chunk.Move, chunk.Receiver, chunk.Tally = t.move.ID, t.move.To.ID, t.tally
+	return t.dispatch(ctx, chunk, size)
 }

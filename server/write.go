@@ -5,28 +5,36 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// write applies w to each key that its ticket has not been applied to before,
-// here or at an earlier holder.
 func (s *state) write(w *protocol.Write) (protocol.Message, error) {
 	keys := s.part.Placement.PlaceAll(w.Keys)
 	if err := s.admit(keys); err != nil {
 		return nil, err
 	}
-	earlier, replay, err := s.receipts.find(w.Ticket)
+	results := make([]protocol.Result, len(keys))
+	replay, err := s.writeOnce(w, keys, results)
 	if err != nil {
 		return nil, err
 	}
-	reply := &protocol.Results{Results: make([]protocol.Result, len(keys))}
+	return &protocol.Results{Results: results, Replay: replay}, nil
+}
+
+// writeOnce applies w to each key that its ticket has not been applied to
+// before, here or at an earlier holder, and fills in the results.
+func (s *state) writeOnce(w *protocol.Write, keys []string, results []protocol.Result) (replay protocol.Replay, err error) {
+	earlier, origin, err := s.receipts.find(w.Ticket)
+	if err != nil {
+		return replay, err
+	}
 	for i, key := range keys {
 		if result, applied := earlier[key]; applied {
-			reply.Results[i], reply.Replay = result, replay
+			results[i], replay = result, origin
 			continue
 		}
-		reply.Results[i] = s.writeKey(w, protocol.Item{Key: key, Value: w.Values[i], Tag: w.Ticket.Tag()})
+		results[i] = s.writeKey(w, protocol.Item{Key: key, Value: w.Values[i], Tag: w.Ticket.Tag()})
 		s.noteChange(key, w.Ticket.Caller)
 	}
-	s.receipts.merge(protocol.Receipt{Ticket: w.Ticket, Lifetime: receiptLifetime, Keys: keys, Results: reply.Results}, protocol.OwnReceipt)
-	return reply, nil
+	s.receipts.merge(protocol.Receipt{Ticket: w.Ticket, Lifetime: receiptLifetime, Keys: keys, Results: results}, protocol.OwnReceipt)
+	return replay, nil
 }
 
 // writeKey checks the condition and writes in one step, under the state's lock.

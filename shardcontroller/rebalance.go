@@ -19,10 +19,18 @@ type marks struct {
 	paused bool
 }
 
-func (m *marks) pin(span keyspace.Span, number uint64) {
-	m.pins.Set(span, number)
-	delete(m.cuts, span.Start)
-	delete(m.cuts, span.End)
+// note takes in a command that made the configuration with the given number.
+func (m *marks) note(command protocol.Message, number uint64) {
+	switch c := command.(type) {
+	case *protocol.Move:
+		for _, span := range c.Spans {
+			m.pins.Set(span, number)
+			delete(m.cuts, span.Start)
+			delete(m.cuts, span.End)
+		}
+	case *protocol.Balance:
+		*m = marks{cuts: map[string]bool{}, paused: m.paused}
+	}
 }
 
 func (m *marks) saved() *protocol.Marks {
@@ -77,7 +85,7 @@ func (s *state) rebalance(c *protocol.Rebalance) *protocol.Refusal {
 	}
 	spans := make([]keyspace.Span, len(c.Shards))
 	for i, shard := range c.Shards {
-		if owner := s.servers[shard.Owner]; owner == nil || !owner.joined {
+		if !s.isMember(shard.Owner) {
 			return notMember(shard.Owner)
 		}
 		spans[i] = shard.Span

@@ -15,16 +15,59 @@ const defaultVirtualNodes = 256
 
 func (s *state) hashed() bool { return s.placement == keyspace.ByHash }
 
+// dispatchOnRing is dispatch, with the ring in place of the operator.
+func (s *state) dispatchOnRing(command protocol.Message) *protocol.Refusal {
+	switch c := command.(type) {
+	case *protocol.Join:
+		return s.joinRing(c.Server, c)
+	case *protocol.Register:
+		return s.joinRing(c.Sender.Group.Name, c)
+	case *protocol.Leave:
+		return s.leaveRing(c.Server, c)
+	case *protocol.Quit:
+		return s.leaveRing(c.Sender.Group.Name, c)
+	case *protocol.Move:
+		if s.isMember(c.Server) {
+			return protocol.Refuse(protocol.Invalid, "under hash placement the ring decides who owns what; use join and leave")
+		}
+	case *protocol.Balance:
+		if len(s.joinedNames()) > 0 {
+			s.followRing(keyspace.Span{}) // This undoes any drain that had to skip a dead server.
+			return nil
+		}
+	}
+	return s.dispatch(command)
+}
+
 // joinRing gives a new server the arcs that end at its points, and touches no other.
-func (s *state) joinRing(name string) *protocol.Refusal {
+func (s *state) joinRing(name string, command protocol.Message) *protocol.Refusal {
+	if s.isMember(name) {
+		return s.dispatch(command)
+	}
 	if (len(s.joinedNames())+1)*s.ring.VirtualNodes >= common.MaxShards {
 		return protocol.Refuse(protocol.Invalid, "the ring is at its limit of %d virtual nodes; have a server leave first", common.MaxShards)
+	}
+	if refusal := s.dispatch(command); refusal != nil {
+		return refusal
 	}
 	s.ring.Add(name)
 	for arc, owner := range s.ring.Arcs(keyspace.Span{}) {
 		if owner == name {
 			s.assign(arc, name)
 		}
+	}
+	return nil
+}
+
+// leaveRing spreads over the ring the arcs that the static controller gives to one heir.
+func (s *state) leaveRing(name string, command protocol.Message) *protocol.Refusal {
+	arcs := s.ownedBy(name)
+	if refusal := s.dispatch(command); refusal != nil || s.isMember(name) {
+		return refusal
+	}
+	s.ring.Remove(name)
+	for _, arc := range arcs {
+		s.followRing(arc)
 	}
 	return nil
 }

@@ -21,7 +21,6 @@ type configuration struct {
 	eras   []protocol.Era
 
 	placement keyspace.Placement
-	ring      keyspace.Ring // of the joined servers, under hash placement
 
 	owners   keyspace.Map[string]  // where each span should be
 	holdings keyspace.Map[holding] // where its data is
@@ -32,7 +31,7 @@ type configuration struct {
 	expelled map[uint64]bool      // IDs whose data the cluster gave up on
 	losses   []protocol.Loss
 	receipts receipts
-	marks    marks
+	extras
 }
 
 type holding struct {
@@ -54,7 +53,7 @@ type server struct {
 func newState() *state { return &state{configuration: newConfiguration()} }
 
 func newConfiguration() configuration {
-	return configuration{servers: map[string]*server{}, moves: map[uint64]protocol.OpenMove{}, expelled: map[uint64]bool{}, marks: marks{cuts: map[string]bool{}}}
+	return configuration{servers: map[string]*server{}, moves: map[uint64]protocol.OpenMove{}, expelled: map[uint64]bool{}, extras: newExtras()}
 }
 
 // Apply makes the next configuration. Every rule checks before it changes
@@ -68,7 +67,7 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	}
 	s.number++
 	outcome := receipt{Ticket: ticket, Number: s.number}
-	if refusal := s.dispatch(command); refusal != nil {
+	if refusal := s.dispatchWithExtras(command); refusal != nil {
 		s.number--
 		if refusal.Code != protocol.Invalid {
 			return nil, refusal
@@ -109,19 +108,8 @@ func (s *state) dispatch(command protocol.Message) *protocol.Refusal {
 		return s.quit(c.Sender.Group, c.Keys)
 	case *protocol.Retire:
 		return s.retire(c.Server)
-	case *protocol.Rebalance:
-		return s.rebalance(c)
-	case *protocol.Consolidate:
-		return s.consolidate(c)
-	case *protocol.Pause:
-		s.marks.paused = c.Paused
-		return nil
 	case *protocol.StartEra:
-		if len(s.eras) == 0 {
-			s.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)
-		}
-		s.eras = append(s.eras, protocol.Era{ID: c.Era, FirstNumber: s.number})
-		return nil
+		return s.startEra(c.Era)
 	}
 	return protocol.Refuse(protocol.Invalid, "%T is not a controller's command", command)
 }
@@ -153,6 +141,18 @@ func (s *state) joinedNames() []string {
 	return names
 }
 
+func (s *state) ownedBy(name string) []keyspace.Span {
+	var shards []keyspace.Span
+	for span, owner := range s.owners.All() {
+		if owner == name {
+			shards = append(shards, span)
+		}
+	}
+	return shards
+}
+
+func (s *state) isMember(name string) bool { return s.servers[name] != nil && s.servers[name].joined }
+
 func (s *state) heldBy(name string) []keyspace.Span {
 	var spans []keyspace.Span
 	for span, h := range s.holdings.All() {
@@ -161,20 +161,4 @@ func (s *state) heldBy(name string) []keyspace.Span {
 		}
 	}
 	return spans
-}
-
-func (s *state) version() protocol.Version {
-	return protocol.Version{Cluster: s.eras[0].ID, Era: s.eras[len(s.eras)-1].ID, Number: s.number}
-}
-
-// made reports whether v is one of this controller's own past configurations.
-func (s *state) made(v protocol.Version) bool {
-	last := s.number
-	for _, e := range slices.Backward(s.eras) {
-		if e.ID == v.Era {
-			return v.Number <= last
-		}
-		last = e.FirstNumber - 1
-	}
-	return false
 }

@@ -12,9 +12,6 @@ import (
 // This file is the static controller: Query, Join, Leave and Move. They decide
 // who owns what, and move no data.
 
-// maxBoundBytes keeps a configuration with very long bounds inside one frame.
-const maxBoundBytes = 16 << 20
-
 // query returns the current configuration.
 func (s *state) query() *protocol.Config {
 	config := &protocol.Config{Version: s.version(), Placement: s.placement}
@@ -38,17 +35,13 @@ func (s *state) query() *protocol.Config {
 	return config
 }
 
-// join adds a server. Unless a ring gives it a share, it owns nothing.
+// join adds a server, which owns nothing.
 func (s *state) join(name string) *protocol.Refusal {
 	switch known := s.servers[name]; {
 	case known != nil && known.joined:
 		return protocol.Refuse(protocol.Invalid, "%s is already a member; query shows what it owns", name)
 	case known == nil && len(s.servers) >= common.MaxServers:
 		return protocol.Refuse(protocol.Invalid, "the cluster is at its limit of %d servers; have one leave first", common.MaxServers)
-	case s.hashed():
-		if refusal := s.joinRing(name); refusal != nil {
-			return refusal
-		}
 	}
 	if s.servers[name] == nil {
 		s.servers[name] = &server{Group: protocol.Group{Name: name}}
@@ -82,7 +75,6 @@ func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 // server. The last server's shards are left with no owner.
 func (s *state) disown(leaver *server, heir string) {
 	leaver.joined = false
-	s.ring.Remove(leaver.Name)
 	s.touch(leaver.Name)
 	if remaining := s.joinedNames(); !slices.Contains(remaining, heir) {
 		heir = ""
@@ -90,35 +82,21 @@ func (s *state) disown(leaver *server, heir string) {
 			heir = remaining[0]
 		}
 	}
-	var shards []keyspace.Span
-	for span, owner := range s.owners.All() {
-		if owner == leaver.Name {
-			shards = append(shards, span)
-		}
-	}
-	for _, span := range shards {
-		if s.hashed() && heir != "" {
-			s.followRing(span)
-		} else {
-			s.assign(span, heir)
-		}
+	for _, span := range s.ownedBy(leaver.Name) {
+		s.assign(span, heir)
 	}
 }
 
 // move makes each span one shard of the named server: all of them, or none.
 func (s *state) move(name string, spans []keyspace.Span) *protocol.Refusal {
-	if target := s.servers[name]; target == nil || !target.joined {
+	if !s.isMember(name) {
 		return notMember(name)
-	}
-	if s.hashed() {
-		return protocol.Refuse(protocol.Invalid, "under hash placement the ring decides who owns what; use join and leave")
 	}
 	if refusal := s.checkSpans(spans); refusal != nil {
 		return refusal
 	}
 	for _, span := range spans {
 		s.assign(span, name)
-		s.marks.pin(span, s.number)
 	}
 	return nil
 }
@@ -136,30 +114,11 @@ func (s *state) checkSpans(spans []keyspace.Span) *protocol.Refusal {
 	return s.checkLimits(spans)
 }
 
-func (s *state) checkLimits(spans []keyspace.Span) *protocol.Refusal {
-	trial := s.owners.Clone()
-	for _, span := range spans {
-		if _, err := common.ShardBetween(span.Start, span.End); err != nil {
-			return protocol.Refuse(protocol.Invalid, "%v", err)
-		}
-		trial.Set(span, "")
-	}
-	if trial.Len() > common.MaxShards || trial.BoundBytes() > maxBoundBytes {
-		return protocol.Refuse(protocol.Invalid, "that is past the limit of %d shards, or of %d MiB of bounds; move wider ranges", common.MaxShards, maxBoundBytes>>20)
-	}
-	return nil
-}
-
 // balance splits the keyspace evenly among the servers, in byte order.
 func (s *state) balance() *protocol.Refusal {
 	names := s.joinedNames()
 	if len(names) == 0 {
 		return protocol.Refuse(protocol.Invalid, "there are no servers to balance; start one, or join one")
-	}
-	s.marks = marks{cuts: map[string]bool{}, paused: s.marks.paused}
-	if s.hashed() {
-		s.followRing(keyspace.Span{}) // This undoes any drain that had to skip a dead server.
-		return nil
 	}
 	for i, shard := range common.SplitInto(len(names)) {
 		start, end := shard.Bounds()

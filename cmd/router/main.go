@@ -19,7 +19,7 @@ import (
 const drainTimeout = 30 * time.Second
 
 func main() {
-	heap.Pace()
+	heap.Pace(heap.LeastGrowth)
 	cli.Main(run)
 }
 

@@ -9,12 +9,18 @@ import (
 )
 
 // paceHeap keeps the heap tight, except while a move is arriving.
-func paceHeap(next link.Handler) link.Handler {
-	pacer := heap.Pace()
-	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-		if _, arriving := request.(*protocol.Chunk); arriving {
-			pacer.Relax()
+func paceHeap(durable bool) link.Middleware {
+	leastGrowth := uint64(heap.LeastGrowth)
+	if durable {
+		leastGrowth *= 4 // A log makes several times the garbage.
+	}
+	pacer := heap.Pace(leastGrowth)
+	return func(next link.Handler) link.Handler {
+		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+			if _, arriving := request.(*protocol.Chunk); arriving {
+				pacer.Relax()
+			}
+			return next(ctx, request)
 		}
-		return next(ctx, request)
 	}
 }

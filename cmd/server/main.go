@@ -29,7 +29,7 @@ func run(out *console.Console, args []string) error {
 		return err
 	}
 	defer stopHTTP()
-	options.Around = link.Chain(options.Around, paceHeap)
+	options.Around = link.Chain(options.Around, paceHeap(options.data.Dir != ""))
 	stop := cli.ServiceSignals()
 	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shardkv/internal/link"
+	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
 )
 
@@ -73,7 +74,11 @@ func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) 
 	counting.SetLimit(censusesAtOnce)
 	for i, group := range groups {
 		counting.Go(func() (err error) {
-			if counts[i], err = protocol.Expect[*protocol.Load](r.Pool.Call(ctx, group, &protocol.Census{})); err != nil {
+			counts[i], err = protocol.Expect[*protocol.Load](r.Pool.Call(ctx, group, &protocol.Census{}))
+			if distrust, ok := errors.AsType[mtls.Distrust](err); ok {
+				return fmt.Errorf("cannot connect to %s: %w", group.Name, distrust)
+			}
+			if err != nil {
 				return fmt.Errorf("%s does not answer: %s", group.Name, link.Reason(err))
 			}
 			return nil
@@ -90,18 +95,14 @@ func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) 
 
 // insist repeats attempt until it succeeds or cannot.
 func (r Remote) insist(ctx context.Context, attempt func() error) error {
-	var backoff link.Backoff
-	var cause error
+	var tries link.Retries
 	for {
 		err := attempt()
 		if err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.Rewound) {
 			return err
 		}
-		if ctx.Err() == nil || cause == nil {
-			cause = err // Running out of time says less than what came before.
-		}
-		if backoff.Wait(ctx) != nil {
-			return fmt.Errorf("gave up on the controller at %s (%s); see status, and try again", strings.Join(r.Controller.Members, ","), link.Reason(cause))
+		if tries.Hopeless(ctx, err) || tries.Wait(ctx) != nil {
+			return fmt.Errorf("gave up on the controller at %s (%s); see status, and try again", strings.Join(r.Controller.Members, ","), link.Reason(tries.Cause))
 		}
 	}
 }

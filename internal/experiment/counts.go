@@ -23,12 +23,15 @@ func serveAt(perSecond int, served *atomic.Uint64) link.Middleware {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			switch request.(type) {
 			case *protocol.Read, *protocol.Write:
-				if err := turns.Wait(ctx); err != nil {
-					return nil, err
+				calls := protocol.Calls(request)
+				for range calls {
+					if err := turns.Wait(ctx); err != nil {
+						return nil, err
+					}
 				}
 				reply, err := next(ctx, request)
 				if err == nil {
-					served.Add(1)
+					served.Add(uint64(calls))
 				}
 				return reply, err
 			}

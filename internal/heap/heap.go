@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// The heap may grow between collections by the larger of these.
-	leastGrowthBytes   = 8 << 20
+	// LeastGrowth is the usual argument of Pace.
+	LeastGrowth = 8 << 20
+	// A large heap may grow by this much between collections.
 	leastGrowthPercent = 15
 	// The collector scales this floor of its own by the percentage too.
 	runtimeFloorBytes = 4 << 20
@@ -27,13 +28,16 @@ const (
 
 // A Pacer adjusts the collector after each of its runs. A program needs one at most.
 type Pacer struct {
+	leastGrowth uint64
+
 	mu      sync.Mutex
 	relaxed *time.Timer // nil unless it is
 }
 
-// Pace starts a Pacer. If GOGC is set, that does nothing.
-func Pace() *Pacer {
-	p := &Pacer{}
+// Pace starts a Pacer, which lets even a small heap grow by leastGrowth bytes
+// between collections. If GOGC is set, it does nothing.
+func Pace(leastGrowth uint64) *Pacer {
+	p := &Pacer{leastGrowth: leastGrowth}
 	p.afterCollection()
 	return p
 }
@@ -69,13 +73,13 @@ func (p *Pacer) adjust() {
 	if os.Getenv("GOGC") == "" {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
-		debug.SetGCPercent(percentFor(live[0].Value.Uint64(), p.relaxed != nil))
+		debug.SetGCPercent(percentFor(live[0].Value.Uint64(), p.leastGrowth, p.relaxed != nil))
 	}
 }
 
-func percentFor(liveBytes uint64, relaxed bool) int {
+func percentFor(liveBytes, leastGrowth uint64, relaxed bool) int {
 	liveBytes = max(liveBytes, runtimeFloorBytes)
-	growth := max(leastGrowthBytes, liveBytes*leastGrowthPercent/100)
+	growth := max(leastGrowth, liveBytes*leastGrowthPercent/100)
 	if relaxed {
 		growth += relaxedBytes
 	}

@@ -70,20 +70,6 @@ func (m *Map[V]) Within(window Span) iter.Seq2[Span, V] {
 	}
 }
 
-// Splits reports whether a bound at position would cut one of the spans in two.
-func (m *Map[V]) Splits(position string) bool {
-	e, ok := m.containing(position)
-	return ok && e.span.Start != position
-}
-
-// First returns the first of the spans that Within would yield.
-func (m *Map[V]) First(window Span) (Span, bool) {
-	for span := range m.Within(window) {
-		return span, true
-	}
-	return Span{}, false
-}
-
 // Gaps returns, in order, the parts of window that have no value.
 func (m *Map[V]) Gaps(window Span) []Span {
 	var gaps []Span

@@ -61,6 +61,14 @@ func hashDigitsOf(hash uint64) string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), hash))
 }
 
+// Format lists spans in full, unless they are arcs, of which there are too many.
+func (p Placement) Format(spans []Span) string {
+	if p == ByHash {
+		return p.Summarize(spans)
+	}
+	return Format(spans)
+}
+
 // Summarize describes spans in few words, for a person.
 func (p Placement) Summarize(spans []Span) string {
 	if p == ByHash {

@@ -46,10 +46,16 @@ func Later(a, b string) string {
 	return a
 }
 
-// Less is the order of a store: by position, and at one position by bytes.
-func Less(a, b string) bool {
-	if order := Compare(a, b); order != 0 {
-		return order < 0
+// Splits reports whether a bound at position would cut one of the spans in two.
+func (m *Map[V]) Splits(position string) bool {
+	e, ok := m.containing(position)
+	return ok && e.span.Start != position
+}
+
+// First returns the first of the spans that Within would yield.
+func (m *Map[V]) First(window Span) (Span, bool) {
+	for span := range m.Within(window) {
+		return span, true
 	}
-	return a < b
+	return Span{}, false
 }

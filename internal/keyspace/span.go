@@ -82,3 +82,11 @@ func Extend(spans []Span, next Span) []Span {
 	}
 	return append(spans, next)
 }
+
+// Less is the order of a store: by position, and at one position by bytes.
+func Less(a, b string) bool {
+	if order := Compare(a, b); order != 0 {
+		return order < 0
+	}
+	return a < b
+}

@@ -2,8 +2,12 @@ package link
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
+
+	"shardkv/internal/mtls"
+	"shardkv/internal/protocol"
 )
 
 const (
@@ -23,4 +27,18 @@ func (b *Backoff) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Retries paces the attempts to reach one peer, and remembers why they fail.
+type Retries struct {
+	Backoff
+	Cause error
+}
+
+// Hopeless notes a failed attempt, and reports whether another would be in vain.
+func (r *Retries) Hopeless(ctx context.Context, err error) bool {
+	if ctx.Err() == nil || r.Cause == nil {
+		r.Cause = err // Running out of time says less than what came before.
+	}
+	return ctx.Err() != nil || errors.Is(err, ErrClosed) || mtls.Distrusted(err) || protocol.Refused(err, protocol.ReadOnly)
 }

@@ -6,10 +6,6 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// bulkBytes is the size past which a request or a read's reply takes a second
-// connection, so that small calls do not queue behind it.
-const bulkBytes = 1 << 20
-
 // A lane is one of the connections to an address.
 type lane struct {
 	address string
@@ -33,23 +29,5 @@ func bulky(values []string) bool {
 	for _, value := range values {
 		size += len(value)
 	}
-	return size > bulkBytes
-}
-
-// divert turns a large reply away from the connection that small calls use. Only
-// the server can know its size, and a read is harmless to repeat.
-func divert(request, reply protocol.Message) protocol.Message {
-	read, isRead := request.(*protocol.Read)
-	results, answered := reply.(*protocol.Results)
-	if !isRead || !answered || read.Bulk {
-		return reply
-	}
-	size := 0
-	for _, result := range results.Results {
-		size += len(result.Value)
-	}
-	if size > bulkBytes {
-		return protocol.Refuse(protocol.Bulky, "the reply is large; ask on a connection of its own")
-	}
-	return reply
+	return size > protocol.BulkBytes
 }

@@ -26,12 +26,13 @@ func (c *countedTCP) Dial(ctx context.Context, address string) (stdnet.Conn, err
 }
 
 func TestOnlyLargeValuesTakeASecondConnection(t *testing.T) {
-	values := map[string]string{"small": "v", "large": strings.Repeat("v", bulkBytes+1)}
+	values := map[string]string{"small": "v", "large": strings.Repeat("v", protocol.BulkBytes+1)}
 	listener, address, err := Listen(nil, "0", "")
 	require.NoError(t, err)
 	defer Serve(listener, func(_ context.Context, request protocol.Message) (protocol.Message, error) {
 		if read, isRead := request.(*protocol.Read); isRead {
-			return &protocol.Results{Results: []protocol.Result{{Value: values[read.Keys[0]]}}}, nil
+			value := values[read.Keys[0]]
+			return &protocol.Results{Results: []protocol.Result{{Value: value}}}, read.CheckReply(len(value))
 		}
 		return &protocol.Results{}, nil
 	}, slog.New(slog.DiscardHandler)).Close()

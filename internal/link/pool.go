@@ -34,6 +34,7 @@ type dial struct {
 	conn *net.Conn
 	err  error
 
+	bundlers  bundlers
 	connected bool // guarded by the Pool's lock
 }
 
@@ -59,10 +60,15 @@ func (p *Pool) Close() {
 func (p *Pool) Closed() bool { return p.open.Err() != nil }
 
 func (p *Pool) call(ctx context.Context, to lane, request protocol.Message) (protocol.Message, error) {
-	conn, err := p.connect(ctx, to)
+	d, err := p.connect(ctx, to)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", net.ErrNotSent, err)
 	}
+	return d.bundlers.call(ctx, d.conn, request)
+}
+
+// exchange sends one message, and returns its reply.
+func exchange(ctx context.Context, conn *net.Conn, request protocol.Message) (protocol.Message, error) {
 	data, err := conn.Call(ctx, protocol.Body{Message: request})
 	if err != nil {
 		return nil, err
@@ -77,16 +83,16 @@ func (p *Pool) call(ctx context.Context, to lane, request protocol.Message) (pro
 // Connect reaches address, and returns a channel that closes when that
 // connection fails.
 func (p *Pool) Connect(ctx context.Context, address string) (<-chan struct{}, error) {
-	conn, err := p.connect(ctx, lane{address: address})
+	d, err := p.connect(ctx, lane{address: address})
 	if err != nil {
 		return nil, err
 	}
-	return conn.Done(), nil
+	return d.conn.Done(), nil
 }
 
 // connect shares one dial among all who need it, and holds no lock meanwhile,
 // so a slow peer delays only its own callers.
-func (p *Pool) connect(ctx context.Context, to lane) (*net.Conn, error) {
+func (p *Pool) connect(ctx context.Context, to lane) (*dial, error) {
 	p.mu.Lock()
 	if p.Closed() {
 		p.mu.Unlock()
@@ -102,14 +108,14 @@ func (p *Pool) connect(ctx context.Context, to lane) (*net.Conn, error) {
 	connected := d.connected
 	p.mu.Unlock()
 	if connected {
-		return d.conn, nil
+		return d, nil
 	}
 	select {
 	case <-d.done:
 		if errors.Is(d.err, context.Canceled) {
 			return nil, errors.New("the connection was given up") // not by this caller
 		}
-		return d.conn, d.err
+		return d, d.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

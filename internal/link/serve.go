@@ -55,6 +55,6 @@ func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Serv
 		if mtls.FromClient(ctx) && !openToClients(request) {
 			return protocol.Body{Message: refuseClient(request)}, nil
 		}
-		return protocol.Body{Message: divert(request, protocol.Reply(handle(ctx, request)))}, nil
+		return protocol.Body{Message: protocol.Reply(handle(ctx, request))}, nil
 	}, protocol.Brief, log)
 }

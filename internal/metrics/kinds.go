@@ -73,7 +73,7 @@ func outcomeOf(err error) Outcome {
 	switch refusal.Code {
 	case protocol.Invalid:
 		return Invalid
-	case protocol.NotHeld, protocol.Stale, protocol.NotLeader:
+	case protocol.NotHeld, protocol.Stale, protocol.NotLeader, protocol.Bulky:
 		return Redirected
 	case protocol.Stranger, protocol.Expelled:
 		return Denied

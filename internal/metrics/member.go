@@ -63,7 +63,9 @@ func (m *Member) Around(next link.Handler) link.Handler {
 		}
 		meter, began := m.meters[kindOf(request)], time.Now()
 		reply, err := next(ctx, request)
-		meter.Record(outcomeOf(err), began)
+		for range protocol.Calls(request) {
+			meter.Record(outcomeOf(err), began)
+		}
 		return reply, err
 	}
 }

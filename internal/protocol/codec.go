@@ -27,6 +27,10 @@ const (
 	// An element may be far larger in memory than on the wire, so a longer list
 	// than this grows as it is decoded, and not on the word of its length.
 	trustedList = 1 << 10
+	// The strings of a message this small are cut from one copy of it, which any
+	// of them keeps alive. A chunk's are soon copied into the store.
+	sharedBytes      = 8 << 10
+	sharedChunkBytes = 256 << 10
 )
 
 var errMalformed = errors.New("malformed message")
@@ -45,7 +49,11 @@ func Decode(data []byte) (Message, error) {
 		return nil, fmt.Errorf("%w: unknown kind", errMalformed)
 	}
 	m := reflect.New(kinds[data[0]]).Interface().(Message)
-	if c := (codec{mode: decoding, data: data[1:]}).run(m); c.failed || len(c.data) > 0 {
+	start := codec{mode: decoding, data: data[1:]}
+	if _, passing := m.(*Chunk); len(data) <= sharedBytes || passing && len(data) <= sharedChunkBytes {
+		start.text = string(start.data)
+	}
+	if c := start.run(m); c.failed || len(c.data) > 0 {
 		return nil, fmt.Errorf("%w: bad fields in %T", errMalformed, m)
 	}
 	return m, nil
@@ -66,6 +74,7 @@ func (b Body) Encode(w *bufio.Writer) {
 type codec struct {
 	mode   mode
 	data   []byte        // what has been encoded, or is left to decode
+	text   string        // if set, a copy of all that was to be decoded
 	spill  *bufio.Writer // if set, it takes what does not fit in data
 	size   int
 	failed bool
@@ -126,13 +135,28 @@ func (c *codec) bounded(v, limit int) int {
 }
 
 func (c *codec) bool(v *bool) {
-	bit := 0
+	bit := byte(0)
 	if *v {
 		bit = 1
 	}
-	if bit = c.bounded(bit, 1); c.mode == decoding {
+	if bit = c.small(bit, 1); c.mode == decoding {
 		*v = bit == 1
 	}
+}
+
+// small is bounded for a limit below 128, which takes one byte.
+func (c *codec) small(v, limit byte) byte {
+	switch {
+	case c.mode == measuring:
+		c.size++
+	case c.mode == encoding:
+		c.data = append(c.data, v)
+	case len(c.data) == 0 || c.data[0] > limit:
+		c.fail()
+	default:
+		v, c.data = c.data[0], c.data[1:]
+	}
+	return v
 }
 
 func (c *codec) string(v *string) {
@@ -141,6 +165,8 @@ func (c *codec) string(v *string) {
 		c.size += size
 	case c.mode == decoding && size > len(c.data):
 		c.fail()
+	case c.mode == decoding && size > 0 && c.text != "":
+		*v, c.data = c.text[len(c.text)-len(c.data):][:size], c.data[size:]
 	case c.mode == decoding:
 		*v, c.data = string(c.data[:size]), c.data[size:]
 	case c.spill != nil && size > cap(c.data)-len(c.data):
@@ -167,7 +193,7 @@ func (c *codec) spans(v *[]keyspace.Span) { list(c, v, func(s *keyspace.Span, c 
 
 // enum codes one of the constants from zero to last.
 func enum[E ~uint8](c *codec, v *E, last E) {
-	if value := c.bounded(int(*v), int(last)); c.mode == decoding {
+	if value := c.small(byte(*v), byte(last)); c.mode == decoding {
 		*v = E(value)
 	}
 }

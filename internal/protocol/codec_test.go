@@ -61,6 +61,9 @@ func (f *filler) fill(v reflect.Value) {
 		if assignment, ok := v.Addr().Interface().(*Assignment); ok {
 			assignment.Group = 1 // It indexes a list of two.
 		}
+		if write, ok := v.Addr().Interface().(*Write); ok {
+			write.Op = PutEach // No other has Tickets.
+		}
 	default:
 		f.t.Fatalf("teach fill to make a %s", v.Type())
 	}

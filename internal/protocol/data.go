@@ -29,11 +29,12 @@ func (t Ticket) Tag() uint64 {
 
 // Read is Get and MultiGet. Its reply is Results.
 type Read struct {
-	Config uint64 // the sender's configuration number, or 0 if it has none
-	Split  bool   // by that configuration, other keys of the call are elsewhere
-	Bare   bool   // sizes are wanted, and no values
-	Bulk   bool   // it came on the connection for large values
-	Keys   []string
+	Config  uint64 // the sender's configuration number, or 0 if it has none
+	Split   bool   // by that configuration, other keys of the call are elsewhere
+	Bare    bool   // sizes are wanted, and no values
+	Bulk    bool   // it came on the connection for large values
+	Bundled bool   // each key is another caller's: see Bundle
+	Keys    []string
 }
 
 func (m *Read) fields(c *codec) {
@@ -41,6 +42,7 @@ func (m *Read) fields(c *codec) {
 	c.bool(&m.Split)
 	c.bool(&m.Bare)
 	c.bool(&m.Bulk)
+	c.bool(&m.Bundled)
 	c.strings(&m.Keys)
 }
 
@@ -54,6 +56,7 @@ const (
 	Delete
 	Increment // by the decimal number that is the value
 	Release   // nothing: its receipt takes the place of a large one
+	PutEach   // with a ticket for each key: see Bundle
 )
 
 // Write is Put, Append, Delete and MultiPut. Its reply is Results.
@@ -66,17 +69,20 @@ type Write struct {
 	WantOld   bool       // the result is to have the value that the key had
 	Keys      []string
 	Values    []string // one for each key; empty strings in a Delete
+	Tickets   []Ticket // in a PutEach
 }
 
 func (m *Write) fields(c *codec) {
 	c.uint(&m.Config)
 	c.bool(&m.Split)
 	m.Ticket.fields(c)
-	enum(c, &m.Op, Release)
+	enum(c, &m.Op, PutEach)
 	optional(c, &m.Condition, (*Condition).fields)
 	c.bool(&m.WantOld)
 	c.strings(&m.Keys)
-	c.strings(&m.Values)
+	if c.strings(&m.Values); m.Op == PutEach {
+		list(c, &m.Tickets, (*Ticket).fields)
+	}
 }
 
 // A Condition must hold for a write to be made.
@@ -113,7 +119,10 @@ func (m *Write) Check() error {
 	if len(m.Keys) != len(m.Values) {
 		return Refuse(Invalid, "there are %d keys and %d values; give one value for each key", len(m.Keys), len(m.Values))
 	}
-	if plain := (m.Op == Put || m.Op == Delete) && m.Condition == nil && !m.WantOld; !plain && len(m.Keys) != 1 {
+	if m.Op == PutEach && len(m.Tickets) != len(m.Keys) {
+		return Refuse(Invalid, "there are %d keys and %d tickets", len(m.Keys), len(m.Tickets))
+	}
+	if plain := (m.Op == Put || m.Op == PutEach || m.Op == Delete) && m.Condition == nil && !m.WantOld; !plain && len(m.Keys) != 1 {
 		return Refuse(Invalid, "only a plain put or delete takes several keys")
 	}
 	if m.Condition != nil && len(m.Condition.Match)+len(m.Condition.NoneMatch) > maxConditionTags {
@@ -148,6 +157,19 @@ func CheckBatchBytes(total int) error {
 		return Refuse(Invalid, "the keys and values are over the limit of %d MiB for one call; use smaller batches", common.MaxBatchBytes>>20)
 	}
 	return nil
+}
+
+// BulkBytes is the size past which a request or a read's reply takes a second
+// connection, so that small calls do not queue behind it.
+const BulkBytes = 1 << 20
+
+// CheckReply refuses a Read whose keys and values, of the given size, are too
+// large for any reply or for this connection. Only the server can know that.
+func (m *Read) CheckReply(size int) error {
+	if size > BulkBytes && size <= common.MaxBatchBytes && !m.Bulk {
+		return Refuse(Bulky, "the reply is large; ask on a connection of its own")
+	}
+	return CheckBatchBytes(size)
 }
 
 // ValueTooLarge is the error for a write that would take key past the limit.

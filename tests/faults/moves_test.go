@@ -123,7 +123,7 @@ func TestWaitersHoldNoWorker(t *testing.T) {
 		commit.await()
 		var waiters []func() error
 		for i := range 20 {
-			waiters = append(waiters, inBackground(func() error { return w.admin.Put(t.Context(), fmt.Sprint("key", i), "") }))
+			waiters = append(waiters, inBackground(func() error { return w.admin.Append(t.Context(), fmt.Sprint("key", i), "") }))
 		}
 		require.NoError(t, w.admin.Put(w.within(time.Millisecond), "other", "served at once"))
 		commit.release()

@@ -34,7 +34,7 @@ var bounds = []string{"0", "8", "B", "G", "L", "Q", "USER:5", "V"}
 
 // weather returns a rule that delays every packet a little and mistreats a few.
 // Those of a move get the worst of it, since they are the rarest.
-func weather(random *rand.Rand) simnet.Rule {
+func weather(random *rand.Rand, story *journal) simnet.Rule {
 	latency := pick(random, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
 	percent := pick(random, []int{0, 2, 6})
 	return func(packet simnet.Packet) simnet.Fate {
@@ -47,6 +47,9 @@ func weather(random *rand.Rand) simnet.Rule {
 		}
 		if random.IntN(100) >= chance {
 			return fate
+		}
+		if protocol.Calls(packet.Request) > 1 {
+			story.note(story.now(), "network", "bundle-struck", fmt.Sprintf("a bundle between %s and %s is lost, cut or late", packet.From, packet.To))
 		}
 		switch random.IntN(4) {
 		case 0:

@@ -116,6 +116,23 @@ func TestLateWriteAfterItsCallerHasMovedOn(t *testing.T) {
 	})
 }
 
+func TestAChunkIsOvertakenByTheNext(t *testing.T) {
+	for _, late := range []time.Duration{time.Millisecond, 1200 * time.Millisecond} { // The receiver keeps the others waiting for 1 s.
+		simulate(t, two, func(t *testing.T, w *world) {
+			w.assign("a", "[A, Z]")
+			items := w.fill("key", 700)
+			second := w.trap(chunkNumber(2), held)
+			w.move("b", "[A, Z]")
+			second.await()
+			time.Sleep(late)
+			second.release()
+			w.requireSettled()
+			assert.Equal(t, items, w.keysOn("b"))
+			assert.Zero(t, w.journal.count("a", "move-aborted"))
+		})
+	}
+}
+
 func TestOldChunkArrivesAfterALaterMove(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")

@@ -118,7 +118,7 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 			callers = append(callers, &caller{world: w, id: len(callers), client: shared, random: newRandom(), history: calls})
 		}
 	}
-	w.net.SetRule(weather(newRandom()))
+	w.net.SetRule(weather(newRandom(), story))
 	for _, c := range callers {
 		n.running.Go(func() { c.run(n.until) })
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -50,7 +51,7 @@ func (c *caller) run(until time.Time) {
 
 func (c *caller) callOnce(ctx context.Context) {
 	key := pick(c.random, keys)
-	switch n := c.random.IntN(20); {
+	switch n := c.random.IntN(21); {
 	case n < 6:
 		c.read(ctx, key)
 	case n < 8:
@@ -61,7 +62,9 @@ func (c *caller) callOnce(ctx context.Context) {
 		c.put(ctx, c.someKeys()...)
 	case n < 14:
 		c.swap(ctx, key)
-	case n < 18:
+	case n < 15:
+		c.burst(ctx)
+	case n < 19:
 		start, value := c.world.journal.now(), c.newValue()
 		c.recordWrite(start, c.client.Append(ctx, key, value), outcome{}, operation{verb: "append", key: key, value: value})
 	default:
@@ -72,6 +75,23 @@ func (c *caller) callOnce(ctx context.Context) {
 			err = nil
 		}
 		c.recordWrite(start, err, told, operation{verb: "delete", key: key})
+	}
+}
+
+// burst makes several Gets or Puts at once, which the client may bundle.
+func (c *caller) burst(ctx context.Context) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	writes := c.random.IntN(3) > 0
+	for range 5 {
+		key, value := pick(c.random, keys), c.newValue()
+		calls.Go(func() {
+			if start := c.world.journal.now(); writes {
+				c.recordWrite(start, c.client.Put(ctx, key, value), outcome{}, operation{verb: "put", key: key, value: value})
+			} else {
+				c.read(ctx, key)
+			}
+		})
 	}
 }
 

@@ -83,9 +83,19 @@ var flaws = []flaw{
 		"w.Op == protocol.Put",
 	},
 	{
-		"tags left behind", "server/move.go",
+		"tags left behind", "server/receive.go",
 		"s.store.put(item)",
 		"s.store.put(protocol.Item{Key: item.Key, Value: item.Value})",
+	},
+	{
+		"a bundled put is applied again", "server/bundle.go",
+		"put := protocol.Write{Ticket: ticket,",
+		"put := protocol.Write{Ticket: protocol.Ticket{Caller: ticket.Caller + 1, Seq: ticket.Seq},",
+	},
+	{
+		"a lost bundle is said to have changed nothing", "internal/link/bundle.go",
+		"case !isWrite || !MayHaveApplied(b.err):",
+		"case isWrite || !isWrite:",
 	},
 	{
 		"acknowledge before the sync", "internal/raftlog/loop.go",

@@ -43,13 +43,12 @@ var trims = map[string]trim{
 	"tests/course": {tests: []string{"main_test.go", "gate_test.go", "shardcontroller_test.go", "server_test.go", "client_test.go"}},
 
 	"internal/keyspace": {
-		relocations: []relocation{{"Less", "span.go"}},
-		files:       []string{"ring.go", "selection.go"},
-		tests:       []string{"map_test.go", "span_test.go", "text_test.go"},
+		files: []string{"ring.go", "selection.go"},
+		tests: []string{"map_test.go", "span_test.go", "text_test.go"},
 	},
 	"internal/protocol": {
 		relocations: []relocation{{"Era", "membership.go"}, {"CommandReceipt", "admin.go"}},
-		files:       []string{"bulk.go", "inspect.go", "load.go", "snapshot.go"},
+		files:       []string{"bulk.go", "bundle.go", "inspect.go", "load.go", "snapshot.go"},
 		declarations: []string{
 			"Poll.Load", "Seat.fields", "Seat", "Roster.fields", "Roster", "Card.fields", "Card", "SnapshotPiece.fields", "SnapshotPiece",
 			"Hello.forLog", "Hello.fields", "Hello", "Mail.forLog", "Mail.fields", "Mail",
@@ -62,16 +61,21 @@ var trims = map[string]trim{
 			"Hello", "Card", "Mail", "FetchSnapshot", "SnapshotPiece", "Replace", "SnapshotHeader", "ServerState", "ControllerState", "Marks",
 		), "m.Load"),
 	},
-	"internal/link": {mentions: []string{
-		"*protocol.Count", "*protocol.Scan", "*protocol.Dump", "*protocol.Census", "*protocol.Inspect",
-		"*protocol.QuerySurvey", "*protocol.QueryPlan", "*protocol.Rebalance", "*protocol.Pause",
-	}},
+	"internal/link": {
+		files:        []string{"bundle.go"},
+		declarations: []string{"dial.bundlers"},
+		rewordings:   []rewording{{"Pool.call", "d.bundlers.call", "exchange"}},
+		mentions: []string{
+			"*protocol.Count", "*protocol.Scan", "*protocol.Dump", "*protocol.Census", "*protocol.Inspect",
+			"*protocol.QuerySurvey", "*protocol.QueryPlan", "*protocol.Rebalance", "*protocol.Pause",
+		},
+	},
 	"internal/replica": {declarations: []string{"Machine.Snapshot", "Machine.Restore", "Member.Ring"}},
 	"shardcontroller": {
-		files: []string{"inspect.go", "rebalance.go", "ring.go", "snapshot.go"},
+		files: []string{"extras.go", "inspect.go", "rebalance.go", "ring.go", "snapshot.go"},
 		declarations: []string{
 			"Options.Placement", "Options.VirtualNodes", "Options.Log", "Options.Around",
-			"Controller.founding", "configuration.ring", "configuration.marks",
+			"Controller.founding", "configuration.extras",
 		},
 		rewordings: []rewording{
 			{"Start", "firstEra, err := founding(options)\n\tif err != nil {\n\t\treturn nil, err\n\t}\n", ""},
@@ -81,38 +85,38 @@ var trims = map[string]trim{
 			{"Controller.Shutdown", ", and kvctl rescue saves their keys", ""},
 			{"term.admit", "; if the controller was restarted, kvctl rescue saves that server's keys", ""},
 			{"state.addLoss", " && !s.hashed()", ""},
-			{"state.dispatch", "if len(s.eras) == 0 {\n\t\t\ts.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)\n\t\t}\n", ""},
+			{"state.Apply", "dispatchWithExtras", "dispatch"},
 		},
 		mentions: []string{
 			"*protocol.Inspect", "*protocol.QuerySurvey", "*protocol.QueryPlan", "*protocol.Rebalance", "*protocol.Consolidate", "*protocol.Pause",
-			"s.hashed()", "s.ring", "s.marks", "marks", "firstEra", "c.state.checkPlacement",
+			"newExtras", "firstEra", "c.state.checkPlacement",
 		},
 	},
 	"server": {
-		files: []string{"cache.go", "census.go", "count.go", "dump.go", "increment.go", "overview.go", "recency.go", "ring.go", "scan.go", "snapshot.go"},
+		files: []string{"bundle.go", "cache.go", "census.go", "count.go", "dump.go", "extras.go", "increment.go", "overview.go", "recency.go", "ring.go", "scan.go", "snapshot.go"},
 		declarations: []string{
 			"Options.Ring", "Options.Capacity", "Options.Group", "Options.Log", "Options.Around",
-			"Server.cache", "Server.ring", "Server.meter", "Server.lastCensus", "machine.Restore",
+			"Server.extras", "machine.Restore",
 		},
 		rewordings: []rewording{
 			{"Start", "cmp.Or(options.Group, advertised)", "advertised"},
-			{"Start", "options.Around.Wrap(handle)", "handle"},
+			{"Start", "s.handlerWithExtras(options)", "s.handle"},
 			{"newServer", " || options.Capacity < 0", ""},
 			{"newServer", "workers, the capacity and", "workers and"},
-			{"newServer", "if s.machine = plain; ", "s.machine = plain\nif "},
+			{"state.Apply", "s.applyExtra(command)", `protocol.Refuse(protocol.Invalid, "%T is not a server's command", command)`},
 			{"Server.openLog", "options.Log.Open", "replica.Opener(nil).Open"},
 			{"narrator.contact", ", or copy its keys into a new cluster with kvctl rescue", ""},
-			{"Server.serveData", " && s.ring == nil", ""},
+			{"Server.checkServing", " && s.ring == nil", ""},
 		},
 		mentions: []string{
-			"*protocol.Count", "*protocol.Scan", "*protocol.Inspect", "*protocol.Census", "*protocol.Dump", "*protocol.Evict", "protocol.Increment",
-			"options.Capacity", "options.Ring", "s.ring", "s.cache", "t.server.cache", "s.meter", "s.keepCensus", "s.loadReport",
+			"protocol.PutEach", "protocol.Increment", "s.addExtras", "s.takePlace",
+			"s.ring", "s.cache", "t.server.cache", "s.meter", "s.keepCensus", "s.loadReport",
 		},
 	},
 	"client": {
 		files: []string{"count.go", "locate.go", "ring.go", "scan.go", "watch.go"},
 		declarations: []string{
-			"commands.scanStep", "commands.StatItems", "commands.Swap", "commands.DeleteIf", "commands.MultiDelete", "commands.Increment", "routes.holdings",
+			"commands.scanStep", "commands.StatItems", "commands.Swap", "commands.DeleteIf", "commands.MultiDelete", "commands.Increment",
 		},
 		rewordings: []rewording{
 			{"items.go", "those that conditions,\n// counters and the router need.", "those with tags and conditions."},
@@ -219,6 +223,6 @@ func allInMemory(servers []string) layout {
 			{"storm", "randomLayout(newRandom(), servers)", "allInMemory(servers)"},
 			{"nemesis.restartCleanly", "append(w.hosts(n.servers[:len(n.servers)-1]...), n.durable...)", "n.servers[:len(n.servers)-1]"},
 		},
-		mentions: []string{"made", "m.balancer", "n.durable", "w.dynamic", "w.virtualNodes", "virtualNodes", "dynamic", "pinTime", "landmarks", "w.checkScan", "*protocol.Mail"},
+		mentions: []string{"made", "m.balancer", "n.durable", "w.dynamic", "w.virtualNodes", "virtualNodes", "dynamic", "pinTime", "landmarks", "w.checkScan", "*protocol.Mail", "protocol.Calls"},
 	},
 }

@@ -106,8 +106,7 @@ Mark leaver as not joined, s.touch it, and give away all that it owns.
     otherwise to the first of them. If none remains they go to "", nobody.
   - Each shard stays a shard of its own: neighbours are not merged.
 
-Change an owner only with s.assign. It edits s.owners, which must not change
-while you range over it.`}
+s.ownedBy lists the shards. Change an owner only with s.assign.`}
 
 var cutSpan = task{Dir: "internal/keyspace", Name: "Map.Delete", contract: `
 Afterwards no position in span has a value, and every other position

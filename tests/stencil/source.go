@@ -94,6 +94,8 @@ func (f *file) declarations() map[string]ast.Node {
 					for _, field := range fieldsOf(s.Type) {
 						if len(field.Names) == 1 {
 							found[s.Name.Name+"."+field.Names[0].Name] = field
+						} else if embedded, ok := field.Type.(*ast.Ident); ok && len(field.Names) == 0 {
+							found[s.Name.Name+"."+embedded.Name] = field
 						}
 					}
 				}

@@ -1,0 +1,34 @@
+package protocol
+
+// Bundle makes one message of several callers' Reads, or plain Puts, each of one
+// key and all by one configuration. Its reply has a Result for each.
+func Bundle(calls []Message) Message {
+	keys := make([]string, len(calls))
+	if first, isRead := calls[0].(*Read); isRead {
+		for i, call := range calls {
+			keys[i] = call.(*Read).Keys[0]
+		}
+		return &Read{Config: first.Config, Bundled: true, Keys: keys}
+	}
+	all := &Write{Op: PutEach, Keys: keys, Values: make([]string, len(calls)), Tickets: make([]Ticket, len(calls))}
+	for i, call := range calls {
+		put := call.(*Write)
+		all.Config, all.Keys[i], all.Values[i], all.Tickets[i] = put.Config, put.Keys[0], put.Values[0], put.Ticket
+	}
+	return all
+}
+
+// Calls returns the number of calls that request stands for: one, unless it is a bundle.
+func Calls(request Message) int {
+	switch r := request.(type) {
+	case *Read:
+		if r.Bundled {
+			return len(r.Keys)
+		}
+	case *Write:
+		if r.Op == PutEach {
+			return len(r.Keys)
+		}
+	}
+	return 1
+}

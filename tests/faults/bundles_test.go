@@ -1,0 +1,152 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"shardkv/client"
+	"shardkv/internal/protocol"
+	"shardkv/tests/simnet"
+)
+
+// Calls that share a message, and must not share each other's troubles.
+
+func isBundle(packet simnet.Packet) bool { return protocol.Calls(packet.Request) > 1 }
+
+// crowd has Puts and Gets wait at a frozen range of server a, so that the
+// caller's next ones are bundled. thaw ends that.
+func (w *world) crowd(caller *client.ShardKvClient) (thaw func()) {
+	w.put("zebra", "old")
+	commit := w.trap(request[*protocol.Commit], held)
+	w.move("b", "[Z, Z]")
+	commit.await()
+	var waiting []func() error
+	for range 2 {
+		waiting = append(waiting,
+			inBackground(func() error { return caller.Put(w.t.Context(), "zoo", "") }),
+			inBackground(func() error { _, err := caller.Get(w.t.Context(), "zebra"); return err }))
+	}
+	return func() {
+		commit.release()
+		for _, answered := range waiting {
+			require.NoError(w.t, answered())
+		}
+	}
+}
+
+func TestBundledCallsGetTheirOwnAnswers(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		items, caller := w.fill("key", 10), w.dial("caller")
+		thaw, bundled := w.crowd(caller), 0
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			if isBundle(packet) && packet.Reply != nil {
+				bundled += protocol.Calls(packet.Request)
+			}
+			return simnet.Fate{}
+		})
+		var calls []func() error
+		for key, want := range items {
+			calls = append(calls, inBackground(func() error { return caller.Put(t.Context(), "new "+key, key) }), inBackground(func() error {
+				value, err := caller.Get(t.Context(), key)
+				assert.Equal(t, want, value)
+				return err
+			}))
+		}
+		for _, answered := range calls {
+			require.NoError(t, answered())
+		}
+		assert.Equal(t, 20, bundled)
+		thaw()
+		for key := range items {
+			w.requireValue("new "+key, key)
+		}
+	})
+}
+
+func TestAFrozenKeyDoesNotHoldUpItsBundle(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		caller := w.dial("caller")
+		thaw := w.crowd(caller)
+		frozen := inBackground(func() error { return caller.Put(t.Context(), "zebra", "new") })
+		require.NoError(t, caller.Put(w.within(10*time.Millisecond), "apple", "red"))
+		thaw()
+		require.NoError(t, frozen())
+		w.requireValue("zebra", "new")
+	})
+}
+
+func TestABundleWhoseReplyIsLostIsAppliedOnce(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		caller := w.dial("caller")
+		thaw := w.crowd(caller)
+		reply := w.trap(func(p simnet.Packet) bool { return isBundle(p) && p.Reply != nil }, lost)
+		var puts []func() error
+		for i := range 3 {
+			puts = append(puts, inBackground(func() error { return caller.Put(t.Context(), fmt.Sprint("key", i), "old") }))
+		}
+		reply.await()
+		w.put("key1", "new")
+		reply.release()
+		for _, written := range puts {
+			require.NoError(t, written())
+		}
+		thaw()
+		w.requireValue("key0", "old")
+		w.requireValue("key1", "new")
+	})
+}
+
+func TestACallerThatGivesUpFailsNoOtherInItsBundle(t *testing.T) {
+	for impatient, role := range []string{"its sender", "another"} {
+		t.Run(role, func(t *testing.T) {
+			simulate(t, two, func(t *testing.T, w *world) {
+				w.assign("a", "[0, Z]")
+				caller := w.dial("caller")
+				thaw := w.crowd(caller)
+				bundle := w.trap(isBundle, held)
+				cancellable, giveUp := context.WithCancel(t.Context())
+				var puts []func() error
+				for i := range 3 {
+					ctx := t.Context()
+					if i == impatient {
+						ctx = cancellable
+					}
+					puts = append(puts, inBackground(func() error { return caller.Put(ctx, fmt.Sprint("key", i), "written") }))
+				}
+				bundle.await()
+				giveUp()
+				require.ErrorIs(t, puts[impatient](), client.ErrUnknownOutcome)
+				bundle.release()
+				require.NoError(t, puts[1-impatient]())
+				require.NoError(t, puts[2]())
+				thaw()
+				w.requireValue("key2", "written")
+			})
+		})
+	}
+}
+
+func TestEachBundledCallCountsAsARequest(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		caller := w.dial("caller")
+		w.net.SetRule(func(simnet.Packet) simnet.Fate { return simnet.Fate{Delay: time.Millisecond} })
+		var puts []func() error
+		for i := range 30 {
+			puts = append(puts, inBackground(func() error { return caller.Put(t.Context(), fmt.Sprint("key", i), "") }))
+		}
+		for _, written := range puts {
+			require.NoError(t, written())
+		}
+		time.Sleep(time.Second) // The count rides on a poll.
+		assert.EqualValues(t, 30, w.status().Servers[0].Requests)
+	})
+}
