@@ -29,9 +29,10 @@ var errBundleFailed = errors.New("the message that carried it went unanswered")
 //
 // A bundle is only a first attempt. Whatever goes wrong, each call goes on alone.
 type bundler struct {
-	mu     sync.Mutex
-	last   *bundle // nil once it has landed
-	flying int     // calls that have departed, and not landed
+	mu       sync.Mutex
+	last     *bundle // nil once it has landed
+	flying   int     // calls that have departed, and not landed
+	answered int     // the calls of the bundle that landed last
 }
 
 // A bundle is sent by its first caller, within that caller's time.
@@ -39,6 +40,7 @@ type bundle struct {
 	config   uint64
 	calls    []protocol.Message
 	departed time.Time       // zero while calls may board
+	ahead    *bundle         // to wait for, if any
 	limit    <-chan struct{} // the sender's ctx.Done
 
 	landed  chan struct{} // closed once these are set
@@ -68,15 +70,15 @@ func (b *bundler) call(ctx context.Context, conn *net.Conn, request protocol.Mes
 	if ctx.Err() != nil {
 		return exchange(ctx, conn, request) // It must certainly not be sent.
 	}
-	mine, place, ahead := b.board(request, config, ctx.Done())
+	mine, place := b.board(request, config, ctx.Done())
 	if place > 0 {
 		if !mine.await(ctx) {
 			return nil, ctx.Err()
 		}
 		return mine.answer(ctx, conn, place)
 	}
-	if ahead != nil {
-		ahead.giveWay()
+	if mine.departed.IsZero() {
+		mine.gather()
 		b.depart(mine)
 	}
 	if len(mine.calls) == 1 {
@@ -89,20 +91,23 @@ func (b *bundler) call(ctx context.Context, conn *net.Conn, request protocol.Mes
 }
 
 // board adds request to the bundle that is waiting, or else begins one. That
-// departs at once, unless there is one ahead to wait for.
-func (b *bundler) board(request protocol.Message, config uint64, limit <-chan struct{}) (mine *bundle, place int, ahead *bundle) {
+// departs at once, unless the connection is crowded.
+func (b *bundler) board(request protocol.Message, config uint64, limit <-chan struct{}) (mine *bundle, place int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	last := b.last
-	if last != nil && last.departed.IsZero() && last.config == config && len(last.calls) < bundleCalls {
+	waiting := last != nil && last.departed.IsZero()
+	if waiting && last.config == config && len(last.calls) < bundleCalls {
 		last.calls = append(last.calls, request)
-		return last, len(last.calls) - 1, nil
+		return last, len(last.calls) - 1
 	}
 	b.last = &bundle{config: config, calls: []protocol.Message{request}, limit: limit, landed: make(chan struct{})}
-	if last == nil || last.departed.IsZero() || b.flying < crowdedCalls {
-		b.last.departed, b.flying, last = time.Now(), b.flying+1, nil
+	if b.flying < crowdedCalls && b.answered <= crowdedCalls {
+		b.last.departed, b.flying = time.Now(), b.flying+1
+	} else if !waiting {
+		b.last.ahead = last
 	}
-	return b.last, 0, last
+	return b.last, 0
 }
 
 func (b *bundler) depart(mine *bundle) {
@@ -113,6 +118,7 @@ func (b *bundler) depart(mine *bundle) {
 
 func (b *bundler) land(mine *bundle) {
 	b.mu.Lock()
+	b.answered = len(mine.calls)
 	if b.flying -= len(mine.calls); b.last == mine {
 		b.last = nil
 	}
@@ -120,15 +126,18 @@ func (b *bundler) land(mine *bundle) {
 	close(mine.landed)
 }
 
-// giveWay waits for b to land, but not for long.
-func (b *bundle) giveWay() {
-	timer := time.NewTimer(bundleWait - time.Since(b.departed))
-	defer timer.Stop()
-	select {
-	case <-b.landed:
-	case <-timer.C:
+// gather lets other calls board until the bundle ahead has landed, but not for long.
+func (b *bundle) gather() {
+	if ahead := b.ahead; ahead != nil {
+		b.ahead = nil
+		timer := time.NewTimer(bundleWait - time.Since(ahead.departed))
+		defer timer.Stop()
+		select {
+		case <-ahead.landed:
+		case <-timer.C:
+		}
 	}
-	runtime.Gosched() // Its callers may be about to call again.
+	runtime.Gosched() // Those who have just been answered may be about to call again.
 }
 
 // await reports whether b landed before ctx ended.
