@@ -33,8 +33,10 @@ func (s *state) putEach(bundle *protocol.Write) (protocol.Message, error) {
 	reply := &protocol.Results{Results: make([]protocol.Result, len(keys))}
 	for i, ticket := range bundle.Tickets {
 		put := protocol.Write{Ticket: ticket, Values: bundle.Values[i : i+1]}
+		own := make([]protocol.Result, 1) // Its receipt must not keep the others alive.
 		// It fails only if the caller has gone on to a later write, and so is not listening.
-		_, _ = s.writeOnce(&put, keys[i:i+1], reply.Results[i:i+1])
+		_, _ = s.writeOnce(&put, []string{keys[i]}, own)
+		reply.Results[i] = own[0]
 	}
 	return reply, nil
 }

@@ -20,6 +20,7 @@ const (
 type delivery struct {
 	chunk   *protocol.Chunk
 	size    int
+	sent    time.Time
 	outcome chan error
 }
 
@@ -36,7 +37,7 @@ func (t *transfer) dispatch(ctx context.Context, chunk *protocol.Chunk, size int
 }
 
 func (t *transfer) attempt(ctx context.Context, chunk *protocol.Chunk, size int) delivery {
-	d := delivery{chunk, size, make(chan error, 1)}
+	d := delivery{chunk, size, time.Now(), make(chan error, 1)}
 	t.calls.Go(func() {
 		err := error(errMoveClosed)
 		if _, open := t.server.state.openMove(t.move.ID); open {
@@ -66,7 +67,7 @@ func (t *transfer) confirmOldest(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, t.patience+time.Duration(size)*time.Second/slowestLinkRate)
 	defer cancel()
 	for backoff := (link.Backoff{}); ; d = t.attempt(ctx, d.chunk, d.size) {
-		since, err := time.Now(), error(nil)
+		var err error
 		select {
 		case err = <-d.outcome:
 		case <-ctx.Done():
@@ -74,7 +75,7 @@ func (t *transfer) confirmOldest(ctx context.Context) error {
 		}
 		switch {
 		case err == nil:
-			t.lastChunkTook = time.Since(since)
+			t.lastChunkTook = time.Since(d.sent)
 			t.server.movers.advance(t.move.ID, d.chunk.Tally)
 			return nil
 		case errors.Is(err, errMoveClosed):

@@ -21,7 +21,9 @@ func (s *state) dispatchOnRing(command protocol.Message) *protocol.Refusal {
 	case *protocol.Join:
 		return s.joinRing(c.Server, c)
 	case *protocol.Register:
-		return s.joinRing(c.Sender.Group.Name, c)
+		if !s.expelled[c.Sender.Group.ID] {
+			return s.joinRing(c.Sender.Group.Name, c)
+		}
 	case *protocol.Leave:
 		return s.leaveRing(c.Server, c)
 	case *protocol.Quit:

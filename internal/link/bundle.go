@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,8 @@ var errBundleFailed = errors.New("the message that carried it went unanswered")
 // are on their way. A message costs a server far more than a key does, and a
 // durable one has an entry to log for each.
 //
-// A bundle is only a first attempt. Whatever goes wrong, each call goes on alone.
+// If a bundle fails, each of its calls is sent again alone, except a Put that may
+// have been applied: its caller must hear of that before it retries.
 type bundler struct {
 	mu       sync.Mutex
 	last     *bundle // nil once it has landed
@@ -168,7 +170,9 @@ func (b *bundle) answer(ctx context.Context, conn *net.Conn, place int) (protoco
 	_, isWrite := b.calls[place].(*protocol.Write)
 	switch {
 	case b.err == nil:
-		return &protocol.Results{Results: b.results[place : place+1 : place+1]}, nil
+		own := b.results[place : place+1 : place+1]
+		own[0].Value = strings.Clone(own[0].Value) // or it would keep the others alive
+		return &protocol.Results{Results: own}, nil
 	case !isWrite || !MayHaveApplied(b.err):
 		return exchange(ctx, conn, b.calls[place]) // The fault may be another's.
 	case ctx.Err() != nil:

@@ -63,8 +63,12 @@ func (m *Member) Around(next link.Handler) link.Handler {
 		}
 		meter, began := m.meters[kindOf(request)], time.Now()
 		reply, err := next(ctx, request)
-		for range protocol.Calls(request) {
-			meter.Record(outcomeOf(err), began)
+		calls, outcome := protocol.Calls(request), outcomeOf(err)
+		if calls > 1 && outcome != OK && outcome != Unknown {
+			return reply, err // Each call of a refused bundle comes again, and counts then.
+		}
+		for range calls {
+			meter.Record(outcome, began)
 		}
 		return reply, err
 	}

@@ -65,6 +65,18 @@ func TestRefusalsAreCounted(t *testing.T) {
 	assert.Contains(t, scraped, `shardkv_requests_total{kind="other",outcome="redirected"} 1`)
 }
 
+func TestABundleCountsAsItsCallsUnlessTheyWillComeAgain(t *testing.T) {
+	m, bundle := NewMember(Server), &protocol.Read{Bundled: true, Keys: []string{"a", "b", "c"}}
+	for _, outcome := range []error{nil, protocol.Refuse(protocol.Frozen, "")} {
+		_, err := m.Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, outcome })(t.Context(), bundle)
+		assert.Equal(t, outcome, err)
+	}
+	m.Around(member(protocol.Event{}, true))
+	scraped := get(m, Path).Body.String()
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="read",outcome="ok"} 3`)
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="read",outcome="unavailable"} 0`)
+}
+
 // meteredRead has a nil context, so that the middleware cannot use one.
 func meteredRead() func() {
 	var ctx context.Context

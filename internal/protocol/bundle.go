@@ -22,11 +22,11 @@ func Bundle(calls []Message) Message {
 func Calls(request Message) int {
 	switch r := request.(type) {
 	case *Read:
-		if r.Bundled {
+		if r.Bundled && len(r.Keys) > 0 {
 			return len(r.Keys)
 		}
 	case *Write:
-		if r.Op == PutEach {
+		if r.Op == PutEach && len(r.Keys) > 0 {
 			return len(r.Keys)
 		}
 	}

@@ -27,10 +27,10 @@ const (
 	// An element may be far larger in memory than on the wire, so a longer list
 	// than this grows as it is decoded, and not on the word of its length.
 	trustedList = 1 << 10
-	// The strings of a message this small are cut from one copy of it, which any
-	// of them keeps alive. A chunk's are soon copied into the store.
-	sharedBytes      = 8 << 10
-	sharedChunkBytes = 256 << 10
+	// Limits for codec.share: on strings that a server is soon done with, and on
+	// those that a client's caller may keep.
+	passingBytes = 256 << 10
+	keptBytes    = 8 << 10
 )
 
 var errMalformed = errors.New("malformed message")
@@ -49,11 +49,7 @@ func Decode(data []byte) (Message, error) {
 		return nil, fmt.Errorf("%w: unknown kind", errMalformed)
 	}
 	m := reflect.New(kinds[data[0]]).Interface().(Message)
-	start := codec{mode: decoding, data: data[1:]}
-	if _, passing := m.(*Chunk); len(data) <= sharedBytes || passing && len(data) <= sharedChunkBytes {
-		start.text = string(start.data)
-	}
-	if c := start.run(m); c.failed || len(c.data) > 0 {
+	if c := (codec{mode: decoding, data: data[1:]}).run(m); c.failed || len(c.data) > 0 {
 		return nil, fmt.Errorf("%w: bad fields in %T", errMalformed, m)
 	}
 	return m, nil
@@ -74,7 +70,7 @@ func (b Body) Encode(w *bufio.Writer) {
 type codec struct {
 	mode   mode
 	data   []byte        // what has been encoded, or is left to decode
-	text   string        // if set, a copy of all that was to be decoded
+	text   string        // see share
 	spill  *bufio.Writer // if set, it takes what does not fit in data
 	size   int
 	failed bool
@@ -176,6 +172,16 @@ func (c *codec) string(v *string) {
 	default:
 		c.data = append(c.data, *v...)
 	}
+}
+
+// share decodes the strings of fields as parts of one allocation, if the rest of
+// the message is within limit. Any one of them then keeps all of that alive.
+func (c *codec) share(limit int, fields func()) {
+	if c.mode == decoding && len(c.data) <= limit {
+		c.text = string(c.data)
+	}
+	fields()
+	c.text = ""
 }
 
 func (c *codec) placement(v *keyspace.Placement) { enum(c, v, keyspace.ByHash) }

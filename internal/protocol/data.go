@@ -43,7 +43,7 @@ func (m *Read) fields(c *codec) {
 	c.bool(&m.Bare)
 	c.bool(&m.Bulk)
 	c.bool(&m.Bundled)
-	c.strings(&m.Keys)
+	c.share(passingBytes, func() { c.strings(&m.Keys) })
 }
 
 // An Op is what a Write does to each of its keys.
@@ -80,7 +80,8 @@ func (m *Write) fields(c *codec) {
 	optional(c, &m.Condition, (*Condition).fields)
 	c.bool(&m.WantOld)
 	c.strings(&m.Keys)
-	if c.strings(&m.Values); m.Op == PutEach {
+	c.share(passingBytes, func() { c.strings(&m.Values) }) // Not the keys, which a receipt keeps.
+	if m.Op == PutEach {
 		list(c, &m.Tickets, (*Ticket).fields)
 	}
 }
@@ -223,6 +224,6 @@ type Results struct {
 }
 
 func (m *Results) fields(c *codec) {
-	list(c, &m.Results, (*Result).fields)
+	c.share(keptBytes, func() { list(c, &m.Results, (*Result).fields) })
 	enum(c, &m.Replay, InheritedReceipt)
 }

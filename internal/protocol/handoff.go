@@ -51,7 +51,7 @@ func (m *Chunk) fields(c *codec) {
 	c.uint(&m.Receiver)
 	c.uint(&m.Move)
 	c.bool(&m.Last)
-	list(c, &m.Items, (*Item).fields)
+	c.share(passingBytes, func() { list(c, &m.Items, (*Item).fields) })
 	c.uints(&m.Idle)
 	c.strings(&m.Deleted)
 	list(c, &m.Receipts, (*Receipt).fields)

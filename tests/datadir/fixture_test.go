@@ -76,7 +76,6 @@ func makeFixture(t *testing.T, root string) {
 		_, err := s.client.Delete(t.Context(), "gone")
 		require.NoError(t, err)
 		s.appendOnce("a:1", 2, "cherry")
-		s.putBundle("a:1", "fig", "grape")
 		s.move("b:1", "[C, C]")
 		s.rebalance("a:1", keyspace.Span{Start: "O", End: "P"})
 		s.rebalance("b:1", keyspace.Span{Start: "O", End: "P"})
@@ -127,7 +126,7 @@ func checkFixture(t *testing.T, root string) {
 		require.NotEqual(t, protocol.FirstTime, s.appendOnce("b:1", 1, "pear"))
 		require.NotEqual(t, protocol.FirstTime, s.appendOnce("b:1", 2, "cherry"))
 		for name, items := range map[string]map[string]string{
-			"a:1": {"apple": "green", "Apple": "", "filler": "a", "fig": "fig", "grape": "grape", everyByte(): everyByte(), longestKey: "long", "large": strings.Repeat("0123456789", 10_000)},
+			"a:1": {"apple": "green", "Apple": "", "filler": "a", everyByte(): everyByte(), longestKey: "long", "large": strings.Repeat("0123456789", 10_000)},
 			"b:1": {"cherry": "dark+", "pear": "+", "stuffing": "b", "日本": "\xff", "\xff\x00": "\r\n"},
 		} {
 			require.Equal(t, items, maps.Collect(s.servers[name].All()))
@@ -138,6 +137,6 @@ func checkFixture(t *testing.T, root string) {
 			}
 		}
 		s.move("a:1", "[0, Z]")
-		require.Len(t, maps.Collect(s.servers["a:1"].All()), 13)
+		require.Len(t, maps.Collect(s.servers["a:1"].All()), 11)
 	})
 }

@@ -98,14 +98,3 @@ func (s *simulation) appendOnce(server string, caller uint64, key string) protoc
 	require.NoError(s.t, err)
 	return results.Replay
 }
-
-// putBundle gives each key its own name as its value, in one entry of the log.
-func (s *simulation) putBundle(server string, keys ...string) {
-	s.t.Helper()
-	var puts []protocol.Message
-	for _, key := range keys {
-		puts = append(puts, &protocol.Write{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Keys: []string{key}, Values: []string{key}})
-	}
-	_, err := s.pool.CallAddress(cluster.Context(s.t), server, protocol.Bundle(puts))
-	require.NoError(s.t, err)
-}

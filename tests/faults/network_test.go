@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -131,6 +133,28 @@ func TestAChunkIsOvertakenByTheNext(t *testing.T) {
 			assert.Zero(t, w.journal.count("a", "move-aborted"))
 		})
 	}
+}
+
+func TestMoveToADistantServerUnderHeavyWrites(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			if !replyTo[*protocol.Chunk](packet) {
+				return simnet.Fate{}
+			}
+			arrived := make(chan struct{})
+			time.AfterFunc(1300*time.Millisecond, func() { close(arrived) }) // longer than a freeze is usually allowed
+			return simnet.Fate{Hold: arrived}
+		})
+		value := strings.Repeat("v", 50<<10) // Four of these take two chunks, whose replies come together.
+		for i := 0; w.journal.count("a", "move-sent")+w.journal.count("a", "move-aborted") == 0; i++ {
+			if w.put(fmt.Sprint("key", i%4), value); i == 4 {
+				w.move("b", "[0, Z]")
+			}
+			time.Sleep(200 * time.Millisecond)
+		}
+		assert.Zero(t, w.journal.count("a", "move-aborted"))
+	})
 }
 
 func TestOldChunkArrivesAfterALaterMove(t *testing.T) {
