@@ -18,7 +18,7 @@ import (
 )
 
 // commands are the data commands, which both clients share. They differ
-// only in how they deliver a request.
+// only in how they deliver a request: a ShardKvClient does it with route.
 type commands struct {
 	timeouts
 	tickets  tickets

@@ -12,7 +12,7 @@ const (
 	controllerTimeout = 5 * time.Second
 	// A request waits this long at most for a poll or a thaw, and is then refused.
 	longestWait = time.Second
-	// servingFrom has this value while the server may serve nothing.
+	// No configuration has this number. A server whose servingFrom is never serves nothing.
 	never = math.MaxUint64
 )
 

@@ -24,7 +24,7 @@ func (s *state) early(chunk *protocol.Chunk) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	staged := s.incoming[chunk.Move]
-	return staged != nil && !staged.complete && chunk.Tally.Chunks > staged.tally.Chunks+1
+	return staged != nil && staged.overtakenBy(chunk)
 }
 
 // staging is an incoming move. Its keys go straight into the store, where no
@@ -44,7 +44,7 @@ func (s *state) stage(chunk *protocol.Chunk) error {
 		return protocol.Refuse(protocol.Busy, "the receiver does not see move %d open", chunk.Move)
 	case chunk.Tally == staged.tally || chunk.Tally.Chunks < staged.tally.Chunks:
 		return nil // A retry, whose first copy arrived.
-	case !staged.complete && chunk.Tally.Chunks > staged.tally.Chunks+1:
+	case staged.overtakenBy(chunk):
 		return protocol.Refuse(protocol.Busy, "chunk %d has overtaken another", chunk.Tally.Chunks)
 	case staged.tally.Chunks == 0 && s.unswept(staged):
 		// Keys left from an earlier stay must not come back to life.
@@ -75,6 +75,10 @@ func (s *state) unswept(staged *staging) bool {
 		}
 	}
 	return false
+}
+
+func (staged *staging) overtakenBy(chunk *protocol.Chunk) bool {
+	return !staged.complete && chunk.Tally.Chunks > staged.tally.Chunks+1
 }
 
 // covers reports whether chunk keeps to the move's spans.

@@ -32,13 +32,14 @@ func (s *Server) serveData(ctx context.Context, kind string, theirs uint64, spli
 	}
 	reply, err := attempt()
 	if protocol.Refused(err, protocol.NotHeld) && (theirs > ours || theirs == 0) {
-		s.catchUp(ctx, never)
+		s.catchUp(ctx, never) // whatever our number, since a caller with no configuration sends 0
 		reply, err = attempt()
 	}
 	if protocol.Refused(err, protocol.Frozen) {
 		s.logger.Debug("a "+kind+" waits for a frozen range", "event", kind+"-waited")
 		waiting, cancel := context.WithTimeout(ctx, longestWait)
 		defer cancel()
+		// Only a configuration can end a freeze, so try again at each one that is adopted.
 		_ = s.adoptions.Until(waiting, func() bool {
 			reply, err = attempt()
 			return !protocol.Refused(err, protocol.Frozen)

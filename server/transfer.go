@@ -22,7 +22,7 @@ type transfer struct {
 	patience time.Duration
 
 	chunk      *protocol.Chunk // being filled
-	chunkBytes int
+	filled     int             // bytes, of chunk
 	roundBytes int
 	tally      protocol.Tally // of the chunks that have been sent
 
@@ -105,7 +105,7 @@ func (t *transfer) addReceipt(ctx context.Context, r protocol.Receipt) error {
 
 func (t *transfer) grew(ctx context.Context, size int) error {
 	t.roundBytes += size + entryOverhead
-	if t.chunkBytes += size + entryOverhead; t.chunkBytes < chunkBytes {
+	if t.filled += size + entryOverhead; t.filled < chunkBytes {
 		return nil
 	}
 	return t.flush(ctx)
@@ -113,8 +113,8 @@ func (t *transfer) grew(ctx context.Context, size int) error {
 
 // flush numbers the chunk and sends it.
 func (t *transfer) flush(ctx context.Context) error {
-	chunk, size := t.chunk, t.chunkBytes
-	t.chunk, t.chunkBytes = &protocol.Chunk{Items: make([]protocol.Item, 0, len(chunk.Items))}, 0
+	chunk, size := t.chunk, t.filled
+	t.chunk, t.filled = &protocol.Chunk{Items: make([]protocol.Item, 0, len(chunk.Items))}, 0
 	t.tally = t.tally.Add(chunk)
 	chunk.Move, chunk.Receiver, chunk.Tally = t.move.ID, t.move.To.ID, t.tally
 	return t.dispatch(ctx, chunk, size)

@@ -67,5 +67,6 @@ func (s *state) change(op protocol.Op, old, item protocol.Item, result *protocol
 		}
 	case protocol.Increment:
 		s.increment(old, item, result)
+	case protocol.Release: // It only replaces the receipt.
 	}
 }

@@ -72,7 +72,7 @@ func (s *state) begin(from protocol.Group, to string) *protocol.Refusal {
 			return protocol.Refuse(protocol.Busy, "move %d to %s is still open", open.ID, to)
 		}
 	}
-	s.openMove(move)
+	s.addMove(move)
 	return nil
 }
 
@@ -98,7 +98,7 @@ func (s *state) abort(id uint64) *protocol.Refusal {
 	return nil
 }
 
-func (s *state) openMove(move protocol.OpenMove) {
+func (s *state) addMove(move protocol.OpenMove) {
 	s.moves[move.ID] = move
 	for _, span := range move.Spans {
 		s.moving.Set(span, move.ID)

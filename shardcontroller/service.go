@@ -80,10 +80,10 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 		return nil, err
 	}
 	group := r.Sender.Group
-	known, member := t.server(group.Name)
+	known, listed := t.server(group.Name)
 	t.presence.record(r)
 	var commands []protocol.Message
-	if member {
+	if listed {
 		commands = t.consequences(known, r)
 	}
 	for range maxGrantAttempts {
@@ -216,7 +216,7 @@ func (t term) admit(sender protocol.Sender) error {
 }
 
 // server returns a copy of a server's entry.
-func (t term) server(name string) (entry server, member bool) {
+func (t term) server(name string) (entry server, listed bool) {
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
 	if known := t.state.servers[name]; known != nil {

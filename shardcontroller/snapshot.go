@@ -64,7 +64,7 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	s.configuration = newConfiguration()
 	s.number, s.eras, s.losses, s.marks = saved.Number, saved.Eras, saved.Losses, restoreMarks(savedMarks)
 	for _, move := range saved.Moves {
-		s.openMove(move) // before the servers, which it would mark as changed
+		s.addMove(move) // before the servers, which it would mark as changed
 	}
 	for _, e := range saved.Servers {
 		s.servers[e.Group.Name] = &server{e.Group, e.Durable, e.Joined, e.LeftByItself, e.Registered, e.Changed}

@@ -61,7 +61,7 @@ func (t term) currentConfig() *protocol.Config {
 	return config
 }
 
-// propose is the one way in which the configuration changes.
+// propose is how the configuration changes, once the era has started.
 func (t term) propose(ctx context.Context, command protocol.Message) (protocol.Message, error) {
 	if err := t.presence.checkHalted(); err != nil {
 		return nil, err

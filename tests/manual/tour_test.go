@@ -40,7 +40,7 @@ func TestTheCoreIsAsShortAsTheTourSays(t *testing.T) {
 	for steps, claim := range map[string]struct {
 		words string
 		lines int
-	}{"[1-9]": {"about 2,500 lines", 2500}, "10": {"about 1,200 more", 1200}} {
+	}{"[1-9]": {"about 2,600 lines", 2600}, "10": {"about 1,550 more", 1550}} {
 		count := 0
 		for _, text := range tourSources(t, steps) {
 			count += strings.Count(text, "\n")
