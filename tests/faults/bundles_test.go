@@ -82,25 +82,30 @@ func TestAFrozenKeyDoesNotHoldUpItsBundle(t *testing.T) {
 	})
 }
 
-func TestABundleWhoseReplyIsLostIsAppliedOnce(t *testing.T) {
-	simulate(t, two, func(t *testing.T, w *world) {
+func TestAPutOfALostBundleIsRecognisedWhenItComesAlone(t *testing.T) {
+	simulate(t, three, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
 		caller := w.dial("caller")
 		thaw := w.crowd(caller)
-		reply := w.trap(func(p simnet.Packet) bool { return isBundle(p) && p.Reply != nil }, lost)
+		reply := w.trap(func(p simnet.Packet) bool { return isBundle(p) && p.Reply != nil }, held) // and never released
 		var puts []func() error
-		for i := range 3 {
-			puts = append(puts, inBackground(func() error { return caller.Put(t.Context(), fmt.Sprint("key", i), "old") }))
+		for _, key := range []string{"apple", "fig", "kiwi"} {
+			puts = append(puts, inBackground(func() error { return caller.Put(t.Context(), key, "old") }))
 		}
 		reply.await()
-		w.put("key1", "new")
-		reply.release()
+		heal := w.net.Isolate("caller")
+		w.put("kiwi", "new")
+		w.move("c", "[K, K]") // Its retry now has no company.
+		w.awaitEvent("c", "move-received")
+		time.Sleep(2 * time.Second)
+		heal()
 		for _, written := range puts {
 			require.NoError(t, written())
 		}
 		thaw()
-		w.requireValue("key0", "old")
-		w.requireValue("key1", "new")
+		w.requireValue("apple", "old")
+		w.requireValue("kiwi", "new")
+		assert.Equal(t, 1, w.journal.count("c", "retry-inherited"))
 	})
 }
 
