@@ -73,6 +73,8 @@ stencil-check:
 
 # Without cgo, the checks share their compiled packages with the programs.
 lint: export CGO_ENABLED := 0
+# A shared cache would replay findings under another checkout's paths, where their nolint comments cannot be read.
+lint: export GOLANGCI_LINT_CACHE := $(abspath $(ROOT))/build/.lint
 lint:
 	@cd $(ROOT) && unformatted=$$(gofmt -l .) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on:" $$unformatted >&2; exit 1; }
