@@ -41,7 +41,7 @@ func newState() *state {
 	return &state{contents: contents{store: newStore(), receipts: receipts{}, incoming: map[uint64]*staging{}, copies: map[uint64]*changes{}}}
 }
 
-// Apply is how a command changes the state. Only copies changes without one.
+// Apply is how a command changes the state. Only the field copies changes without one.
 func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -27,7 +27,7 @@ func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal 
 		return protocol.Refuse(protocol.Invalid, "%s is known by another data directory; start it with that one, or give up its data with: leave %s --force", name, name)
 	case replaces && known.registered > asOf:
 		return &protocol.Refusal{Code: protocol.Busy, Reason: "another process had this address", Config: known.registered}
-	case known == nil || !known.joined:
+	case !s.isMember(name):
 		if refusal := s.join(name); refusal != nil {
 			return refusal
 		}
@@ -61,8 +61,7 @@ func (s *state) recognize(sender protocol.Sender) *protocol.Refusal {
 
 // redirect finds a new owner for what a leaving server cannot hand over.
 func (s *state) redirect(c *protocol.Redirect) *protocol.Refusal {
-	leaver, heir := s.servers[c.Server], s.servers[c.Heir]
-	if leaver == nil || leaver.joined || heir == nil || !heir.joined {
+	if leaver := s.servers[c.Server]; leaver == nil || leaver.joined || !s.isMember(c.Heir) {
 		return protocol.Refuse(protocol.Busy, "the membership has changed")
 	}
 	for _, span := range s.heldFor(c.Server, c.Down) {

@@ -37,10 +37,10 @@ func (s *state) query() *protocol.Config {
 
 // join adds a server, which owns nothing.
 func (s *state) join(name string) *protocol.Refusal {
-	switch known := s.servers[name]; {
-	case known != nil && known.joined:
+	switch {
+	case s.isMember(name):
 		return protocol.Refuse(protocol.Invalid, "%s is already a member; query shows what it owns", name)
-	case known == nil && len(s.servers) >= common.MaxServers:
+	case s.servers[name] == nil && len(s.servers) >= common.MaxServers:
 		return protocol.Refuse(protocol.Invalid, "the cluster is at its limit of %d servers; have one leave first", common.MaxServers)
 	}
 	if s.servers[name] == nil {
