@@ -36,15 +36,16 @@ type filler struct {
 }
 
 func (f *filler) fill(v reflect.Value) {
-	f.count++
 	switch v.Kind() {
 	case reflect.Bool:
 		v.SetBool(true)
 	case reflect.Uint8: // an enumeration
 		v.SetUint(1)
 	case reflect.Uint64:
+		f.count++
 		v.SetUint(math.MaxUint64>>(f.count%57) - f.count%100)
 	case reflect.String:
+		f.count++
 		// They ascend and have no lower case, so any two make a span.
 		v.SetString(fmt.Sprintf("%04d\x00\xff", f.count))
 	case reflect.Slice:
