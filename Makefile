@@ -27,7 +27,7 @@ run: all
 
 # Not "go run", which would not pass a SIGTERM on to the runner.
 check:
-	@CGO_ENABLED=0 $(GO) build -o build/.check ./tests/check
+	@CGO_ENABLED=0 $(GO) build -o build/.check ./tools/check
 	@cd $(ROOT) && exec build/.check $(SUITES)
 
 $(filter-out $(SUITES),$(COURSE_TESTS)):
@@ -44,7 +44,7 @@ soak:
 		status=$$?; grep -vE '^ *(=== |--- PASS: .*/)' $(ROOT)/build/soak.log; exit $$status
 
 mutants:
-	@$(GO) run ./tests/mutants
+	@$(GO) run ./tools/mutants
 
 FUZZTIME ?= 5m
 fuzz:
@@ -53,23 +53,23 @@ fuzz:
 			echo "$$package $$name"; go test "$$package" -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) || exit 1; \
 		done
 
-# tests/bench is a module of its own, which keeps the peers' clients out of go.mod.
+# tools/bench is a module of its own, which keeps the peers' clients out of go.mod.
 bench:
-	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.bench .
+	@CGO_ENABLED=0 go -C $(ROOT)/tools/bench build -o ../../build/.bench .
 	@cd $(ROOT) && exec build/.bench $(ARGS)
 
 proof:
-	@CGO_ENABLED=0 go -C $(ROOT)/tests/bench build -o ../../build/.proof ./proof
+	@CGO_ENABLED=0 go -C $(ROOT)/tools/bench build -o ../../build/.proof ./proof
 	@cd $(ROOT) && exec build/.proof --plot build/balancing.svg $(ARGS)
 
 # OUT is taken from the environment, where make puts it, so that it may have spaces.
 stencil:
-	@CGO_ENABLED=0 $(GO) build -o build/.stencil ./tests/stencil
+	@CGO_ENABLED=0 $(GO) build -o build/.stencil ./tools/stencil
 	@case "$$OUT" in ""|/*) ;; "~/"*) OUT="$$HOME/$${OUT#??}";; *) OUT="$$PWD/$$OUT";; esac; \
 		cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved $(SOLVED)) "$$OUT"
 
 stencil-check:
-	@$(GO) run ./tests/stencil -check $(if $(filter-out 0,$(PARTS)),-parts)
+	@$(GO) run ./tools/stencil -check $(if $(filter-out 0,$(PARTS)),-parts)
 
 # Without cgo, the checks share their compiled packages with the programs.
 lint: export CGO_ENABLED := 0
@@ -79,9 +79,9 @@ lint:
 	@cd $(ROOT) && unformatted=$$(gofmt -l .) && test -z "$$unformatted" || \
 		{ echo "error: run gofmt -w on:" $$unformatted >&2; exit 1; }
 	$(GO) vet ./...
-	go -C $(ROOT)/tests/bench vet ./...
+	go -C $(ROOT)/tools/bench vet ./...
 	cd $(ROOT) && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
-	cd $(ROOT)/tests/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
+	cd $(ROOT)/tools/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 
 dist:
 	@rm -rf $(ROOT)/build/$(DIST)

@@ -5,8 +5,8 @@ import (
 
 	"shardkv/common"
 	"shardkv/internal/keyspace"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // Query returns the controller's current configuration.
@@ -67,7 +67,7 @@ func (c *ShardKvClient) change(ctx context.Context, command func(protocol.Ticket
 	mayHaveApplied := false
 	err := c.insist(ctx, func() error {
 		_, err := protocol.Expect[*protocol.Changed](c.askController(ctx, command(ticket)))
-		mayHaveApplied = mayHaveApplied || err != nil && link.MayHaveApplied(err)
+		mayHaveApplied = mayHaveApplied || err != nil && rpc.MayHaveApplied(err)
 		return err
 	})
 	if err == nil || protocol.Refused(err, protocol.Invalid) {

@@ -11,7 +11,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 func TestAnyBytesComeBackExactly(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/net"
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 // assertKind checks that err is of the wanted kind and of no other.

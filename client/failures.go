@@ -8,9 +8,9 @@ import (
 
 	"shardkv/common"
 	"shardkv/internal/keyspace"
-	"shardkv/internal/link"
-	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 )
 
 // The kinds of failure, as package common describes them. Test with errors.Is.
@@ -50,7 +50,7 @@ func (f *failure) Is(target error) bool {
 	return target == f.kind || f.interrupted != nil && target == f.interrupted
 }
 
-type retries struct{ link.Retries }
+type retries struct{ rpc.Retries }
 
 // hopeless notes a failed attempt, and returns the error to give up with, if any.
 func (r *retries) hopeless(ctx context.Context, peer string, err error) error {
@@ -64,8 +64,8 @@ func (r *retries) hopeless(ctx context.Context, peer string, err error) error {
 }
 
 func unavailable(ctx context.Context, peer string, cause error) error {
-	if errors.Is(cause, link.ErrClosed) {
-		return &failure{kind: ErrUnavailable, text: link.ErrClosed.Error()}
+	if errors.Is(cause, rpc.ErrClosed) {
+		return &failure{kind: ErrUnavailable, text: rpc.ErrClosed.Error()}
 	}
 	if distrust, ok := errors.AsType[mtls.Distrust](cause); ok {
 		return fmt.Errorf("%w: %w", &failure{kind: ErrUnavailable, text: "cannot connect to " + peer}, distrust)
@@ -73,7 +73,7 @@ func unavailable(ctx context.Context, peer string, cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errors.New("no answer in time")
 	}
-	return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); check that it is running, and try again", peer, link.Reason(cause)), ctx.Err()}
+	return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); check that it is running, and try again", peer, rpc.Reason(cause)), ctx.Err()}
 }
 
 func notFound(key string) error { return fmt.Errorf("%w: %.80q", ErrNotFound, key) }

@@ -17,7 +17,7 @@ import (
 	"shardkv/client"
 	"shardkv/net"
 	"shardkv/server"
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 func standalone(t *testing.T) *client.SimpleClient {

@@ -6,7 +6,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

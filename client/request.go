@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // A request is one call, which may take many messages to many servers.
@@ -44,7 +44,7 @@ func (r *request) indexes() []int {
 }
 
 // send asks one server, once, about the keys at the given indexes.
-func (r *request) send(ctx context.Context, pool *link.Pool, server protocol.Group, config uint64, split bool, indexes []int) error {
+func (r *request) send(ctx context.Context, pool *rpc.Pool, server protocol.Group, config uint64, split bool, indexes []int) error {
 	var message protocol.Message
 	if r.write == nil {
 		part := *r.read
@@ -56,7 +56,7 @@ func (r *request) send(ctx context.Context, pool *link.Pool, server protocol.Gro
 		message = &part
 	}
 	reply, err := protocol.Expect[*protocol.Results](pool.Call(ctx, server, message))
-	if r.write != nil && (err == nil || link.MayHaveApplied(err)) {
+	if r.write != nil && (err == nil || rpc.MayHaveApplied(err)) {
 		r.mayHaveApplied.Store(true)
 	}
 	if err != nil {

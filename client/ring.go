@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"shardkv/internal/ext/ring"
 	"shardkv/internal/protocol"
-	"shardkv/internal/ringfile"
 )
 
 // ringStatusTimeout is how long a shard may take to answer before it counts as down.
@@ -16,7 +16,7 @@ const ringStatusTimeout = time.Second
 // There is no controller, so Join, Leave and Move fail. It connects to each
 // server when it first needs to.
 func DialRing(_ context.Context, path string, options ...Option) (*ShardKvClient, error) {
-	ring, err := ringfile.Load(path)
+	ring, err := ring.Load(path)
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}

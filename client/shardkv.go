@@ -6,9 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shardkv/internal/address"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 	"shardkv/internal/trigger"
 )
 
@@ -16,9 +15,9 @@ import (
 // cached configuration, which it refreshes when that turns out to be old.
 type ShardKvClient struct {
 	commands
-	pool          *link.Pool
+	pool          *rpc.Pool
 	controller    protocol.Group
-	askController link.Handler
+	askController rpc.Handler
 	routes        atomic.Pointer[routes]
 	stale         atomic.Bool // the client has reason to think routes old
 	refreshes     *trigger.Trigger
@@ -29,7 +28,7 @@ type ShardKvClient struct {
 // Dial connects to the controller at an address, or a comma-separated list of
 // them. It fails at once if nothing listens there.
 func Dial(ctx context.Context, controller string, options ...Option) (*ShardKvClient, error) {
-	members, err := address.List(controller)
+	members, err := rpc.ParseAddresses(controller)
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
@@ -47,7 +46,7 @@ func Dial(ctx context.Context, controller string, options ...Option) (*ShardKvCl
 }
 
 func newShardKvClient(options []Option) *ShardKvClient {
-	c := &ShardKvClient{pool: link.NewPool(settle(options).network), refreshes: trigger.New()}
+	c := &ShardKvClient{pool: rpc.NewPool(settle(options).network), refreshes: trigger.New()}
 	c.deliver, c.scanStep = c.route, c.scanHolder
 	c.routes.Store(newRoutes(&protocol.Config{}))
 	return c
@@ -64,7 +63,7 @@ func (c *ShardKvClient) Close() error {
 	c.pool.Close()
 	c.stop()
 	c.running.Wait()
-	c.refreshes.Fail(link.ErrClosed)
+	c.refreshes.Fail(rpc.ErrClosed)
 	return nil
 }
 
@@ -84,7 +83,7 @@ func (c *ShardKvClient) firstRefresh(ctx context.Context) error {
 		}
 		ready := !protocol.Refused(err, protocol.Busy) && !protocol.Refused(err, protocol.NotLeader)
 		// One member's broken connection says nothing about the others.
-		interrupted := len(c.controller.Members) > 1 && link.MayHaveApplied(err)
+		interrupted := len(c.controller.Members) > 1 && rpc.MayHaveApplied(err)
 		if ready && !interrupted || tries.Wait(ctx) != nil {
 			return unavailable(ctx, c.controllerName(), err)
 		}

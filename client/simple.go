@@ -3,27 +3,26 @@ package client
 import (
 	"context"
 
-	"shardkv/internal/address"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // A SimpleClient talks to one server. A key that the server does not hold
 // fails with ErrWrongServer.
 type SimpleClient struct {
 	commands
-	pool   *link.Pool
+	pool   *rpc.Pool
 	server protocol.Group
 }
 
 // DialServer connects to the server at an address. It fails at once if nothing
 // listens there.
 func DialServer(ctx context.Context, server string, options ...Option) (*SimpleClient, error) {
-	server, err := address.Normalize(server)
+	server, err := rpc.ParseAddress(server)
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
-	c := &SimpleClient{pool: link.NewPool(settle(options).network), server: protocol.Group{Name: server, Members: []string{server}}}
+	c := &SimpleClient{pool: rpc.NewPool(settle(options).network), server: protocol.Group{Name: server, Members: []string{server}}}
 	c.deliver, c.scanStep = c.send, c.scanServer
 	if _, err := c.pool.Connect(ctx, server); err != nil {
 		c.Close()

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"shardkv/internal/keyspace"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // Status is how the cluster is doing, as far as the controller has heard.
@@ -97,7 +97,7 @@ func (c *ShardKvClient) Status(ctx context.Context) (Status, error) {
 
 // Wait returns once all data is at its owner. It has no time limit but ctx's.
 func (c *ShardKvClient) Wait(ctx context.Context) error {
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	waitingFor := c.controllerName()
 	for {
 		status, err := c.Status(ctx)

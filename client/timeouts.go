@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"shardkv/internal/timeout"
+	"shardkv/internal/rpc"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // timeouts gives each call its time limit.
-type timeouts struct{ timers timeout.Shared }
+type timeouts struct{ timers rpc.SharedTimeout }
 
 func (t *timeouts) withDefaultTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if _, set := ctx.Deadline(); set {

@@ -9,7 +9,7 @@ import (
 	"net"
 	"runtime"
 
-	"shardkv/internal/mtls"
+	"shardkv/internal/security/mtls"
 )
 
 // Each side opens with the greeting, whose last byte is the protocol's version.

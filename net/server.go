@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"shardkv/internal/mtls"
-	"shardkv/internal/throttle"
+	"shardkv/internal/security/mtls"
+	"shardkv/internal/security/throttle"
 )
 
 // A Handler answers one request. Calls run concurrently, and ctx ends when the

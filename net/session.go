@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"shardkv/internal/mtls"
+	"shardkv/internal/security/mtls"
 )
 
 // A session is the server's side of one connection.

@@ -3,7 +3,7 @@ package net
 import (
 	"log/slog"
 
-	"shardkv/internal/mtls"
+	"shardkv/internal/security/mtls"
 )
 
 // MutualTLS returns the Network of a cluster that runs with --certs-dir, from

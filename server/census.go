@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
+	"shardkv/internal/ext/load"
 	"shardkv/internal/keyspace"
-	"shardkv/internal/load"
 	"shardkv/internal/protocol"
 )
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // lead is everything that a server does by itself. In a group, one member does.
@@ -44,7 +44,7 @@ func (s *Server) lead(ctx context.Context) {
 }
 
 func (s *Server) sweep(ctx context.Context) error {
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for s.state.sweeping() && ctx.Err() == nil {
 		if _, err := s.log.Propose(ctx, &protocol.Sweep{}); err != nil {
 			_ = backoff.Wait(ctx)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 const (
@@ -66,7 +66,7 @@ func (t *transfer) confirmOldest(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.patience+time.Duration(size)*time.Second/slowestLinkRate)
 	defer cancel()
-	for backoff := (link.Backoff{}); ; d = t.attempt(ctx, d.chunk, d.size) {
+	for backoff := (rpc.Backoff{}); ; d = t.attempt(ctx, d.chunk, d.size) {
 		var err error
 		select {
 		case err = <-d.outcome:

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"shardkv/internal/link"
-	"shardkv/internal/load"
+	"shardkv/internal/ext/load"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // extras are what a server does beyond sharding. They wrap its handler and its
@@ -34,7 +34,7 @@ func (s *Server) addExtras(options Options) (err error) {
 	return err
 }
 
-func (s *Server) handlerWithExtras(options Options) link.Handler {
+func (s *Server) handlerWithExtras(options Options) rpc.Handler {
 	if s.ring != nil {
 		return options.Around.Wrap(s.handleOnRing)
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // This file is the sender's side of a move, step by step. It holds no lock
@@ -132,7 +132,7 @@ func (s *Server) abort(ctx context.Context, id uint64) error {
 // askUntilClosed has no time-out, and ignores the reply. A Commit that seems to
 // have failed may have won, so a frozen span must wait for a configuration.
 func (s *Server) askUntilClosed(ctx context.Context, id uint64, request protocol.Message) error {
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for {
 		if _, open := s.state.openMove(id); !open {
 			return nil

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 const (
@@ -21,7 +21,7 @@ var errAlone = errors.New("this server has no controller; start it with a contro
 // enter gives a new server its identity and its place.
 func (s *Server) enter(ctx context.Context) error {
 	for _, command := range s.firstCommands() {
-		var backoff link.Backoff
+		var backoff rpc.Backoff
 		for _, err := s.log.Propose(ctx, command); err != nil; _, err = s.log.Propose(ctx, command) {
 			if protocol.Refused(err, protocol.ReadOnly) || backoff.Wait(ctx) != nil {
 				return err
@@ -107,7 +107,7 @@ func (s *Server) leave(ctx context.Context) (uint64, error) {
 
 // insist asks the controller until it gives a final answer.
 func (s *Server) insist(ctx context.Context, ask func() (protocol.Message, error)) (uint64, error) {
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for {
 		changed, err := protocol.Expect[*protocol.Changed](ask())
 		switch {

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"shardkv/internal/keyspace"
-	"shardkv/internal/link"
-	"shardkv/internal/mtls"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 )
 
 // A narrator tells the log what happens, as a person would. Nothing depends on it.
@@ -39,11 +39,11 @@ func (n *narrator) contact(err error) {
 	case protocol.Refused(err, protocol.Expelled):
 		event, sentence = "expelled", fmt.Sprintf("%v. This server serves nothing more, and deletes nothing; to use it again, start it empty", err)
 	case protocol.Refused(err, protocol.Busy), protocol.Refused(err, protocol.NotLeader):
-		event, sentence = "controller-busy", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
+		event, sentence = "controller-busy", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, rpc.Reason(err))
 	case mtls.Distrusted(err):
-		event, sentence = "distrust", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
+		event, sentence = "distrust", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, rpc.Reason(err))
 	default:
-		event, sentence = "controller-unreachable", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, link.Reason(err))
+		event, sentence = "controller-unreachable", fmt.Sprintf("waiting for the controller at %s: %s", n.controller, rpc.Reason(err))
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

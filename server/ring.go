@@ -5,22 +5,22 @@ import (
 	"errors"
 	"fmt"
 
+	"shardkv/internal/ext/ring"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
-	"shardkv/internal/ringfile"
 )
 
 // A fixedRing stands in for the controller of a server that has a ring file.
 // Its one configuration never changes, so nothing ever moves.
 type fixedRing struct {
-	*ringfile.Ring
+	*ring.Ring
 	fingerprint uint64
 	owners      keyspace.Map[string]
 }
 
 func loadRing(path string) (*fixedRing, error) {
-	file, err := ringfile.Load(path)
+	file, err := ring.Load(path)
 	if err != nil {
 		return nil, err
 	}

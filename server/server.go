@@ -16,10 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shardkv/internal/address"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
 	"shardkv/internal/trigger"
 	"shardkv/net"
 )
@@ -45,7 +44,7 @@ type Options struct {
 	Group string
 	Log   replica.Opener
 	// Around is how the programs add metrics.
-	Around link.Middleware
+	Around rpc.Middleware
 }
 
 // A Server is a running server.
@@ -61,7 +60,7 @@ type Server struct {
 	log     replica.Log
 	machine servable
 	service *net.Server
-	pool    *link.Pool
+	pool    *rpc.Pool
 	movers  *movers
 
 	extras
@@ -90,7 +89,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, advertised, err := link.Listen(options.Network, options.Listen, options.Advertise)
+	listener, advertised, err := rpc.Listen(options.Network, options.Listen, options.Advertise)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +98,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		listener.Close()
 		return nil, err
 	}
-	s.pool = link.NewPool(options.Network)
+	s.pool = rpc.NewPool(options.Network)
 	if err := s.refusedAtTheDoor(ctx); err != nil {
 		listener.Close()
 		s.pool.Close()
@@ -112,7 +111,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.log.Start()
-	s.service = link.Serve(listener, s.handlerWithExtras(options), s.logger)
+	s.service = rpc.Serve(listener, s.handlerWithExtras(options), s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
 	if err := s.awaitServing(ctx); err != nil {
 		s.Close()
@@ -142,7 +141,7 @@ func newServer(options Options) (*Server, error) {
 	var err error
 	if options.Controller != "" {
 		s.servingFrom.Store(never)
-		s.controller.Members, err = address.List(options.Controller)
+		s.controller.Members, err = rpc.ParseAddresses(options.Controller)
 	}
 	return s, err
 }
@@ -150,7 +149,7 @@ func newServer(options Options) (*Server, error) {
 func (s *Server) openLog(options Options) (err error) {
 	member := replica.Member{Role: "standalone server", Address: s.address, Machine: s.machine, Network: options.Network, Logger: s.logger}
 	if !s.standsAlone() {
-		if address.Wildcard(s.address) {
+		if rpc.IsWildcard(s.address) {
 			return fmt.Errorf("others cannot dial %s; name the address that they should use with --advertise", s.address)
 		}
 		member.Role, member.Name = "server", s.name

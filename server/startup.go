@@ -3,8 +3,8 @@ package server
 import (
 	"context"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // A server that starts with data may have an old copy of it, whose ranges have
@@ -47,7 +47,7 @@ func (s *Server) awaitServing(ctx context.Context) error {
 	if err := s.adoptions.Until(ctx, func() bool { return s.state.number() > 0 }); err != nil {
 		return err
 	}
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for s.servingFrom.Load() == never {
 		err := s.checkIn(ctx)
 		if unwelcome(err) != nil {

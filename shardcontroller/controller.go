@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
 	"shardkv/internal/trigger"
 	"shardkv/net"
 )
@@ -38,7 +38,7 @@ type Options struct {
 	// Log is how the shardcontroller program adds a data directory and a group.
 	Log replica.Opener
 	// Around is how the programs add metrics, a balancer and a dashboard.
-	Around link.Middleware
+	Around rpc.Middleware
 }
 
 // A Controller is a running shardcontroller.
@@ -65,7 +65,7 @@ func Start(options Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, address, err := link.Listen(options.Network, options.Listen, options.Advertise)
+	listener, address, err := rpc.Listen(options.Network, options.Listen, options.Advertise)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func Start(options Options) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.log.Start()
-	c.service = link.Serve(listener, options.Around.Wrap(c.handle), c.logger)
+	c.service = rpc.Serve(listener, options.Around.Wrap(c.handle), c.logger)
 	c.running.Go(func() { c.log.Lead(ctx, c.lead) })
 	return c, nil
 }
@@ -113,7 +113,7 @@ func (c *Controller) Shutdown(ctx context.Context) error {
 }
 
 func (c *Controller) lead(ctx context.Context) {
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for era := c.founding; ; {
 		era.Era = protocol.NewID()
 		if _, err := c.log.Propose(ctx, new(era)); err == nil {

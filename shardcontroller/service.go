@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"shardkv/internal/address"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // This file holds the decisions that depend on who is up. Each ends in a
@@ -18,7 +18,7 @@ const maxGrantAttempts = 4
 func (t term) join(ctx context.Context, r *protocol.Join) (protocol.Message, error) {
 	// An address is only a name here, but a word that is neither one nor a
 	// running server's name is surely a slip.
-	if normal, err := address.Normalize(r.Server); err != nil && !t.presence.polling(r.Server) {
+	if normal, err := rpc.ParseAddress(r.Server); err != nil && !t.presence.polling(r.Server) {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	} else if err == nil {
 		r.Server = normal

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/repl"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
 )
 
 const about = `

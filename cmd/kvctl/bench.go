@@ -9,9 +9,9 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/local"
-	"shardkv/internal/ycsb"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/up"
+	"shardkv/internal/ctl/ycsb"
 )
 
 // reportDelay is two default polls. A server's count of requests reaches the
@@ -37,7 +37,7 @@ func bench(out *console.Console, args []string) error {
 	if b.controller != "" {
 		return b.connect(b.controller, b.measureAsGuest)
 	}
-	cluster, err := local.Start(b.stop.First, b.temporary)
+	cluster, err := up.Start(b.stop.First, b.temporary)
 	if err != nil {
 		return b.cannot("start the cluster", err)
 	}

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/local"
-	"shardkv/internal/ringfile"
-	"shardkv/internal/ycsb"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/up"
+	"shardkv/internal/ctl/ycsb"
+	"shardkv/internal/ext/ring"
+	"shardkv/internal/rpc"
 )
 
 const aboutBench = `
@@ -41,18 +41,18 @@ type benchOptions struct {
 	ycsb.Workload
 	controller      string
 	security        *cli.Security
-	temporary       local.Options
+	temporary       up.Options
 	length          time.Duration
 	overwrite, json bool
 }
 
 func parseBench(out *console.Console, args []string) (o benchOptions, err error) {
-	o = benchOptions{Workload: ycsb.Default(), temporary: local.Options{Replicas: 1}}
+	o = benchOptions{Workload: ycsb.Default(), temporary: up.Options{Replicas: 1}}
 	flags := cli.NewFlags("kvctl bench", "[--controller CONTROLLER] [FLAGS]")
 	flags.About = aboutBench
 	flags.Func("controller", "measure the cluster of `CONTROLLER`", func(text string) error {
 		o.controller = text
-		_, err := address.List(text)
+		_, err := rpc.ParseAddresses(text)
 		return err
 	})
 	mix := flags.String("mix", string(o.Mix), "the mix, `A-F`")
@@ -89,7 +89,7 @@ func parseBench(out *console.Console, args []string) (o benchOptions, err error)
 	}
 	o.Prefix = cmp.Or(*prefix, o.Prefix)
 	if o.temporary.Placement == "hash" {
-		o.temporary.VirtualNodes = cmp.Or(o.temporary.VirtualNodes, ringfile.DefaultVirtualNodes)
+		o.temporary.VirtualNodes = cmp.Or(o.temporary.VirtualNodes, ring.DefaultVirtualNodes)
 	}
 	return o, cmp.Or(flags.AtMost(0), o.check(flags))
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"shardkv/internal/console"
-	"shardkv/internal/ycsb"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/ycsb"
 )
 
 type benchReport struct {

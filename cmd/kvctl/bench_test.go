@@ -12,8 +12,8 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/tests/cluster"
+	"shardkv/internal/cli/console"
+	"shardkv/tests/harness/cluster"
 )
 
 func runBench(t *testing.T, args string) (string, error) {

@@ -6,10 +6,10 @@ import (
 	"os/signal"
 
 	"shardkv/client"
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/rpc"
 )
 
 const bulkUsage = "(--controller CONTROLLER | --ring FILE)"
@@ -33,7 +33,7 @@ func (t *bulkTarget) parse(out *console.Console, flags *cli.Flags, args []string
 	if (t.Controller == "") == (t.Ring == "") {
 		return flags.Misuse("give one of --controller and --ring")
 	}
-	if _, err := address.List(t.Controller); t.Ring == "" && err != nil {
+	if _, err := rpc.ParseAddresses(t.Controller); t.Ring == "" && err != nil {
 		return cli.UsageError(err.Error())
 	}
 	if err := flags.AtMost(operands); err != nil {

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/mtls"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 )
 
 const aboutCerts = `
@@ -61,7 +61,7 @@ func certs(out *console.Console, args []string) error {
 func parseHosts(args []string) (hosts []string, err error) {
 	for _, arg := range args {
 		for text := range strings.SplitSeq(arg, ",") {
-			host, err := address.Host(strings.TrimSpace(text))
+			host, err := rpc.ParseHost(strings.TrimSpace(text))
 			if err != nil {
 				return nil, err
 			}

@@ -7,9 +7,9 @@ import (
 	"syscall"
 
 	"shardkv/client"
-	"shardkv/internal/bulk"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/bulk"
 )
 
 const aboutExport = `

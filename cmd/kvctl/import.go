@@ -14,10 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"shardkv/client"
-	"shardkv/internal/bulk"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/datafile"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/bulk"
+	"shardkv/internal/ctl/datafile"
 )
 
 const aboutImport = `

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/lesson"
-	"shardkv/internal/repl"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
+	"shardkv/internal/course/lesson"
 )
 
 const aboutLesson = `

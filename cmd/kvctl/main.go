@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
 )
 
 var subcommands = []struct {
 	name, summary string
 	run           func(out *console.Console, args []string) error
 }{
-	{"up", "start a whole cluster in this process, with a client's prompt", up},
+	{"up", "start a whole cluster in this process, with a client's prompt", runUp},
 	{"lesson", "learn sharding from short experiments", giveLesson},
 	{"import", "write the rows of a JSON Lines, CSV or TSV file as keys", importKeys},
 	{"export", "print keys and values as JSON Lines", exportKeys},

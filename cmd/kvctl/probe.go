@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/workload"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/workload"
 )
 
 const aboutProbe = `

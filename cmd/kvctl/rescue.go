@@ -4,10 +4,10 @@ import (
 	"fmt"
 
 	"shardkv/client"
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/rescue"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/rescue"
+	"shardkv/internal/rpc"
 )
 
 const aboutRescue = `
@@ -29,7 +29,7 @@ func rescueKeys(out *console.Console, args []string) error {
 	}
 	var stranded [][]string
 	for _, server := range flags.Args() {
-		members, err := address.List(server)
+		members, err := rpc.ParseAddresses(server)
 		if err != nil {
 			return cli.UsageError(err.Error())
 		}

@@ -8,13 +8,13 @@ import (
 	"os/signal"
 	"slices"
 
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/mtls"
-	"shardkv/internal/token"
-	"shardkv/internal/workload"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/workload"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
+	"shardkv/internal/security/token"
 )
 
 const targetUsage = "(--server URL | --controller CONTROLLER | --ring FILE) --acked FILE"
@@ -49,7 +49,7 @@ func (t *target) parse(out *console.Console, flags *cli.Flags, args []string) (e
 	case *server != "":
 		t.router, err = workload.NewRouter(*server)
 	case t.cluster.Controller != "":
-		_, err = address.List(t.cluster.Controller)
+		_, err = rpc.ParseAddresses(t.cluster.Controller)
 	}
 	if err != nil {
 		return cli.UsageError(err.Error())

@@ -10,16 +10,16 @@ import (
 	"syscall"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/local"
-	"shardkv/internal/metrics"
-	"shardkv/internal/repl"
-	"shardkv/internal/router"
-	"shardkv/internal/storage"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
+	"shardkv/internal/ctl/up"
+	"shardkv/internal/durable/storage"
+	"shardkv/internal/ext/metrics"
+	"shardkv/internal/gateway/router"
 )
 
-func up(out *console.Console, args []string) error {
+func runUp(out *console.Console, args []string) error {
 	client := commands.NewClient(out)
 	options, err := parseUp(out, client, args)
 	if err != nil {
@@ -64,7 +64,7 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 		return err
 	}
 	defer listener.Close()
-	cluster, err := local.Start(ctx, options.Options)
+	cluster, err := up.Start(ctx, options.Options)
 	if err != nil {
 		return fmt.Errorf("cannot start the cluster: %w", cmp.Or(storage.Failure(ctx), err))
 	}
@@ -92,7 +92,7 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 	return cmp.Or(storage.Failure(ctx), err)
 }
 
-func printAddresses(out *console.Console, cluster *local.Cluster, front *router.Router) {
+func printAddresses(out *console.Console, cluster *up.Cluster, front *router.Router) {
 	out.Line("Shardcontroller on: " + cluster.Controller())
 	for _, server := range cluster.Servers() {
 		line := "Server on: " + strings.Join(server.Members, ",")

@@ -6,13 +6,13 @@ import (
 	"math"
 
 	"shardkv/common"
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/local"
-	"shardkv/internal/ringfile"
-	"shardkv/internal/router"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/up"
+	"shardkv/internal/ext/ring"
+	"shardkv/internal/gateway/router"
+	"shardkv/internal/rpc"
 	"shardkv/net"
 )
 
@@ -25,7 +25,7 @@ Commands:
 `
 
 type upOptions struct {
-	local.Options
+	up.Options
 	router        router.Options
 	security      *cli.Security
 	clientNetwork net.Network
@@ -56,12 +56,12 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 		return o, err
 	}
 	if o.Placement == "hash" {
-		o.VirtualNodes = cmp.Or(o.VirtualNodes, ringfile.DefaultVirtualNodes)
+		o.VirtualNodes = cmp.Or(o.VirtualNodes, ring.DefaultVirtualNodes)
 	}
 	o.temporary = flags.Changed("replicas") && o.DataDir == ""
 	o.Logger = out.Logger(*verbose)
 	o.router.Logger = o.Logger
-	o.Accept = func(old local.Layout) error { return checkAgainst(old, o.Options, flags) }
+	o.Accept = func(old up.Layout) error { return checkAgainst(old, o.Options, flags) }
 	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
 		return o, err
 	}
@@ -72,7 +72,7 @@ func parseUp(out *console.Console, client *commands.Client, args []string) (o up
 // secure chooses the networks. The members listen on loopback only.
 func (o *upOptions) secure() (err error) {
 	for _, listen := range []string{o.router.Listen, o.router.Resp} {
-		if listen != "" && !address.Loopback(listen) && !o.security.Insecure {
+		if listen != "" && !rpc.IsLoopback(listen) && !o.security.Insecure {
 			return cli.UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+
 				"run the router program, with --certs-dir and --token-file, or give --insecure if you trust the whole network", listen))
 		}
@@ -84,7 +84,7 @@ func (o *upOptions) secure() (err error) {
 	return err
 }
 
-func checkUp(options local.Options) error {
+func checkUp(options up.Options) error {
 	if options.Servers < 1 || options.Servers > common.MaxServers {
 		return cli.UsageError(fmt.Sprintf("--servers must be from 1 to %d", common.MaxServers))
 	}
@@ -103,7 +103,7 @@ func checkUp(options local.Options) error {
 
 // checkAgainst refuses a flag that contradicts the cluster in the directory.
 // --port 0 asks for no port in particular.
-func checkAgainst(old local.Layout, options local.Options, flags *cli.Flags) error {
+func checkAgainst(old up.Layout, options up.Options, flags *cli.Flags) error {
 	contradiction := func(has string) error {
 		return fmt.Errorf("%s holds a cluster with %s; leave the flag out, or name another directory", options.DataDir, has)
 	}

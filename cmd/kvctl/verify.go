@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/workload"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/ctl/workload"
 )
 
 const aboutVerify = `

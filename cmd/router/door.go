@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/router"
-	"shardkv/internal/token"
+	"shardkv/internal/gateway/router"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/token"
 )
 
 // A door is the flags that say how callers get in.
@@ -48,7 +48,7 @@ func (d *door) guard(o *router.Options) (err error) {
 
 // tlsFor returns nil for a port that stays plain.
 func (d *door) tlsFor(listen string) (*tls.Config, error) {
-	exposed := !address.Loopback(listen) && !d.security.Insecure
+	exposed := !rpc.IsLoopback(listen) && !d.security.Insecure
 	switch {
 	case exposed && (d.tokenFile == "" || d.certFile == "" && d.security.CertsDir == ""):
 		return nil, cli.UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"shardkv/internal/console"
-	"shardkv/internal/mtls"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/security/mtls"
 )
 
 func TestWhichDoorsMayOpen(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/heap"
-	"shardkv/internal/link"
-	"shardkv/internal/mtls"
-	"shardkv/internal/router"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/heap"
+	"shardkv/internal/gateway/router"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 )
 
 const drainTimeout = 30 * time.Second
@@ -58,7 +58,7 @@ func dial(ctx context.Context, options options) (*client.ShardKvClient, error) {
 	if options.ring != "" {
 		return client.DialRing(ctx, options.ring, client.WithNetwork(options.network))
 	}
-	var backoff link.Backoff
+	var backoff rpc.Backoff
 	for first := true; ; first = false {
 		kv, err := client.Dial(ctx, options.controller, client.WithNetwork(options.network))
 		if !errors.Is(err, client.ErrUnavailable) || mtls.Distrusted(err) {

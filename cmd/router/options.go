@@ -3,10 +3,10 @@ package main
 import (
 	"strings"
 
-	"shardkv/internal/address"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/router"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/gateway/router"
+	"shardkv/internal/rpc"
 	"shardkv/net"
 )
 
@@ -37,7 +37,7 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	flags := cli.NewFlags("router", "(--controller CONTROLLER | --ring FILE) [FLAGS]")
 	flags.About = about
 	flags.Func("controller", "the cluster's `CONTROLLER`: an address, or a comma-separated list", func(text string) error {
-		members, err := address.List(text)
+		members, err := rpc.ParseAddresses(text)
 		o.controller = strings.Join(members, ",")
 		return err
 	})

@@ -1,6 +1,6 @@
 package main
 
-import "shardkv/internal/metrics"
+import "shardkv/internal/ext/metrics"
 
 // serveHTTP opens the port of --http, and changes o so that the server is watched.
 func (o *options) serveHTTP() (url string, stop func(), err error) {

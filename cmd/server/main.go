@@ -6,12 +6,12 @@ import (
 	"context"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/link"
-	"shardkv/internal/repl"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
+	"shardkv/internal/durable/storage"
 	"shardkv/internal/replica"
-	"shardkv/internal/storage"
+	"shardkv/internal/rpc"
 	"shardkv/server"
 )
 
@@ -29,7 +29,7 @@ func run(out *console.Console, args []string) error {
 		return err
 	}
 	defer stopHTTP()
-	options.Around = link.Chain(options.Around, paceHeap(options.data.Dir != ""))
+	options.Around = rpc.Chain(options.Around, paceHeap(options.data.Dir != ""))
 	stop := cli.ServiceSignals()
 	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/storage"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/durable/storage"
 	"shardkv/server"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/ringfile"
-	"shardkv/internal/storage"
+	"shardkv/internal/durable/storage"
+	"shardkv/internal/ext/ring"
 	"shardkv/server"
 )
 
@@ -18,7 +18,7 @@ func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options
 	if options.Controller != "" {
 		return flags.Misuse("give --ring or a CONTROLLER, not both")
 	}
-	ring, err := ringfile.Load(options.Ring)
+	ring, err := ring.Load(options.Ring)
 	if err != nil {
 		return err
 	}

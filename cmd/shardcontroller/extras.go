@@ -1,10 +1,10 @@
 package main
 
 import (
-	"shardkv/internal/balancer"
-	"shardkv/internal/dashboard"
-	"shardkv/internal/link"
-	"shardkv/internal/metrics"
+	"shardkv/internal/balance/balancer"
+	"shardkv/internal/balance/dashboard"
+	"shardkv/internal/ext/metrics"
+	"shardkv/internal/rpc"
 )
 
 // addExtras puts the balancer around the controller, and with --http the
@@ -21,7 +21,7 @@ func (o *options) addExtras() (url string, stop func(), err error) {
 		return "", nil, err
 	}
 	member, page := metrics.NewMember(metrics.Controller), dashboard.Of(b, o.http)
-	o.Around, o.Logger = link.Chain(member.Around, page.Middleware, b.Middleware), member.Watch(o.Logger)
+	o.Around, o.Logger = rpc.Chain(member.Around, page.Middleware, b.Middleware), member.Watch(o.Logger)
 	routes := member.Routes()
 	routes.Handle("/", page)
 	stopHTTP := metrics.Serve(listener, routes, o.Logger)

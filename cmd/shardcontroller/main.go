@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/repl"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
+	"shardkv/internal/durable/storage"
 	"shardkv/internal/replica"
-	"shardkv/internal/storage"
 	"shardkv/shardcontroller"
 )
 

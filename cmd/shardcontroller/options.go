@@ -3,10 +3,10 @@ package main
 import (
 	"cmp"
 
-	"shardkv/internal/balancer"
+	"shardkv/internal/balance/balancer"
 	"shardkv/internal/cli"
-	"shardkv/internal/console"
-	"shardkv/internal/storage"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/durable/storage"
 	"shardkv/shardcontroller"
 )
 

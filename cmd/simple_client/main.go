@@ -3,9 +3,9 @@ package main
 
 import (
 	"shardkv/internal/cli"
-	"shardkv/internal/commands"
-	"shardkv/internal/console"
-	"shardkv/internal/repl"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
 )
 
 const about = `

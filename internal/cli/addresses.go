@@ -3,7 +3,7 @@ package cli
 import (
 	"strings"
 
-	"shardkv/internal/address"
+	"shardkv/internal/rpc"
 )
 
 // Address returns operand i as HOST:PORT. The name is the usage line's.
@@ -11,7 +11,7 @@ func (f *Flags) Address(i int, name string) (string, error) {
 	if i >= f.NArg() {
 		return "", f.Misuse(name + " is missing")
 	}
-	addr, err := address.Normalize(f.Arg(i))
+	addr, err := rpc.ParseAddress(f.Arg(i))
 	if err != nil {
 		return "", UsageError(err.Error())
 	}
@@ -23,7 +23,7 @@ func (f *Flags) Controller(i int) (string, error) {
 	if i >= f.NArg() {
 		return "", f.Misuse("CONTROLLER is missing")
 	}
-	addrs, err := address.List(f.Arg(i))
+	addrs, err := rpc.ParseAddresses(f.Arg(i))
 	if err != nil {
 		return "", UsageError(err.Error())
 	}
@@ -34,7 +34,7 @@ func (f *Flags) Controller(i int) (string, error) {
 func (f *Flags) Advertise(target *string) {
 	const usage = "the `HOST:PORT` that others should dial, if not the one listened on"
 	f.Func("advertise", usage, func(text string) (err error) {
-		*target, err = address.Normalize(text)
+		*target, err = rpc.ParseAddress(text)
 		return err
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"os"
 
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
 )
 
 const (

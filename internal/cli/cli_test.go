@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
 )
 
 func TestFinish(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
 )
 
 // Flags is a program's command line. Define flags on it, then call Parse.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"shardkv/internal/address"
-	"shardkv/internal/storage"
+	"shardkv/internal/durable/storage"
+	"shardkv/internal/rpc"
 )
 
 var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,63}$`)
@@ -42,13 +42,13 @@ func (f *Flags) Group(target *string) {
 func (f *Flags) Storage(options *storage.Options) {
 	f.DataDir(&options.Dir, "keep everything in `DIR`, and carry on from it after a restart")
 	f.Func("members", "the addresses `A,B,C` of the group's 1, 3 or 5 members, this one's too", func(text string) (err error) {
-		if options.Members, err = address.List(text); err != nil {
+		if options.Members, err = rpc.ParseAddresses(text); err != nil {
 			return err
 		}
 		return checkMembers(options.Members)
 	})
 	f.Func("replace", "start as a new, empty member in place of the dead one at `ADDR`", func(text string) (err error) {
-		options.Replace, err = address.Normalize(text)
+		options.Replace, err = rpc.ParseAddress(text)
 		return err
 	})
 }
@@ -67,7 +67,7 @@ func checkMembers(members []string) error {
 			return fmt.Errorf("%s is listed twice", member)
 		case picksFreePort(member):
 			return errFreePort
-		case address.Wildcard(member):
+		case rpc.IsWildcard(member):
 			return fmt.Errorf("others cannot dial %s", member)
 		}
 	}

@@ -1,11 +1,11 @@
 package cli
 
-import "shardkv/internal/address"
+import "shardkv/internal/rpc"
 
 // Listen defines a flag whose value is a PORT or a HOST:PORT to listen on.
 func (f *Flags) Listen(target *string, name, usage string) {
 	f.Func(name, usage, func(text string) (err error) {
-		*target, err = address.Normalize(text)
+		*target, err = rpc.ParseAddress(text)
 		return err
 	})
 }

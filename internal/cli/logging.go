@@ -3,7 +3,7 @@ package cli
 import (
 	"errors"
 
-	"shardkv/internal/console"
+	"shardkv/internal/cli/console"
 )
 
 // LogFormat defines --log-format, which acts on out as soon as it is parsed.

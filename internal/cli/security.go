@@ -10,9 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"shardkv/internal/address"
-	"shardkv/internal/link"
-	"shardkv/internal/mtls"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 	"shardkv/net"
 )
 
@@ -51,7 +50,7 @@ func (s *Security) checkChoice() error {
 
 // CheckListen refuses to listen beyond loopback with neither flag.
 func (s *Security) CheckListen(listen string) error {
-	if s.CertsDir != "" || s.Insecure || address.Loopback(listen) {
+	if s.CertsDir != "" || s.Insecure || rpc.IsLoopback(listen) {
 		return nil
 	}
 	return UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+
@@ -82,7 +81,7 @@ func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.
 		return nil, err
 	}
 	self := cmp.Or(advertise, listen)
-	if host, _, _ := stdnet.SplitHostPort(self); !address.Wildcard(self) && !id.Names(host) {
+	if host, _, _ := stdnet.SplitHostPort(self); !rpc.IsWildcard(self) && !id.Names(host) {
 		return nil, fmt.Errorf("%s does not name the host %s; add it with kvctl certs DIR %[2]s, or --advertise one that it names", mtls.Node.Certificate(s.CertsDir), host)
 	}
 	if time.Until(id.Expires()) < renewalNotice {
@@ -95,21 +94,21 @@ func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.
 // is plain on loopback or with --insecure, and otherwise takes TLS and one of
 // the cluster's certificates.
 func (s *Security) ListenHTTP(listen string) (listener stdnet.Listener, url string, err error) {
-	if listen, err = address.Normalize(listen); err != nil {
+	if listen, err = rpc.ParseAddress(listen); err != nil {
 		return nil, "", err
 	}
 	if err := s.CheckListen(listen); err != nil {
 		return nil, "", err
 	}
-	if s.CertsDir == "" || address.Loopback(listen) {
-		listener, bound, err := link.Listen(net.TCP{}, listen, "")
+	if s.CertsDir == "" || rpc.IsLoopback(listen) {
+		listener, bound, err := rpc.Listen(net.TCP{}, listen, "")
 		return listener, "http://" + bound, err
 	}
 	id, err := s.node()
 	if err != nil {
 		return nil, "", err
 	}
-	listener, bound, err := link.Listen(net.TCP{}, listen, "")
+	listener, bound, err := rpc.Listen(net.TCP{}, listen, "")
 	if err != nil {
 		return nil, "", err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/server"
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 // The animals are in no order, and neighbours have different owners. Each of

@@ -9,7 +9,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/server"
-	"shardkv/tests/cluster"
+	"shardkv/tests/harness/cluster"
 )
 
 func TestGetServer(t *testing.T) {

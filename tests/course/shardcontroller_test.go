@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/common"
-	"shardkv/internal/link"
 	"shardkv/internal/protocol"
-	"shardkv/tests/cluster"
+	"shardkv/internal/rpc"
+	"shardkv/tests/harness/cluster"
 )
 
 // To the controller an address is only a name, so these tests start no servers.
@@ -277,7 +277,7 @@ func holders(t *testing.T, c *cluster.Cluster) (groups []protocol.Group) {
 // ask sends the controller one message, and returns its reply.
 func ask[R protocol.Message](t *testing.T, c *cluster.Cluster, request protocol.Message) R {
 	t.Helper()
-	pool := link.NewPool(nil)
+	pool := rpc.NewPool(nil)
 	defer pool.Close()
 	reply, err := protocol.Expect[R](pool.CallAddress(cluster.Context(t), c.Controller.Addr(), request))
 	require.NoError(t, err)

@@ -11,7 +11,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // Calls that share a message, and must not share each other's troubles.

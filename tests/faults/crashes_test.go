@@ -10,8 +10,8 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simdisk"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simdisk"
+	"shardkv/internal/sim/simnet"
 )
 
 // Servers and controllers with disks.

@@ -12,7 +12,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // Groups of three. Times here are simulated, so they are exact and may be asserted.

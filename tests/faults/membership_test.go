@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/client"
+	"shardkv/internal/ctl/rescue"
 	"shardkv/internal/protocol"
-	"shardkv/internal/rescue"
+	"shardkv/internal/sim/simnet"
 	"shardkv/server"
-	"shardkv/tests/simnet"
 )
 
 // Processes that die, come back, or are not who they were.

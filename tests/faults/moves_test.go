@@ -11,7 +11,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // Moves on a network that works.

@@ -12,7 +12,7 @@ import (
 
 	"shardkv/common"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // A nemesis does to a cluster what operators and networks do. Each of its loops

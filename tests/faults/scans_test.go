@@ -17,7 +17,7 @@ import (
 	"shardkv/client"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // landmarks are keys that exist throughout a storm, in order. Some lie on the

@@ -10,9 +10,9 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
-	"shardkv/internal/balancer"
-	"shardkv/internal/link"
+	"shardkv/internal/balance/balancer"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // What a test does in a world, and what it checks.
@@ -32,7 +32,7 @@ func (w *world) dialServer(host string) *client.SimpleClient {
 }
 
 func (w *world) remote() balancer.Remote {
-	pool := link.NewPool(w.net.Host("admin"))
+	pool := rpc.NewPool(w.net.Host("admin"))
 	w.t.Cleanup(pool.Close)
 	return balancer.Remote{Pool: pool, Controller: protocol.Group{Members: names(w.hosts(controller))}}
 }

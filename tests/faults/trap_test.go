@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/internal/protocol"
-	"shardkv/tests/simnet"
+	"shardkv/internal/sim/simnet"
 )
 
 // A trap catches the first packet that matches, so that a test can act at an

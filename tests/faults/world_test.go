@@ -15,13 +15,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shardkv/client"
-	"shardkv/internal/balancer"
-	"shardkv/internal/raftlog"
+	"shardkv/internal/balance/balancer"
+	"shardkv/internal/durable/raftlog"
 	"shardkv/internal/replica"
+	"shardkv/internal/sim/simdisk"
+	"shardkv/internal/sim/simnet"
 	"shardkv/server"
 	"shardkv/shardcontroller"
-	"shardkv/tests/simdisk"
-	"shardkv/tests/simnet"
 )
 
 // A shape is what a server or the controller is made of.

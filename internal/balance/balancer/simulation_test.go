@@ -1,0 +1,151 @@
+//go:build !race
+
+package balancer
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sort"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/ext/load"
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+)
+
+const (
+	simulatedKeys = 100_000
+	simulatedRate = 4000 // requests a second
+)
+
+// A simulation is a watch and real meters around a cluster that is only a model.
+// A move takes one look. It runs in a bubble, for the meters' clock.
+type simulation struct {
+	t       *testing.T
+	random  *rand.Rand
+	cluster *Cluster
+	meters  map[string]*load.Meter
+	watch   watch
+	began   time.Time
+
+	moves, mostShards int
+	steps             []Step
+	remarks           []string
+}
+
+// traffic picks a request's key.
+type traffic func(random *rand.Rand, elapsed time.Duration) string
+
+func user(n int) string { return "user:" + strconv.Itoa(1_000_000 + n)[1:] }
+
+// simulate starts with the first server owning everything but a sliver for each other one.
+func simulate(t *testing.T, servers int, placement keyspace.Placement, test func(*testing.T, *simulation)) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &simulation{t: t, random: rand.New(rand.NewPCG(7, 7)), meters: map[string]*load.Meter{}, began: time.Now()}
+		s.cluster = &Cluster{Placement: placement, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+		s.cluster.Owners.Set(keyspace.Span{}, "s0")
+		for i := range servers {
+			name := fmt.Sprint("s", i)
+			s.add(name)
+			s.cluster.Owners.Set(only(fmt.Sprint("#", i)), name)
+		}
+		s.cluster.Holders = s.cluster.Owners.Clone()
+		test(t, s)
+	})
+}
+
+func (s *simulation) add(name string) {
+	s.cluster.Servers = append(s.cluster.Servers, name)
+	s.meters[name] = &load.Meter{}
+	s.meters[name].Reset()
+}
+
+func (s *simulation) holder(key string) string {
+	holder, _ := s.cluster.Holders.At(s.cluster.Placement.Place(key))
+	return holder
+}
+
+func (s *simulation) run(lasts time.Duration, pick traffic) {
+	c := s.cluster
+	for range lasts / lookInterval {
+		for range int(simulatedRate * lookInterval.Seconds()) {
+			key := pick(s.random, time.Since(s.began))
+			s.meters[s.holder(key)].Note([]string{key})
+		}
+		time.Sleep(lookInterval)
+		for name, meter := range s.meters {
+			report := meter.Report(c.Placement, spansOf(c.Holders, name))
+			report.Current = true
+			c.Loads[name] = report
+		}
+		steps, remark := s.watch.next(c, time.Now())
+		if c.Holders = c.Owners.Clone(); remark != "" {
+			s.remarks = append(s.remarks, remark)
+		}
+		s.take(steps)
+	}
+}
+
+func (s *simulation) take(steps []Step) {
+	c := s.cluster
+	for _, step := range steps {
+		s.t.Log(time.Since(s.began), c.describe(step))
+		if s.steps = append(s.steps, step); step.From != step.To {
+			s.moves++
+		}
+	}
+	apply(s.t, c, steps)
+	s.mostShards = max(s.mostShards, c.Owners.Len())
+	require.LessOrEqual(s.t, c.underWay(), maxMoves)
+}
+
+// shares returns each server's real part of the traffic, as a multiple of the mean.
+func (s *simulation) shares(pick traffic) map[string]float64 {
+	const trials = 50_000
+	shares := map[string]float64{}
+	for range trials {
+		shares[s.holder(pick(s.random, time.Since(s.began)))] += float64(len(s.cluster.Servers)) / trials
+	}
+	return shares
+}
+
+func (s *simulation) busiest(pick traffic) float64 {
+	return slices.Max(slices.Collect(maps.Values(s.shares(pick))))
+}
+
+// movesIn runs, and returns how many moves that brought.
+func (s *simulation) movesIn(lasts time.Duration, pick traffic) int {
+	before := s.moves
+	s.run(lasts, pick)
+	return s.moves - before
+}
+
+func uniform(random *rand.Rand, _ time.Duration) string { return user(random.IntN(simulatedKeys)) }
+
+func hotPrefix(first int) traffic {
+	return func(random *rand.Rand, _ time.Duration) string {
+		if random.IntN(10) == 0 {
+			return uniform(random, 0)
+		}
+		return user(first + random.IntN(2000))
+	}
+}
+
+// zipfian has the key of rank r at (first + r*step), and asks for it in proportion to 1/r.
+func zipfian(first, step int) traffic {
+	cumulative, total := make([]float64, simulatedKeys), 0.0
+	for rank := range cumulative {
+		total += 1 / float64(rank+1)
+		cumulative[rank] = total
+	}
+	return func(random *rand.Rand, _ time.Duration) string {
+		return user((first + step*sort.SearchFloat64s(cumulative, total*random.Float64())) % simulatedKeys)
+	}
+}

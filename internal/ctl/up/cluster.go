@@ -1,0 +1,168 @@
+// Package up runs a whole cluster in one process, on real sockets.
+package up
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shardkv/client"
+	"shardkv/net"
+)
+
+// Options describe a cluster. Port, Servers, Replicas and Settings lay out a new
+// one, and count for nothing if DataDir holds one already.
+type Options struct {
+	// Port is the controller's first, and every other member takes the next one.
+	// With zero, each takes a free port.
+	Port     int
+	Servers  int
+	Replicas int    // members of each group; more than 1 only with a DataDir
+	DataDir  string // empty to keep everything in memory
+	Settings
+	PinTime time.Duration
+	HTTP    string // where the caller serves the Dashboard
+
+	// Accept, if set, may refuse the cluster that DataDir holds.
+	Accept func(Layout) error
+	// OnFailure is required with a DataDir. It hears that a member can never take
+	// part, and should end Start's context.
+	OnFailure func(error)
+	Network   net.Network // TCP if nil
+	Logger    *slog.Logger
+}
+
+// A Cluster is a controller and its servers.
+type Cluster struct {
+	options  Options
+	dir      *os.File // nil in memory
+	manifest manifest
+	ports    ports
+	pages    []*page     // one for each member of the controller
+	running  atomic.Bool // between Start and Close
+
+	mu       sync.Mutex // servers start side by side
+	members  []io.Closer
+	releases []func() error
+}
+
+// Start returns a new cluster once the keyspace is spread evenly and every shard
+// is served, and an old one as it was, perhaps before its elections have ended.
+func Start(ctx context.Context, options Options) (*Cluster, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	c := &Cluster{options: options, manifest: manifest{Version: manifestVersion, Layout: plan(options)}}
+	c.ports.Network = cmp.Or[net.Network](options.Network, net.TCP{})
+	if err := c.start(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.running.Store(true)
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context) error {
+	if err := c.recall(); err != nil {
+		return err
+	}
+	if err := c.ports.open(&c.manifest.Layout); err != nil {
+		return err
+	}
+	if c.manifest.Ready {
+		return c.startMembers(ctx)
+	}
+	if err := c.record(); err != nil {
+		return err
+	}
+	if err := c.startMembers(ctx); err != nil {
+		return err
+	}
+	if err := c.balance(ctx); err != nil {
+		return err
+	}
+	c.manifest.Ready = true
+	return c.record()
+}
+
+// recall takes up the cluster in the data directory, if there is one.
+func (c *Cluster) recall() (err error) {
+	path := c.options.DataDir
+	if path == "" {
+		return nil
+	}
+	if c.dir, err = openDirectory(path); err != nil {
+		return err
+	}
+	old, err := readManifest(path)
+	if old == nil {
+		return err
+	}
+	c.manifest = *old
+	if c.options.Accept != nil {
+		if err := c.options.Accept(old.Layout); err != nil {
+			return err
+		}
+	}
+	if !old.Ready {
+		return nil
+	}
+	folders, err := emptied(path, &old.Layout)
+	for _, folder := range folders {
+		c.options.Logger.Warn(fmt.Sprintf("%s is empty or gone: a new member takes its place", folder), "event", "replacing")
+	}
+	return err
+}
+
+func (c *Cluster) record() error {
+	if c.dir == nil {
+		return nil
+	}
+	return c.manifest.write(c.dir)
+}
+
+func (c *Cluster) balance(ctx context.Context) error {
+	admin, err := client.Dial(ctx, c.Controller(), client.WithNetwork(c.options.Network))
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	if err := admin.Balance(ctx); err != nil {
+		return err
+	}
+	return admin.Wait(ctx)
+}
+
+// Controller returns the controller's addresses, with commas between.
+func (c *Cluster) Controller() string {
+	return strings.Join(c.manifest.Controller.Members, ",")
+}
+
+// Servers returns the servers.
+func (c *Cluster) Servers() []Group {
+	return c.manifest.Servers
+}
+
+// Close stops everything at once. Nothing drains or is handed over, as nobody
+// would be left to take it.
+func (c *Cluster) Close() error {
+	c.running.Store(false)
+	var errs []error
+	for _, member := range slices.Backward(c.members) {
+		errs = append(errs, member.Close())
+	}
+	c.ports.close()
+	for _, release := range c.releases {
+		errs = append(errs, release())
+	}
+	if c.dir != nil {
+		errs = append(errs, c.dir.Close())
+	}
+	return errors.Join(errs...)
+}

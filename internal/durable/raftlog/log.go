@@ -1,0 +1,215 @@
+// Package raftlog is a replica.Log on a disk, agreed among a group by etcd's
+// raft. A durable server is a group of one.
+//
+// One goroutine, in loop.go, owns the Raft node and the disk. Everything else
+// hands it closures, and reads the view that it publishes.
+package raftlog
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shardkv/internal/durable/wal"
+	"shardkv/internal/protocol"
+	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
+	"shardkv/internal/trigger"
+)
+
+const (
+	// A follower that hears nothing for one to two seconds calls an election.
+	// Anything shorter misfires on a loaded machine.
+	tickInterval  = 100 * time.Millisecond
+	electionTicks = 10
+
+	inboxLength   = 1024
+	messageBytes  = 1 << 20 // of entries in one append, unless one entry is larger
+	inflightBytes = 16 << 20
+	handOverLimit = 2 * time.Second
+
+	defaultSnapshotBytes = 16 << 20
+)
+
+// Options say where a member keeps its log, and who else is in its group.
+type Options struct {
+	// Disk stays the caller's to close, after the Log.
+	Disk wal.Disk
+	// Members has every address, this member's too, or none if it is alone. Once
+	// the group exists, its own record of its members counts instead.
+	Members []string
+	// Replace is the address of a dead member whose seat this one should take,
+	// if its Disk is empty.
+	Replace string
+	// SnapshotBytes is the least that the log grows between snapshots.
+	SnapshotBytes int
+	// OnFailure is told, once, that this member can never take part.
+	OnFailure func(error)
+}
+
+// Opener returns the function that opens a member's Log.
+func Opener(options Options) replica.Opener {
+	return func(member replica.Member) (replica.Log, error) {
+		l, err := open(options, member)
+		if err != nil {
+			return nil, err
+		}
+		return l, nil
+	}
+}
+
+type raftLog struct {
+	replica.Member
+	options Options
+	id      uint64
+	// Raft has connections of its own, so that no client's request is in its way,
+	// and two to each member, so that no large entry holds up a heartbeat.
+	pool, bulk *rpc.Pool
+
+	node  *node // only the loop may touch it
+	inbox chan func()
+	view  atomic.Pointer[view]
+	news  trigger.Signal // the view's event or reign has changed
+
+	lastProposal atomic.Uint64
+	fetching     atomic.Bool
+
+	life    context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// A view is what the loop last published. It never changes.
+type view struct {
+	event  protocol.Event
+	health protocol.Health
+	roster protocol.Roster
+	group  uint64
+	failed bool
+	// reign is set while this member leads and has applied all that its
+	// predecessors committed, and ends when it no longer leads.
+	reign context.Context
+}
+
+// An answer is what a waiting caller gets from the loop.
+type answer struct {
+	reply protocol.Message
+	err   error
+}
+
+// ask runs act in the loop, and waits for the answer that it arranges. If ctx
+// ends first, act may still run.
+func (l *raftLog) ask(ctx context.Context, act func(answers chan<- answer)) (protocol.Message, error) {
+	answers := make(chan answer, 1)
+	if err := l.post(ctx, func() { act(answers) }); err != nil {
+		return nil, err
+	}
+	select {
+	case a := <-answers:
+		return a.reply, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-l.life.Done():
+		return nil, protocol.Refuse(protocol.Uncertain, "%s is stopping", l.Address)
+	}
+}
+
+// post has the loop run act.
+func (l *raftLog) post(ctx context.Context, act func()) error {
+	if ctx.Err() == nil {
+		select {
+		case l.inbox <- act:
+			return nil
+		default: // Only now ask for ctx.Done, which costs a connection's reader a goroutine.
+		}
+		select {
+		case l.inbox <- act:
+			return nil
+		case <-ctx.Done():
+		case <-l.life.Done():
+		}
+	}
+	return protocol.Refuse(protocol.Busy, "%s is stopping, or ran out of time", l.Address)
+}
+
+func (l *raftLog) Start() { l.running.Go(l.node.run) }
+
+func (l *raftLog) Close() {
+	l.stop()
+	l.pool.Close()
+	l.bulk.Close()
+	l.running.Wait()
+}
+
+func (l *raftLog) Propose(ctx context.Context, command protocol.Message) (protocol.Message, error) {
+	id := l.lastProposal.Add(1)
+	data := protocol.AppendEncoded(binary.BigEndian.AppendUint64(nil, id), command)
+	return l.ask(ctx, func(answers chan<- answer) { l.node.propose(id, data, proposal{command, answers}) })
+}
+
+func (l *raftLog) Confirm(ctx context.Context) error {
+	if l.alone() && l.view.Load().reign != nil {
+		return nil // Nobody else can have been elected.
+	}
+	_, err := l.ask(ctx, l.node.confirm)
+	return err
+}
+
+func (l *raftLog) Lead(ctx context.Context, job func(context.Context)) {
+	for {
+		var reign context.Context
+		if l.news.Until(ctx, func() bool { reign = l.view.Load().reign; return reign != nil && reign.Err() == nil }) != nil {
+			return
+		}
+		working, cancel := context.WithCancel(reign)
+		release := context.AfterFunc(ctx, cancel)
+		if ctx.Err() == nil {
+			job(working)
+		}
+		<-working.Done()
+		release()
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func (l *raftLog) Handle(ctx context.Context, request protocol.LogRequest) (protocol.Message, error) {
+	switch r := request.(type) {
+	case *protocol.Watch:
+		return replica.Publish(ctx, r, &l.news, func() protocol.Event { return l.view.Load().event }), nil
+	case *protocol.Hello:
+		v := l.view.Load()
+		return &protocol.Card{Role: roleOnRing(l.Role, l.Ring), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
+	case *protocol.Mail:
+		return &protocol.Done{}, l.receive(ctx, r)
+	case *protocol.FetchSnapshot:
+		return l.snapshotPiece(r)
+	case *protocol.Replace:
+		return l.ask(ctx, func(answers chan<- answer) { answers <- answer{&protocol.Done{}, l.node.replace(r)} })
+	}
+	return nil, protocol.Refuse(protocol.Invalid, "%T is no request for a log", request)
+}
+
+func (l *raftLog) Health() protocol.Health { return l.view.Load().health }
+
+func (l *raftLog) Durable() bool { return true }
+
+func (l *raftLog) HandOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, handOverLimit)
+	defer cancel()
+	if _, err := l.ask(ctx, func(answers chan<- answer) { answers <- answer{err: l.node.handOver()} }); err != nil {
+		return
+	}
+	_ = l.news.Until(ctx, func() bool {
+		leader := l.view.Load().event.Leader
+		return leader != "" && leader != l.Address
+	})
+}
+
+func (l *raftLog) alone() bool { return len(l.options.Members) == 1 }
+
+func (l *raftLog) quorum() int { return len(l.options.Members)/2 + 1 }

@@ -1,0 +1,240 @@
+package raftlog
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"shardkv/internal/durable/wal"
+	"shardkv/internal/protocol"
+)
+
+// A node is the part of a Log that belongs to its loop.
+type node struct {
+	*raftLog
+	raft     *raft.RawNode
+	storage  *raft.MemoryStorage // the log since about the last snapshot
+	identity wal.Identity
+	hard     wal.HardState
+	roster   protocol.Roster
+	peers    map[uint64]*peer
+
+	applied, appliedTerm uint64
+	rosterUnsaved        bool
+	snapshots            snapshots
+	failure              error // once set, Raft is never stepped again
+
+	batch   []*raftpb.Entry
+	waiting map[uint64]proposal
+	reads   reads
+
+	leadingTerm uint64 // 0 unless this member leads
+	reign       context.Context
+	endReign    context.CancelFunc
+	hurry       hurry
+}
+
+type proposal struct {
+	command protocol.Message
+	answers chan<- answer
+}
+
+func (n *node) run() {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	n.enter()
+	for {
+		if err := n.work(); err != nil {
+			n.breakDown(err)
+		}
+		select {
+		case act := <-n.inbox:
+			// Whatever arrived during the last sync shares the next one.
+			for act(); len(n.inbox) > 0 && len(n.batch) < inboxLength; {
+				(<-n.inbox)()
+			}
+		case <-ticker.C:
+			if n.failure == nil {
+				n.raft.Tick()
+				n.sendHeldAppends()
+				n.publish()
+			}
+		case <-n.hurry.due:
+			n.campaignEarly()
+		case <-n.life.Done():
+			return
+		}
+	}
+}
+
+// work does all that Raft has asked for.
+func (n *node) work() error {
+	for n.failure == nil {
+		n.submitProposals()
+		n.submitReads()
+		if !n.raft.HasReady() {
+			break
+		}
+		ready := n.raft.Ready()
+		if err := n.handle(ready); err != nil {
+			return err
+		}
+		n.raft.Advance(ready)
+		n.releaseReads()
+		n.noticeLeader(ready.SoftState != nil || ready.HardState != nil && ready.GetTerm() != n.view.Load().event.Term)
+		n.snapshotIfDue()
+	}
+	return nil
+}
+
+func (n *node) handle(ready raft.Ready) error {
+	if !raft.IsEmptyHardState(ready.HardState) {
+		n.hard = wal.HardState{Term: ready.GetTerm(), Vote: ready.GetVote(), Commit: ready.GetCommit()}
+	}
+	// A leader's own disk is one vote like any other, so followers may write
+	// while it does. Every other message promises something, and must wait.
+	n.send(ready.Messages, fromLeader)
+	if !raft.IsEmptySnap(ready.Snapshot) {
+		if err := n.install(ready.Snapshot.GetMetadata().GetIndex()); err != nil {
+			return err
+		}
+	}
+	// What is committed is on a quorum's disks already.
+	if err := n.apply(ready.CommittedEntries); err != nil {
+		return err
+	}
+	n.reads.confirm(ready.ReadStates)
+	n.releaseReads()
+	if ready.MustSync || n.rosterUnsaved {
+		if err := n.save(ready.Entries); err != nil {
+			return err
+		}
+	}
+	n.send(ready.Messages, func(m *raftpb.Message) bool { return !fromLeader(m) })
+	return nil
+}
+
+func fromLeader(m *raftpb.Message) bool {
+	return m.GetType() == raftpb.MsgApp || m.GetType() == raftpb.MsgHeartbeat
+}
+
+func (n *node) save(entries []*raftpb.Entry) error {
+	records := make([]wal.Entry, len(entries))
+	for i, e := range entries {
+		records[i] = wal.Entry{Index: e.GetIndex(), Term: e.GetTerm(), Kind: uint8(e.GetType()), Data: e.GetData()}
+	}
+	if err := n.options.Disk.Append(n.hard, records); err != nil {
+		return err
+	}
+	n.rosterUnsaved = false
+	n.snapshots.saves++
+	return n.storage.Append(entries)
+}
+
+// An entry's data is the proposal's ID, then the command.
+const proposalIDBytes = 8
+
+func (n *node) apply(entries []*raftpb.Entry) error {
+	for _, e := range entries {
+		var err error
+		switch {
+		case e.GetType() == raftpb.EntryConfChange:
+			err = n.changeRoster(e.GetData())
+		case len(e.GetData()) > proposalIDBytes:
+			err = n.applyCommand(e.GetData())
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read entry %d of %s, which a newer version may have written: %w", e.GetIndex(), n.options.Disk, err)
+		}
+		n.applied, n.appliedTerm = e.GetIndex(), e.GetTerm()
+		n.snapshots.logBytes += entryBytes(e)
+	}
+	return nil
+}
+
+func (n *node) applyCommand(data []byte) (err error) {
+	id := binary.BigEndian.Uint64(data)
+	p, ours := n.waiting[id]
+	if !ours {
+		if p.command, err = protocol.Decode(data[proposalIDBytes:]); err != nil {
+			return err
+		}
+	}
+	reply, refusal := n.Machine.Apply(p.command)
+	if ours {
+		delete(n.waiting, id)
+		p.answers <- answer{reply, refusal}
+	}
+	return nil
+}
+
+func (n *node) propose(id uint64, data []byte, p proposal) {
+	if err := n.checkLeading(); err != nil {
+		p.answers <- answer{err: err}
+		return
+	}
+	n.waiting[id] = p
+	n.batch = append(n.batch, &raftpb.Entry{Data: data})
+}
+
+func (n *node) submitProposals() {
+	if len(n.batch) == 0 {
+		return
+	}
+	if err := n.raft.Step(&raftpb.Message{Type: raftpb.MsgProp.Enum(), From: &n.id, Entries: n.batch}); err != nil {
+		for _, dropped := range n.batch {
+			id := binary.BigEndian.Uint64(dropped.GetData())
+			n.waiting[id].answers <- answer{err: protocol.Refuse(protocol.NotLeader, "%s no longer leads", n.Address)}
+			delete(n.waiting, id)
+		}
+	}
+	n.batch = nil
+}
+
+// abandonWaiters answers all who wait. A proposal can vanish without a word, or
+// be committed by the next leader.
+func (n *node) abandonWaiters(why string) {
+	for id, p := range n.waiting {
+		p.answers <- answer{err: protocol.Refuse(protocol.Uncertain, "%s", why)}
+		delete(n.waiting, id)
+	}
+	n.batch = nil
+	n.reads.abandon(protocol.Refuse(protocol.NotLeader, "%s", why))
+}
+
+// breakDown takes the member out of Raft after its disk has failed. What a
+// failed sync left there is unknown, so only a restart can go on from it.
+func (n *node) breakDown(cause error) {
+	if n.failure != nil {
+		return
+	}
+	n.failure = fmt.Errorf("%s cannot write to %s (%w); make room or mend the disk, and restart it", n.Address, n.options.Disk, cause)
+	if n.life.Err() == nil {
+		n.Logger.Error(n.failure.Error(), "event", "disk-failed")
+	}
+	n.retire()
+}
+
+// giveUp takes the member out of Raft because it has no place in the group.
+func (n *node) giveUp(why error) {
+	if n.failure != nil {
+		return
+	}
+	n.failure = why
+	n.retire()
+	if n.options.OnFailure != nil {
+		n.options.OnFailure(why)
+	}
+}
+
+func (n *node) retire() {
+	n.abandonWaiters(n.failure.Error())
+	if !n.alone() {
+		n.stepDown() // A lone member goes on serving reads.
+	}
+	n.publish()
+}

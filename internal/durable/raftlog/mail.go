@@ -1,0 +1,268 @@
+package raftlog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+)
+
+const (
+	peerQueueLength = 512
+	redialPause     = tickInterval
+	// A dead leader's last mail may be read after its connection has broken, and
+	// make it the leader again. So the next few failed dials count as news too.
+	suspicionsPerBreak = 4
+)
+
+// A peer is another member. One goroutine carries our appends to it, and another
+// everything else. Raft repeats whatever matters, so any message may be dropped.
+type peer struct {
+	protocol.Seat
+	queue, appends chan *raftpb.Message
+	undelivered    atomic.Int64    // appends
+	lastAppend     [2]uint64       // its term and index; only the loop uses this
+	lastCommit     uint64          // in an append; only the loop uses this
+	held           *raftpb.Message // only the loop uses this
+	up             atomic.Bool
+	stranger       bool // it says that it is of another group; only the loop uses this
+	suspicions     int  // still to be raised; only the loop uses this
+	forget         context.CancelFunc
+}
+
+// meet starts a peer for seat, unless there is one.
+func (n *node) meet(seat protocol.Seat) {
+	if seat.ID == n.id || n.peers[seat.ID] != nil {
+		return
+	}
+	ctx, forget := context.WithCancel(n.life)
+	p := &peer{Seat: seat, queue: make(chan *raftpb.Message, peerQueueLength), appends: make(chan *raftpb.Message, peerQueueLength), forget: forget}
+	n.peers[seat.ID] = p
+	envelope := n.envelope(seat.ID)
+	n.running.Go(func() { n.carry(ctx, p, envelope) })
+	n.running.Go(func() { n.carryAppends(ctx, p, envelope) })
+}
+
+func (n *node) envelope(to uint64) protocol.Mail {
+	return protocol.Mail{Group: n.identity.GroupID, From: protocol.Seat{ID: n.id, Address: n.Address}, To: to}
+}
+
+func (n *node) addressOf(id uint64) string {
+	if id == n.id {
+		return n.Address
+	}
+	if p := n.peers[id]; p != nil {
+		return p.Address
+	}
+	return ""
+}
+
+func (n *node) send(messages []*raftpb.Message, wanted func(*raftpb.Message) bool) {
+	for _, m := range messages {
+		switch p := n.peers[m.GetTo()]; {
+		case p == nil || !wanted(m):
+		case m.GetType() == raftpb.MsgSnap:
+			n.sendSnapshot(p, m)
+		case m.GetType() == raftpb.MsgApp:
+			p.sendOrHold(m)
+		default:
+			select {
+			case p.queue <- m:
+			default:
+			}
+		}
+	}
+}
+
+// sendOrHold keeps back an append whose only news is the commit index. Under
+// load the next one soon replaces it, and otherwise it goes at the next tick.
+func (p *peer) sendOrHold(m *raftpb.Message) {
+	if len(m.GetEntries()) == 0 && m.GetCommit() > p.lastCommit {
+		p.held = m
+	} else {
+		p.held = nil
+		p.sendAppend(m)
+	}
+	p.lastCommit = m.GetCommit()
+}
+
+func (n *node) sendHeldAppends() {
+	for _, p := range n.peers {
+		if p.held != nil {
+			p.sendAppend(p.held)
+			p.held = nil
+		}
+	}
+}
+
+// sendAppend drops a repeat of entries that are still on their way. While Raft
+// probes a follower it repeats them at every heartbeat, however large they are.
+func (p *peer) sendAppend(m *raftpb.Message) {
+	this := [2]uint64{m.GetTerm(), m.GetIndex()}
+	if len(m.GetEntries()) > 0 {
+		if this == p.lastAppend && p.undelivered.Load() > 0 {
+			return
+		}
+		p.lastAppend = this
+	}
+	if len(p.appends) < cap(p.appends) {
+		p.undelivered.Add(1)
+		p.appends <- m
+	}
+}
+
+func (l *raftLog) carryAppends(ctx context.Context, p *peer, envelope protocol.Mail) {
+	for {
+		select {
+		case first := <-p.appends:
+			batch := fillBatch(first, p.appends)
+			if deliver(ctx, l.bulk, p.Address, envelope, batch) != nil {
+				for len(p.appends) > 0 {
+					batch = append(batch, <-p.appends)
+				}
+				_ = l.post(ctx, func() { l.node.raft.ReportUnreachable(p.ID) })
+			}
+			p.undelivered.Add(-int64(len(batch)))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func fillBatch(first *raftpb.Message, queue chan *raftpb.Message) []*raftpb.Message {
+	batch := []*raftpb.Message{first}
+	for size := proto.Size(first); len(queue) > 0 && size < messageBytes; {
+		batch = append(batch, <-queue)
+		size += proto.Size(batch[len(batch)-1])
+	}
+	return batch
+}
+
+func (l *raftLog) carry(ctx context.Context, p *peer, envelope protocol.Mail) {
+	for {
+		err := l.carryUntilFailure(ctx, p, envelope)
+		wasUp := p.up.Swap(false)
+		if l.post(ctx, func() { l.node.peerFailed(p, wasUp, err) }) != nil {
+			return
+		}
+		for len(p.queue) > 0 {
+			<-p.queue
+		}
+		if !wasUp && !pause(ctx, redialPause) {
+			return
+		}
+	}
+}
+
+func (l *raftLog) carryUntilFailure(ctx context.Context, p *peer, envelope protocol.Mail) error {
+	broken, err := l.pool.Connect(ctx, p.Address)
+	if err != nil {
+		return err
+	}
+	// The first mail is empty, and only proves that the right member is there.
+	for batch := []*raftpb.Message(nil); ; {
+		if err := deliver(ctx, l.pool, p.Address, envelope, batch); err != nil {
+			return err
+		}
+		p.up.Store(true)
+		select {
+		case first := <-p.queue:
+			batch = fillBatch(first, p.queue)
+		case <-broken:
+			return fmt.Errorf("the connection to %s broke", p.Address)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func deliver(ctx context.Context, pool *rpc.Pool, address string, mail protocol.Mail, messages []*raftpb.Message) error {
+	for _, m := range messages {
+		data, err := proto.Marshal(m)
+		if err != nil {
+			return err
+		}
+		mail.Messages = append(mail.Messages, string(data))
+	}
+	_, err := pool.CallAddress(ctx, address, &mail)
+	return err
+}
+
+func (n *node) peerFailed(p *peer, wasUp bool, err error) {
+	if n.failure != nil {
+		return
+	}
+	n.raft.ReportUnreachable(p.ID)
+	if wasUp {
+		p.suspicions = suspicionsPerBreak
+	}
+	if p.suspicions > 0 {
+		p.suspicions--
+		n.leaderLost(p.ID)
+	}
+	p.stranger = protocol.Refused(err, protocol.Stranger)
+	strangers := 0
+	for _, other := range n.peers {
+		if other.stranger && !other.up.Load() {
+			strangers++
+		}
+	}
+	if strangers >= n.quorum() {
+		n.giveUp(fmt.Errorf("%s belongs to another group than the one at these addresses; start this member with its own directory", n.options.Disk))
+	}
+	if protocol.Refused(err, protocol.Expelled) {
+		n.giveUp(fmt.Errorf("this member has been replaced, so %s is out of date for good; it can be deleted", n.options.Disk))
+	}
+}
+
+// receive takes in another member's mail.
+func (l *raftLog) receive(ctx context.Context, mail *protocol.Mail) error {
+	switch v := l.view.Load(); {
+	case v.group != 0 && v.group != mail.Group:
+		return protocol.Refuse(protocol.Stranger, "%s is of another group", l.Address)
+	case slices.Contains(v.roster.Removed, mail.From.ID):
+		return protocol.Refuse(protocol.Expelled, "the sender has been replaced")
+	case mail.To != l.id:
+		// This is what keeps an emptied member from voting as its old self.
+		return protocol.Refuse(protocol.Busy, "%s is no longer that member", l.Address)
+	case v.failed:
+		return protocol.Refuse(protocol.Busy, "%s takes no part in its group", l.Address)
+	}
+	messages := make([]*raftpb.Message, len(mail.Messages))
+	for i, data := range mail.Messages {
+		m := &raftpb.Message{}
+		if err := proto.Unmarshal([]byte(data), m); err != nil {
+			return protocol.Refuse(protocol.Invalid, "%v", err)
+		}
+		if messages[i] = m; m.GetType() == raftpb.MsgSnap {
+			if err := l.fetchSnapshot(ctx, mail, m.GetSnapshot().GetMetadata().GetIndex()); err != nil {
+				return err
+			}
+		}
+	}
+	return l.post(ctx, func() { l.node.step(mail, messages) })
+}
+
+func (n *node) step(mail *protocol.Mail, messages []*raftpb.Message) {
+	if n.failure == nil && n.identity.GroupID == 0 {
+		n.joinGroup(mail.Group)
+	}
+	if n.failure != nil || n.identity.GroupID != mail.Group || slices.Contains(n.roster.Removed, mail.From.ID) {
+		return
+	}
+	n.meet(mail.From)
+	for _, m := range messages {
+		last, _ := n.storage.LastIndex()
+		if m.GetType() == raftpb.MsgHeartbeat && m.GetTerm() >= n.raft.BasicStatus().GetTerm() && m.GetCommit() > last {
+			n.giveUp(fmt.Errorf("%s lacks entries that this member had confirmed, so it is an old copy; start the member with an empty directory and --replace %s", n.options.Disk, n.Address))
+			return
+		}
+		_ = n.raft.Step(m) // It fails only for a sender that has no seat.
+	}
+}

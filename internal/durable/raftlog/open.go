@@ -1,0 +1,123 @@
+package raftlog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"slices"
+	"strings"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"shardkv/internal/durable/wal"
+	"shardkv/internal/protocol"
+	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
+)
+
+// open reads a member's disk. Unless that is new, it writes nothing.
+func open(options Options, member replica.Member) (*raftLog, error) {
+	options.Members = slices.Sorted(slices.Values(options.Members))
+	options.SnapshotBytes = cmp.Or(options.SnapshotBytes, defaultSnapshotBytes)
+	if len(options.Members) == 0 {
+		options.Members = []string{member.Address}
+	}
+	if !slices.Contains(options.Members, member.Address) {
+		return nil, fmt.Errorf("this member's address, %s, is not among --members; add it, or name it with --advertise", member.Address)
+	}
+	contents, err := options.Disk.Load()
+	if err != nil {
+		return nil, err
+	}
+	wanted := wal.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Ring: member.Ring, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
+	if contents.Identity.MemberID == 0 {
+		contents.Identity, err = wanted, options.Disk.SetIdentity(wanted)
+	} else if was := contents.Identity.Ring; was != wanted.Ring && was != 0 && wanted.Ring != 0 {
+		err = fmt.Errorf("the ring file has changed since %s was written, so keys would be looked for in the wrong places; put back its shard names and virtual_nodes", options.Disk)
+	} else if !sameMember(contents.Identity, wanted) {
+		err = fmt.Errorf("%s belongs to %s, not to %s; start that one with it, or give this one a directory of its own", options.Disk, describe(contents.Identity), describe(wanted))
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	l := &raftLog{Member: member, options: options, id: contents.Identity.MemberID, inbox: make(chan func(), inboxLength)}
+	l.life, l.stop = context.WithCancel(context.Background())
+	l.pool, l.bulk = rpc.NewPool(member.Network), rpc.NewPool(member.Network)
+	l.lastProposal.Store(protocol.NewID()) // so that no earlier process's entry is taken for ours
+	l.node = &node{raftLog: l, identity: contents.Identity, waiting: map[uint64]proposal{}, peers: map[uint64]*peer{}}
+	if err := l.node.load(contents); err != nil {
+		l.Close()
+		return nil, err
+	}
+	l.node.publish()
+	return l, nil
+}
+
+// roleOnRing is a role as messages name it, and as members compare it.
+func roleOnRing(role string, ring uint64) string {
+	if ring == 0 {
+		return role
+	}
+	return fmt.Sprintf("%s (ring %x)", role, ring)
+}
+
+func onRing(role string) bool { return strings.Contains(role, "(ring ") }
+
+// sameMember lets a lone program move to another address, unless the address is its name.
+func sameMember(a, b wal.Identity) bool {
+	return a.Role == b.Role && a.Ring == b.Ring && a.Name == b.Name && a.Size == b.Size && (a.Size == 1 || a.Address == b.Address)
+}
+
+func describe(identity wal.Identity) string {
+	role := roleOnRing(identity.Role, identity.Ring)
+	program := "a " + role
+	if identity.Name != "" {
+		program = fmt.Sprintf("the %s %s", role, identity.Name)
+	}
+	if identity.Size == 1 {
+		return program
+	}
+	return fmt.Sprintf("member %s of %s (a group of %d)", identity.Address, program, identity.Size)
+}
+
+// load brings the Machine and the Raft node to where the disk left them.
+func (n *node) load(contents wal.Contents) (err error) {
+	n.storage = raft.NewMemoryStorage()
+	if contents.Snapshot > 0 {
+		if err := n.restore(contents.Snapshot); err != nil {
+			return err
+		}
+	}
+	entries := make([]*raftpb.Entry, len(contents.Entries))
+	for i, e := range contents.Entries {
+		entries[i] = &raftpb.Entry{Index: &e.Index, Term: &e.Term, Type: raftpb.EntryType(e.Kind).Enum(), Data: e.Data}
+	}
+	n.hard = contents.State
+	last := contents.Snapshot + uint64(len(entries))
+	if n.hard.Commit = max(n.hard.Commit, contents.Snapshot); n.alone() {
+		n.hard.Commit = last // The commit index is saved lazily, and one disk is the quorum.
+	}
+	if n.hard.Commit > last {
+		return fmt.Errorf("%s is damaged: its log ends before what was committed; restore a backup, or replace this member", n.options.Disk)
+	}
+	if err := n.storage.Append(entries); err != nil {
+		return err
+	}
+	if err := n.storage.SetHardState(&raftpb.HardState{Term: new(n.hard.Term), Vote: new(n.hard.Vote), Commit: new(n.hard.Commit)}); err != nil {
+		return err
+	}
+	n.raft, err = raft.NewRawNode(&raft.Config{
+		ID: n.id, Storage: n.storage, Applied: n.hard.Commit,
+		ElectionTick: electionTicks, HeartbeatTick: 1, PreVote: true, CheckQuorum: true,
+		MaxSizePerMsg: messageBytes, MaxInflightMsgs: peerQueueLength / 2, MaxInflightBytes: inflightBytes,
+		DisableProposalForwarding: true, StepDownOnRemoval: true, Logger: &raft.DefaultLogger{Logger: log.New(io.Discard, "", 0)},
+	})
+	if err != nil {
+		return err
+	}
+	return n.apply(entries[:n.hard.Commit-contents.Snapshot])
+}

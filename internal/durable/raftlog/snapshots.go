@@ -1,0 +1,236 @@
+package raftlog
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+
+	"shardkv/internal/durable/wal"
+	"shardkv/internal/protocol"
+)
+
+const (
+	pieceBytes    = 256 << 10
+	entryOverhead = 64 // what an entry costs beyond its data
+	// Dropping the log holds up the loop, so past this size it stays a sixteenth of the state.
+	longLogBytes  = 128 << 20
+	snapshotRetry = time.Second
+)
+
+// snapshots decides when the next one is taken: once the log has grown as large
+// as the last one. That bounds the log, the restart time and the cost per write.
+type snapshots struct {
+	index           uint64 // of the current one
+	bytes, logBytes int    // its size, and the log's growth since
+	saves           int    // since then
+	wanted, writing bool
+	sending         int
+}
+
+func entryBytes(e *raftpb.Entry) int { return len(e.GetData()) + entryOverhead }
+
+func (n *node) snapshotIfDue() {
+	s := &n.snapshots
+	threshold := max(n.options.SnapshotBytes, min(s.bytes, max(longLogBytes, s.bytes/16)))
+	if s.sending > 0 {
+		threshold *= 4 // A new one would delete the one that is being fetched.
+	}
+	// A lone small entry takes a whole sector, which counts once that adds up.
+	long := s.logBytes >= threshold || s.saves*wal.SectorSize >= max(threshold, defaultSnapshotBytes)
+	if s.writing || n.applied <= s.index || !s.wanted && !long {
+		return
+	}
+	s.writing, s.wanted, s.logBytes, s.saves = true, false, 0, 0
+	header := &protocol.SnapshotHeader{Index: n.applied, Term: n.appliedTerm, Roster: n.roster}
+	records := n.Machine.Snapshot()
+	n.running.Go(func() {
+		size, err := n.writeSnapshot(header, records)
+		if err != nil && n.life.Err() == nil {
+			n.Logger.Warn(fmt.Sprintf("cannot write a snapshot to %s, so the log grows: %v", n.options.Disk, err), "event", "snapshot-failed")
+			pause(n.life, 10*snapshotRetry)
+		}
+		_ = n.post(n.life, func() {
+			s.writing, s.wanted = false, s.wanted || err != nil
+			if err == nil && n.failure == nil && header.Index > s.index {
+				if err := n.compact(header, size); err != nil {
+					n.breakDown(err)
+				}
+			}
+		})
+	})
+}
+
+// pause waits for d, and reports whether ctx has lasted.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (l *raftLog) writeSnapshot(header *protocol.SnapshotHeader, records iter.Seq[protocol.Message]) (size int, err error) {
+	err = l.options.Disk.WriteSnapshot(header.Index, func(w io.Writer) error {
+		size, err = writeRecords(l.life, w, header, records)
+		return err
+	})
+	return size, err
+}
+
+// compact drops the log behind a snapshot. A little stays in memory, so that a
+// follower just behind is not sent the whole snapshot.
+func (n *node) compact(header *protocol.SnapshotHeader, size int) error {
+	if err := n.options.Disk.UseSnapshot(n.hard, header.Index, true); err != nil {
+		return err
+	}
+	n.snapshots.index, n.snapshots.bytes = header.Index, size
+	n.Logger.Debug(fmt.Sprintf("took a snapshot of %d bytes at entry %d", size, header.Index), "event", "snapshot-taken")
+	if _, err := n.storage.CreateSnapshot(header.Index, confState(header.Roster), nil); err != nil {
+		return err
+	}
+	first, _ := n.storage.FirstIndex()
+	entries, err := n.storage.Entries(first, header.Index+1, math.MaxUint64)
+	kept, needed := 0, n.slowestFollower()
+	for _, e := range slices.Backward(entries) {
+		limit := n.options.SnapshotBytes / 4
+		if e.GetIndex() > needed {
+			limit = 4 * max(n.options.SnapshotBytes, size)
+		}
+		if kept += entryBytes(e); kept > limit || n.alone() {
+			return n.storage.Compact(e.GetIndex())
+		}
+	}
+	return err
+}
+
+// slowestFollower returns the index that every follower that is up has, or is
+// being sent. One that is loading a snapshot must find the log after it still there.
+func (n *node) slowestFollower() uint64 {
+	slowest := n.applied
+	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		if p := n.peers[id]; p != nil && p.up.Load() && n.leadingTerm != 0 {
+			slowest = min(slowest, max(progress.Next-1, progress.PendingSnapshot))
+		}
+	})
+	return slowest
+}
+
+// restore loads a stored snapshot into the Machine and into Raft's storage.
+func (n *node) restore(index uint64) error {
+	file, err := n.options.Disk.OpenSnapshot(index)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	reader := &recordReader{from: bufio.NewReader(file)}
+	defer context.AfterFunc(n.life, func() { file.Close() })() // so that a stop need not wait for the rest
+	header, err := reader.header(index)
+	if err == nil {
+		err = n.Machine.Restore(reader.records())
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged: snapshot %d: %w; restore a backup, or replace this member", n.options.Disk, index, err)
+	}
+	n.roster, n.applied, n.appliedTerm = header.Roster, index, header.Term
+	n.snapshots.index, n.snapshots.bytes, n.snapshots.logBytes = index, reader.size, 0
+	return n.storage.ApplySnapshot(&raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: &index, Term: &header.Term, ConfState: confState(header.Roster)}})
+}
+
+// install replaces everything with a snapshot fetched from the leader.
+func (n *node) install(index uint64) error {
+	if err := n.restore(index); err != nil {
+		return err
+	}
+	if index > 1 {
+		n.Logger.Info(fmt.Sprintf("caught up to entry %d from the leader's snapshot of %d bytes", index, n.snapshots.bytes), "event", "snapshot-installed")
+	}
+	n.meetRoster()
+	state := n.hard
+	state.Commit = index // Any entries after it are not saved yet.
+	return n.options.Disk.UseSnapshot(state, index, false)
+}
+
+// sendSnapshot only announces the snapshot. The call lasts while the follower
+// fetches it, beside the peer's other mail.
+func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
+	n.snapshots.sending++
+	envelope := n.envelope(p.ID)
+	seated := slices.Contains(m.GetSnapshot().GetMetadata().GetConfState().GetVoters(), p.ID)
+	n.running.Go(func() {
+		outcome := raft.SnapshotFinish
+		if !seated || deliver(n.life, n.bulk, p.Address, envelope, []*raftpb.Message{m}) != nil {
+			outcome = raft.SnapshotFailure
+		}
+		_ = n.post(n.life, func() {
+			n.snapshots.sending--
+			n.raft.ReportSnapshot(p.ID, outcome)
+		})
+	})
+}
+
+// fetchSnapshot copies the sender's snapshot to this disk, checking it on the way.
+func (l *raftLog) fetchSnapshot(ctx context.Context, from *protocol.Mail, index uint64) error {
+	if !l.fetching.CompareAndSwap(false, true) {
+		return protocol.Refuse(protocol.Busy, "a snapshot is being fetched already")
+	}
+	defer l.fetching.Store(false)
+	remote := &remoteSnapshot{ctx: ctx, log: l, address: from.From.Address, next: protocol.FetchSnapshot{Group: from.Group, Index: index}}
+	err := l.options.Disk.WriteSnapshot(index, func(w io.Writer) error {
+		return (&recordReader{from: io.TeeReader(remote, w)}).verify(index)
+	})
+	if err != nil && ctx.Err() == nil {
+		l.Logger.Warn(fmt.Sprintf("cannot fetch a snapshot from %s: %v", from.From.Address, err), "event", "snapshot-failed")
+		pause(l.life, snapshotRetry/4)
+	}
+	return err
+}
+
+type remoteSnapshot struct {
+	ctx     context.Context
+	log     *raftLog
+	address string
+	next    protocol.FetchSnapshot
+	unread  string
+}
+
+func (r *remoteSnapshot) Read(p []byte) (int, error) {
+	if r.unread == "" {
+		piece, err := protocol.Expect[*protocol.SnapshotPiece](r.log.bulk.CallAddress(r.ctx, r.address, new(r.next)))
+		if err != nil {
+			return 0, err
+		}
+		if piece.Data == "" {
+			return 0, io.EOF
+		}
+		r.unread = piece.Data
+		r.next.Offset += uint64(len(piece.Data))
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+func (l *raftLog) snapshotPiece(r *protocol.FetchSnapshot) (protocol.Message, error) {
+	if r.Group != l.view.Load().group {
+		return nil, protocol.Refuse(protocol.Stranger, "%s is of another group", l.Address)
+	}
+	file, err := l.options.Disk.OpenSnapshot(r.Index)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	_, err = file.Seek(int64(r.Offset), io.SeekStart)
+	data, readErr := io.ReadAll(io.LimitReader(file, pieceBytes))
+	return &protocol.SnapshotPiece{Data: string(data)}, errors.Join(err, readErr)
+}

@@ -1,0 +1,65 @@
+// Package storage turns a program's --data-dir into the log of its server or
+// controller.
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"shardkv/internal/durable/raftlog"
+	"shardkv/internal/durable/wal"
+	"shardkv/internal/replica"
+)
+
+// Options say where a member keeps its data, and with whom. The zero Options
+// keep it in memory.
+type Options struct {
+	Dir     string
+	Members []string // of its group, itself too; none for a lone member
+	Replace string   // the dead member whose place it takes
+}
+
+// Open locks the directory. Call release once the log's user has closed.
+// onFailure hears, at any time, that this member can never take part.
+func Open(options Options, onFailure func(error)) (log replica.Opener, release func() error, err error) {
+	directory, err := wal.Open(options.Dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	log = raftlog.Opener(raftlog.Options{Disk: directory, Members: options.Members, Replace: options.Replace, OnFailure: onFailure})
+	return log, directory.Close, nil
+}
+
+// Run runs a program of one member, whose log is nil if it has no directory. If
+// the member can never take part, Run cancels the program and returns why.
+func Run(ctx context.Context, options Options, program func(context.Context, replica.Opener) error) error {
+	if options.Dir == "" {
+		return program(ctx, nil)
+	}
+	ctx, fail := WithFailure(ctx)
+	defer fail(nil)
+	log, release, err := Open(options, fail)
+	if err != nil {
+		return err
+	}
+	err = program(ctx, log)
+	return cmp.Or(Failure(ctx), err, release())
+}
+
+// A failure is a cause of cancellation that is not a request to stop.
+type failure struct{ reason error }
+
+func (f failure) Error() string { return "a member failed" }
+
+// WithFailure returns a context that fail cancels; with nil, for no failure.
+func WithFailure(parent context.Context) (ctx context.Context, fail func(reason error)) {
+	ctx, cancel := context.WithCancelCause(parent)
+	return ctx, func(reason error) { cancel(failure{reason}) }
+}
+
+// Failure returns the reason that ended ctx, or nil if no member has failed.
+func Failure(ctx context.Context) error {
+	cause, _ := errors.AsType[failure](context.Cause(ctx))
+	return cause.reason
+}

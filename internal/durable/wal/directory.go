@@ -1,0 +1,128 @@
+package wal
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// A Directory is a Disk in the file system. docs/format.md describes its files.
+type Directory struct {
+	background sync.WaitGroup // preparing segments, and freeing deleted files
+
+	path string
+	dir  *os.File // holds the lock
+	log  *log
+
+	// tidy deletes what a crash left behind. It waits for the first write,
+	// because until then the caller may yet refuse the directory.
+	tidy func()
+}
+
+var _ Disk = (*Directory)(nil)
+
+// Open locks and checks a data directory, and creates one if path is missing or
+// empty. It changes no other, whether it accepts it or not.
+func Open(path string) (*Directory, error) {
+	d := &Directory{path: path}
+	if err := d.open(); err != nil {
+		d.Close()
+		return nil, d.refuse(err)
+	}
+	return d, nil
+}
+
+func (d *Directory) open() (err error) {
+	if err := makeDirectory(d.path); err != nil {
+		return err
+	}
+	if d.dir, err = os.Open(d.path); err != nil {
+		return err
+	}
+	if err := lock(d.dir); err != nil {
+		return err
+	}
+	if err := d.checkOrCreate(); err != nil {
+		return err
+	}
+	contents, l, err := d.load()
+	if err != nil {
+		return err
+	}
+	d.log, d.tidy = l, sync.OnceFunc(func() { d.removeStrays(contents.Snapshot) })
+	// A killed process may have written what it never synced, and the caller
+	// will take all that it loads for durable.
+	for _, s := range l.segments {
+		if err := syncPath(d.file(s.name())); err != nil {
+			return err
+		}
+	}
+	return d.dir.Sync()
+}
+
+// Load implements Disk.
+func (d *Directory) Load() (Contents, error) {
+	if d.log.upcoming != nil {
+		_, _ = d.log.upcoming() // It may be renaming a file.
+	}
+	contents, _, err := d.load()
+	if err != nil {
+		return Contents{}, d.refuse(err)
+	}
+	return contents, nil
+}
+
+// SetIdentity implements Disk.
+func (d *Directory) SetIdentity(identity Identity) error {
+	if err := d.beginWrite(); err != nil {
+		return err
+	}
+	d.log.head.Identity = identity
+	return d.log.write(nil)
+}
+
+// Append implements Disk.
+func (d *Directory) Append(state HardState, entries []Entry) error {
+	if err := d.beginWrite(); err != nil {
+		return err
+	}
+	return d.log.append(state, entries)
+}
+
+// UseSnapshot implements Disk.
+func (d *Directory) UseSnapshot(state HardState, index uint64, keepLater bool) error {
+	if err := d.beginWrite(); err != nil {
+		return err
+	}
+	if _, err := os.Stat(d.file(snapshotName(index))); err != nil {
+		return err
+	}
+	if err := d.log.compact(state, index, keepLater); err != nil {
+		return err
+	}
+	d.removeSnapshotsBefore(index)
+	return nil
+}
+
+func (d *Directory) beginWrite() error {
+	d.tidy()
+	return d.log.failure
+}
+
+func (d *Directory) file(name string) string { return filepath.Join(d.path, name) }
+
+// String returns the directory's path.
+func (d *Directory) String() string { return d.path }
+
+// Close releases the directory.
+func (d *Directory) Close() (err error) {
+	d.background.Wait()
+	if d.log != nil {
+		d.log.close()
+	}
+	if d.dir != nil {
+		err = errors.Join(unlock(d.dir), d.dir.Close())
+	}
+	return err
+}

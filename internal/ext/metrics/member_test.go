@@ -1,0 +1,96 @@
+package metrics
+
+import (
+	"context"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+)
+
+func get(m *Member, path string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	m.Routes().ServeHTTP(w, httptest.NewRequest("GET", path, nil))
+	return w
+}
+
+// member answers as a server in the given condition, and holds no key.
+func member(event protocol.Event, serving bool) rpc.Handler {
+	return func(_ context.Context, request protocol.Message) (protocol.Message, error) {
+		switch request.(type) {
+		case *protocol.Inspect:
+			return &protocol.Vitals{Name: "a", Serving: serving}, nil
+		case *protocol.Watch:
+			return &event, nil
+		}
+		return nil, protocol.Refuse(protocol.NotHeld, "it is elsewhere")
+	}
+}
+
+func TestHealthTellsAProbe(t *testing.T) {
+	m := NewMember(Server)
+	for _, c := range []struct {
+		handler rpc.Handler
+		code    int
+		body    string
+	}{
+		{nil, 503, `{"status":"starting","role":"","term":0,"leader":""}`},
+		{member(protocol.Event{Term: 2, Role: protocol.Candidate, ReadOnly: true}, true), 503, `{"status":"leaderless","name":"a","role":"candidate","term":2,"leader":""}`},
+		{member(protocol.Event{Term: 3, Role: protocol.Follower, Leader: "b:1", ReadOnly: true}, true), 200, `{"status":"ok","name":"a","role":"follower","term":3,"leader":"b:1"}`},
+		{member(protocol.Event{Term: 4, Role: protocol.Leader, Leader: "a:1"}, false), 503, `{"status":"waiting","name":"a","role":"leader","term":4,"leader":"a:1"}`},
+		{member(protocol.Event{Term: 4, Role: protocol.Leader, Leader: "a:1", ReadOnly: true}, true), 503, `{"status":"read-only","name":"a","role":"leader","term":4,"leader":"a:1"}`},
+	} {
+		if c.handler != nil {
+			m.Around(c.handler)
+		}
+		w := get(m, HealthPath)
+		assert.Equal(t, c.code, w.Code, c.body)
+		assert.JSONEq(t, c.body, w.Body.String())
+		assert.Equal(t, 200, get(m, Path).Code)
+	}
+}
+
+func TestRefusalsAreCounted(t *testing.T) {
+	m := NewMember(Server)
+	handle := m.Around(member(protocol.Event{}, true))
+	for _, request := range []protocol.Message{&protocol.Read{}, &protocol.Read{}, &protocol.Join{}} {
+		_, err := handle(t.Context(), request)
+		assert.True(t, protocol.Refused(err, protocol.NotHeld))
+	}
+	scraped := get(m, Path).Body.String()
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="read",outcome="redirected"} 2`)
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="other",outcome="redirected"} 1`)
+}
+
+func TestABundleCountsAsItsCallsUnlessTheyWillComeAgain(t *testing.T) {
+	m, bundle := NewMember(Server), &protocol.Read{Bundled: true, Keys: []string{"a", "b", "c"}}
+	for _, outcome := range []error{nil, protocol.Refuse(protocol.Frozen, "")} {
+		_, err := m.Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, outcome })(t.Context(), bundle)
+		assert.Equal(t, outcome, err)
+	}
+	m.Around(member(protocol.Event{}, true))
+	scraped := get(m, Path).Body.String()
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="read",outcome="ok"} 3`)
+	assert.Contains(t, scraped, `shardkv_requests_total{kind="read",outcome="unavailable"} 0`)
+}
+
+// meteredRead has a nil context, so that the middleware cannot use one.
+func meteredRead() func() {
+	var ctx context.Context
+	handle := NewMember(Server).Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, nil })
+	request := &protocol.Read{}
+	return func() { _, _ = handle(ctx, request) }
+}
+
+func TestMeteringAllocatesNothing(t *testing.T) {
+	assert.Zero(t, testing.AllocsPerRun(100, meteredRead()))
+}
+
+func BenchmarkMetering(b *testing.B) {
+	for read := meteredRead(); b.Loop(); {
+		read()
+	}
+}

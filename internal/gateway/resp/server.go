@@ -1,0 +1,120 @@
+// Package resp serves a cluster to Redis clients, in RESP2 and RESP3. It only
+// translates: routing, retries and atomicity are the client package's.
+//
+// A command goes from the parser to its connection's session, which answers it
+// or makes a job of it. The pipeline runs jobs side by side, gathers GETs and
+// SETs into batches, and puts the replies in the outbox in order.
+package resp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"shardkv/client"
+	"shardkv/internal/ext/metrics"
+	"shardkv/internal/security/token"
+)
+
+// Options configure a Server. Only Token may be left out.
+type Options struct {
+	Client  *client.ShardKvClient // the caller closes it, after the Server
+	Logger  *slog.Logger
+	Metrics *metrics.Router
+	Token   *token.Token // the password
+}
+
+// A Server answers the Redis clients that connect to one listener.
+type Server struct {
+	kv       *client.ShardKvClient
+	log      *slog.Logger
+	token    *token.Token
+	commands commandTable
+	timeouts timeouts
+	crew     crew
+	shared   atomic.Int64 // the bytes that connections hold beyond their private ones
+
+	open          context.Context // ends when no more commands are to be read
+	drain, cutOff context.CancelFunc
+	closeListener func() error
+	running       sync.WaitGroup
+}
+
+// Serve starts answering on listener, which the Server now owns.
+func Serve(listener net.Listener, options Options) *Server {
+	s := &Server{
+		kv: options.Client, log: options.Logger, token: options.Token,
+		commands: newCommandTable(options.Metrics), closeListener: sync.OnceValue(listener.Close),
+	}
+	life, cutOff := context.WithCancel(context.Background())
+	s.cutOff, s.timeouts.life = cutOff, life
+	s.open, s.drain = context.WithCancel(life)
+	s.running.Go(func() { s.accept(life, listener) })
+	return s
+}
+
+// Shutdown stops accepting, answers the commands already read, and closes every
+// connection. If ctx ends first, it cuts off the rest and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.cutOff()
+	s.drain()
+	err := s.closeListener()
+	spare := context.AfterFunc(ctx, s.cutOff)
+	s.running.Wait()
+	s.crew.close()
+	if !spare() {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Close drops every connection, and waits for its commands to return.
+func (s *Server) Close() error {
+	s.cutOff()
+	return s.Shutdown(context.Background())
+}
+
+func (s *Server) accept(life context.Context, listener net.Listener) {
+	places := semaphore.NewWeighted(maxConnections)
+	for id := int64(1); places.Acquire(s.open, 1) == nil; id++ {
+		conn, err := listener.Accept()
+		if err != nil {
+			places.Release(1)
+			s.waitOut(err)
+			continue
+		}
+		s.running.Go(func() {
+			defer places.Release(1)
+			if err := s.serve(life, conn, id); err != nil && life.Err() == nil && !ordinary(err) {
+				s.log.Warn(fmt.Sprintf("closed the Redis connection from %s: %v", conn.RemoteAddr(), err), "event", "connection-dropped")
+			}
+		})
+	}
+}
+
+// waitOut pauses after a failed Accept, which usually means too many open files.
+func (s *Server) waitOut(err error) {
+	if s.open.Err() != nil {
+		return
+	}
+	s.log.Warn(fmt.Sprintf("cannot accept a Redis connection: %v", err), "event", "accept-failed")
+	select {
+	case <-time.After(time.Second):
+	case <-s.open.Done():
+	}
+}
+
+// ordinary reports whether err is only one side leaving, which is no news.
+func ordinary(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}

@@ -1,0 +1,117 @@
+// Package router gives a cluster one address, for HTTP and for the Redis
+// protocol. It keeps no data, and leaves routing and retries to its client, so
+// any number of routers can run side by side.
+package router
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"shardkv/client"
+	"shardkv/internal/ext/metrics"
+	"shardkv/internal/gateway/resp"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/token"
+)
+
+// Options configure a router. Only Client is required.
+type Options struct {
+	Listen string // the PORT or HOST:PORT for HTTP; empty for none
+	Resp   string // the same for the Redis protocol
+
+	Client *client.ShardKvClient // the caller closes it, after the router
+	Logger *slog.Logger
+
+	Token        *token.Token // what callers must show, on both ports
+	TLS, RespTLS *tls.Config  // nil for a plain port
+
+	// Timeout is how long an HTTP request waits for the cluster, or for a caller
+	// that has stalled. Zero means 10 s.
+	Timeout time.Duration
+}
+
+// A frontEnd serves one protocol on one listener.
+type frontEnd interface {
+	Shutdown(context.Context) error
+	Close() error
+}
+
+// A Router serves until Shutdown or Close.
+type Router struct {
+	addr, respAddr string
+	frontEnds      []frontEnd
+}
+
+// Start returns once the router listens.
+func Start(options Options) (*Router, error) {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
+	r, meters := &Router{}, metrics.NewRouter()
+	if options.Listen != "" {
+		listener, err := listen(options.Listen, "HTTP", options.TLS)
+		if err != nil {
+			return nil, err
+		}
+		r.addr = listener.Addr().String()
+		r.frontEnds = append(r.frontEnds, serveHTTP(listener, options, meters))
+	}
+	if options.Resp != "" {
+		listener, err := listen(options.Resp, "the Redis protocol", options.RespTLS)
+		if err != nil {
+			r.Close()
+			return nil, err
+		}
+		r.respAddr = listener.Addr().String()
+		r.frontEnds = append(r.frontEnds, resp.Serve(listener, resp.Options{
+			Client: options.Client, Logger: options.Logger, Metrics: meters, Token: options.Token,
+		}))
+	}
+	return r, nil
+}
+
+func listen(text, protocol string, secure *tls.Config) (net.Listener, error) {
+	addr, err := rpc.ParseAddress(text)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for %s on %s (%s); choose another address", protocol, addr, rpc.Reason(err))
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	return listener, nil
+}
+
+// Addr returns the address that serves HTTP, or "".
+func (r *Router) Addr() string { return r.addr }
+
+// RespAddr returns the address that serves the Redis protocol, or "".
+func (r *Router) RespAddr() string { return r.respAddr }
+
+// Shutdown takes no more connections, and answers the requests under way. If
+// ctx ends first it cuts them off, and returns an error.
+func (r *Router) Shutdown(ctx context.Context) error {
+	var draining errgroup.Group
+	for _, f := range r.frontEnds {
+		draining.Go(func() error { return f.Shutdown(ctx) })
+	}
+	err := draining.Wait()
+	return cmp.Or(err, r.Close())
+}
+
+// Close drops every connection at once.
+func (r *Router) Close() (err error) {
+	for _, f := range r.frontEnds {
+		err = cmp.Or(err, f.Close())
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package router
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"shardkv/client"
+	"shardkv/common"
+	"shardkv/internal/ext/metrics"
+	"shardkv/internal/security/token"
+)
+
+const (
+	scanPath = "/v1/keys"
+	keysPath = scanPath + "/"
+)
+
+// A handler answers HTTP requests. It does without http.ServeMux, which would
+// redirect a key that holds "//" or "..".
+type handler struct {
+	life    context.Context
+	kv      *client.ShardKvClient
+	logger  *slog.Logger
+	timeout time.Duration
+	hosts   hostGuard
+	token   *token.Token
+	scrape  http.Handler
+	meters  requestMeters
+	budget  budget
+	health  healthCheck
+}
+
+// requestMeters has a meter for each kind of request.
+type requestMeters struct{ get, put, delete, scan, other *metrics.Meter }
+
+func newHandler(life context.Context, bound net.Addr, options Options, m *metrics.Router) *handler {
+	meter := func(kind string) *metrics.Meter { return m.Meter("http", kind) }
+	return &handler{
+		life: life, kv: options.Client, logger: options.Logger, timeout: options.Timeout,
+		hosts: newHostGuard(options.Listen, bound), token: options.Token, budget: newBudget(),
+		scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("other")},
+	}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	began, outcome := time.Now(), metrics.OK
+	defuse(w.Header())
+	x := exchange{w: w, r: r, timeout: h.timeout}
+	if err := h.route(x); err != nil {
+		p := asProblem(err)
+		h.logger.Debug("refused a request", "method", r.Method, "status", p.Status, "detail", p.Detail, "event", "refused")
+		x.sendProblem(p)
+		outcome = p.outcome()
+	}
+	h.meters.of(r).Record(outcome, began)
+}
+
+func (m requestMeters) of(r *http.Request) *metrics.Meter {
+	switch {
+	case r.URL.Path == scanPath:
+		return m.scan
+	case !strings.HasPrefix(r.URL.Path, keysPath):
+	case isRead(r):
+		return m.get
+	case r.Method == http.MethodPut:
+		return m.put
+	case r.Method == http.MethodDelete:
+		return m.delete
+	}
+	return m.other
+}
+
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func (h *handler) route(x exchange) error {
+	path := x.r.URL.Path
+	if err := h.hosts.check(x.r.Host); err != nil {
+		return err
+	}
+	if path != metrics.HealthPath { // A probe has no token.
+		if err := h.authorize(x); err != nil {
+			return err
+		}
+	}
+	if key, ok := strings.CutPrefix(path, keysPath); ok {
+		return h.routeKey(x, key)
+	}
+	switch {
+	case path != scanPath && path != metrics.HealthPath && path != metrics.Path:
+		return refuse(http.StatusNotFound, "no route for %.80q; use %s{key}, %s, %s or %s", path, keysPath, scanPath, metrics.HealthPath, metrics.Path)
+	case !isRead(x.r):
+		return notAllowed(x, "GET, HEAD")
+	case path == scanPath:
+		return h.scan(x)
+	case path == metrics.Path:
+		h.scrape.ServeHTTP(x.w, x.r)
+	default:
+		x.sendJSON(http.StatusOK, "application/json", h.health.report(h.life, h.kv).encode())
+	}
+	return nil
+}
+
+func (h *handler) routeKey(x exchange, key string) error {
+	var serve func(exchange, string, preconditions) error
+	switch x.r.Method {
+	case http.MethodGet, http.MethodHead:
+		serve = h.get
+	case http.MethodPut:
+		serve = h.put
+	case http.MethodDelete:
+		serve = h.delete
+	default:
+		return notAllowed(x, "GET, HEAD, PUT, DELETE")
+	}
+	if key == "" {
+		return refuse(http.StatusBadRequest, "the key is empty; put it after %s", keysPath)
+	}
+	if len(key) > common.MaxKeyBytes {
+		return refuse(http.StatusRequestURITooLong, "a key of %d bytes is over the limit of %d; use a shorter one", len(key), common.MaxKeyBytes)
+	}
+	conditions, err := parsePreconditions(x.r.Header)
+	if err != nil {
+		return err
+	}
+	return serve(x, key, conditions)
+}
+
+func notAllowed(x exchange, allowed string) error {
+	x.w.Header().Set("Allow", allowed)
+	return refuse(http.StatusMethodNotAllowed, "%.20q is not allowed here; use one of %s", x.r.Method, allowed)
+}
+
+// patience bounds one wait for the cluster. The request's own context will not
+// do: it ends when a caller closes its sending half and waits for the answer.
+func (h *handler) patience() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(h.life, h.timeout)
+}

@@ -1,0 +1,117 @@
+package router
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"shardkv/client"
+	"shardkv/common"
+	"shardkv/internal/ctl/datafile"
+)
+
+// scan answers with one page of keys.
+func (h *handler) scan(x exchange) error {
+	request, err := parseScan(x.r.URL.RawQuery)
+	if err != nil {
+		return err
+	}
+	room := h.budget.share()
+	defer room.release()
+	page, err := h.readPage(request, room)
+	if err != nil {
+		return err
+	}
+	x.w.Header().Set("Content-Type", "application/json")
+	x.sendStatus(http.StatusOK)
+	writePage(x.content(), page, request.KeysOnly)
+	return nil
+}
+
+// parseScan refuses a parameter that it does not know, since to ignore a
+// misspelt prefix would list every key. An empty one counts as left out.
+func parseScan(rawQuery string) (r client.PageRequest, err error) {
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return r, refuse(http.StatusBadRequest, "the query is malformed (%v); percent-encode each parameter", err)
+	}
+	for name, values := range query {
+		if len(values) > 1 {
+			return r, refuse(http.StatusBadRequest, "the parameter %.40q is repeated; give it once", name)
+		}
+		if err := setParameter(&r, name, values[0]); err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func setParameter(r *client.PageRequest, name, value string) (err error) {
+	switch name {
+	case "prefix":
+		r.Prefix = value
+	case "from":
+		r.From = value
+	case "to":
+		r.To = value
+	case "cursor":
+		r.Cursor = client.Cursor(value)
+	case "limit":
+		if r.Limit, err = strconv.Atoi(value); value != "" && (err != nil || r.Limit < 1 || r.Limit > common.MaxBatchKeys) {
+			return refuse(http.StatusBadRequest, "limit must be a number from 1 to %d, not %.40q", common.MaxBatchKeys, value)
+		}
+	case "keys_only": // Its name alone says true.
+		if r.KeysOnly, err = strconv.ParseBool(cmp.Or(value, "true")); err != nil {
+			return refuse(http.StatusBadRequest, "keys_only must be true or false, not %.40q", value)
+		}
+	default:
+		return refuse(http.StatusBadRequest, "no parameter is called %.40q; use prefix, from, to, cursor, limit or keys_only", name)
+	}
+	return nil
+}
+
+// readPage returns a page that has room. Only reading tells a page's size, so
+// one that does not fit is dropped, and read again when it would.
+func (h *handler) readPage(request client.PageRequest, room *share) (client.Page, error) {
+	ctx, cancel := h.patience()
+	defer cancel()
+	for {
+		page, err := h.kv.ScanPage(ctx, request)
+		size := footprint(page)
+		if err != nil || room.resize(size) {
+			return page, err
+		}
+		room.release()
+		if err := room.await(ctx, size); err != nil {
+			return client.Page{}, err
+		}
+	}
+}
+
+func footprint(page client.Page) (bytes int) {
+	for _, entry := range page.Entries {
+		bytes += len(entry.Key) + len(entry.Value) + entryOverhead
+	}
+	return bytes
+}
+
+// writePage puts each entry on a line.
+func writePage(w io.Writer, page client.Page, keysOnly bool) {
+	var encoder datafile.Encoder
+	out, before := bufio.NewWriter(w), "\n"
+	fmt.Fprint(out, `{"entries": [`)
+	for _, entry := range page.Entries {
+		fmt.Fprint(out, before)
+		if before = ",\n"; keysOnly {
+			encoder.Stream(out, entry.Key, nil)
+		} else {
+			encoder.Stream(out, entry.Key, &entry.Value)
+		}
+	}
+	fmt.Fprintf(out, "\n], \"next_cursor\": %q}\n", page.Next) // A cursor needs no escapes.
+	_ = out.Flush()                                            // If this fails the JSON is unfinished, so the caller knows.
+}

@@ -1,0 +1,167 @@
+// Package simdisk is a disk in memory whose syncs take time, so that a crash
+// can fall in the middle of one and lose what was not yet synced.
+package simdisk
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"shardkv/internal/durable/wal"
+)
+
+// A Drive is what survives a crash.
+type Drive struct {
+	// SyncTime is how long each write takes. It lands halfway through.
+	SyncTime time.Duration
+
+	mu        sync.Mutex
+	boot      int // handles from before the last crash are dead
+	full      bool
+	syncs     int
+	contents  wal.Contents
+	snapshots map[uint64][]byte
+}
+
+// New returns an empty Drive.
+func New() *Drive { return &Drive{snapshots: map[uint64][]byte{}} }
+
+// Open returns the handle that a process would have.
+func (d *Drive) Open() wal.Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return handle{d, d.boot}
+}
+
+// Crash fails every write under way, and every later one through an old handle.
+func (d *Drive) Crash() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.boot++
+}
+
+// SetFull makes writes fail, or work again.
+func (d *Drive) SetFull(full bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.full = full
+}
+
+// Syncs returns how many writes have landed.
+func (d *Drive) Syncs() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.syncs
+}
+
+// Copy returns a backup.
+func (d *Drive) Copy() *Drive {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	backup := &Drive{SyncTime: d.SyncTime, contents: d.contents, snapshots: maps.Clone(d.snapshots)}
+	backup.contents.Entries = slices.Clone(d.contents.Entries)
+	return backup
+}
+
+type handle struct {
+	*Drive
+	boot int
+}
+
+var errCrashed = errors.New("the machine has crashed")
+
+func (h handle) ifAlive(act func() error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.boot != h.Drive.boot {
+		return errCrashed
+	}
+	return act()
+}
+
+func (h handle) write(change func() error) error {
+	time.Sleep(h.SyncTime / 2)
+	err := h.ifAlive(func() error {
+		if h.full {
+			return syscall.ENOSPC
+		}
+		h.syncs++
+		return change()
+	})
+	time.Sleep(h.SyncTime / 2)
+	return h.ifAlive(func() error { return err })
+}
+
+func (h handle) Load() (contents wal.Contents, err error) {
+	err = h.ifAlive(func() error {
+		contents = h.contents
+		contents.Entries = slices.Clone(contents.Entries)
+		return nil
+	})
+	return contents, err
+}
+
+func (h handle) SetIdentity(identity wal.Identity) error {
+	return h.write(func() error { h.contents.Identity = identity; return nil })
+}
+
+func (h handle) Append(state wal.HardState, entries []wal.Entry) error {
+	return h.write(func() error {
+		c := &h.contents
+		if len(entries) > 0 {
+			kept := int(entries[0].Index) - int(c.Snapshot) - 1
+			if kept < 0 || kept > len(c.Entries) {
+				return errors.New("the entries do not follow the log")
+			}
+			c.Entries = append(c.Entries[:kept], entries...)
+		}
+		c.State = state
+		return nil
+	})
+}
+
+func (h handle) WriteSnapshot(index uint64, write func(io.Writer) error) error {
+	var data bytes.Buffer
+	if err := write(&data); err != nil {
+		return err
+	}
+	return h.write(func() error { h.snapshots[index] = data.Bytes(); return nil })
+}
+
+type file struct{ *bytes.Reader }
+
+func (file) Close() error { return nil }
+
+func (h handle) OpenSnapshot(index uint64) (opened io.ReadSeekCloser, err error) {
+	err = h.ifAlive(func() error {
+		data, exists := h.snapshots[index]
+		if !exists {
+			return os.ErrNotExist
+		}
+		opened = file{bytes.NewReader(data)}
+		return nil
+	})
+	return opened, err
+}
+
+func (h handle) UseSnapshot(state wal.HardState, index uint64, keepLater bool) error {
+	return h.write(func() error {
+		if h.snapshots[index] == nil {
+			return os.ErrNotExist
+		}
+		c := &h.contents
+		c.State, c.Snapshot = state, index
+		c.Entries = slices.DeleteFunc(c.Entries, func(e wal.Entry) bool { return e.Index <= index || !keepLater })
+		maps.DeleteFunc(h.snapshots, func(other uint64, _ []byte) bool { return other < index })
+		return nil
+	})
+}
+
+func (handle) String() string { return "the simulated disk" }
+func (handle) Close() error   { return nil }

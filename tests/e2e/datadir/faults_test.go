@@ -1,0 +1,87 @@
+package datadir
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"shardkv/client"
+	"shardkv/internal/durable/wal"
+	"shardkv/tests/harness/cluster"
+	"shardkv/tests/harness/process"
+)
+
+// startCramped starts a server whose files cannot grow past a few MiB.
+func startCramped(t *testing.T, dir string) (addr string, kill func()) {
+	t.Helper()
+	program := process.Path(t, "server")
+	cmd := exec.CommandContext(cluster.Context(t), "sh", "-c", `ulimit -f 4096 && exec "$@"`, "sh", program, "--data-dir", dir, "0")
+	cmd.Stderr = t.Output()
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	kill = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+	t.Cleanup(kill)
+	_, err = fmt.Fscanf(bufio.NewReader(stdout), "Listening on address %s\n", &addr)
+	require.NoError(t, err)
+	return addr, kill
+}
+
+func TestTheDiskFills(t *testing.T) {
+	dir := t.TempDir()
+	addr, kill := startCramped(t, dir)
+	c := cluster.DialServer(t, addr)
+	acknowledged := map[string]string{}
+	var err error
+	for i := 0; err == nil && i < 100; i++ {
+		key, value := fmt.Sprint("key", i), strings.Repeat(fmt.Sprintf("%4d", i), 25_000)
+		if err = c.Put(t.Context(), key, value); err == nil {
+			acknowledged[key] = value
+		}
+	}
+	require.NotEmpty(t, acknowledged)
+	require.ErrorContains(t, err, dir)
+	require.ErrorContains(t, err, "file too large")
+
+	err = c.Put(t.Context(), "later", "refused")
+	require.ErrorContains(t, err, "make room")
+	require.NotErrorIs(t, err, client.ErrUnknownOutcome)
+	requireHolds(t, addr, acknowledged)
+	kill()
+
+	roomy := start(t, "server", dir, "0")
+	requireHolds(t, roomy.addr, acknowledged)
+	put(t, roomy.addr, fruit)
+}
+
+func TestTheLogsEndIsTorn(t *testing.T) {
+	const sector = 512
+	s := start(t, "server", t.TempDir(), "0")
+	put(t, s.addr, fruit)
+	s.Kill()
+
+	// One more append, of which every other sector lands.
+	path := only(t, s.dir, "log-*")
+	torn, contents := read(t, path), load(t, s.dir)
+	d, err := wal.Open(s.dir)
+	require.NoError(t, err)
+	next := contents.Snapshot + uint64(len(contents.Entries)) + 1
+	require.NoError(t, d.Append(contents.State, []wal.Entry{{Index: next, Term: contents.State.Term, Data: bytes.Repeat([]byte{0xff}, 20_000)}}))
+	require.NoError(t, d.Close())
+	whole := read(t, path)
+	for at := 0; at < len(torn); at += 2 * sector {
+		copy(torn[at:at+sector], whole[at:])
+	}
+	require.True(t, bytes.Contains(torn, bytes.Repeat([]byte{0xff}, sector/2)))
+	require.NoError(t, os.WriteFile(path, torn, 0o600))
+
+	s = start(t, "server", s.dir, "0")
+	requireHolds(t, s.addr, fruit)
+	put(t, s.addr, map[string]string{"plum": "purple"})
+}
