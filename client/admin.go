@@ -21,20 +21,20 @@ func (c *ShardKvClient) Query(ctx context.Context) (common.Config, error) {
 // Join adds a server, which owns nothing unless a hash ring gives it a share.
 // It fails if the server is a member.
 func (c *ShardKvClient) Join(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.Ticket) protocol.Message { return &protocol.Join{Ticket: t, Server: server} })
+	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Join{RequestID: t, Server: server} })
 }
 
 // Leave removes a server, and gives its shards to the first remaining server
 // in byte order. Their keys follow; Wait waits for that.
 func (c *ShardKvClient) Leave(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.Ticket) protocol.Message { return &protocol.Leave{Ticket: t, Server: server} })
+	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Leave{RequestID: t, Server: server} })
 }
 
 // ForceLeave removes a server that has stopped for good, and gives up the keys
 // that it holds. It is refused while the server still polls.
 func (c *ShardKvClient) ForceLeave(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.Ticket) protocol.Message {
-		return &protocol.Leave{Ticket: t, Server: server, Force: true}
+	return c.change(ctx, func(t protocol.RequestID) protocol.Message {
+		return &protocol.Leave{RequestID: t, Server: server, Force: true}
 	})
 }
 
@@ -48,25 +48,25 @@ func (c *ShardKvClient) Move(ctx context.Context, server string, shards ...commo
 	for i, shard := range shards {
 		spans[i].Start, spans[i].End = shard.Bounds()
 	}
-	return c.change(ctx, func(t protocol.Ticket) protocol.Message {
-		return &protocol.Move{Ticket: t, Server: server, Spans: spans}
+	return c.change(ctx, func(t protocol.RequestID) protocol.Message {
+		return &protocol.Move{RequestID: t, Server: server, Spans: spans}
 	})
 }
 
 // Balance gives common.SplitInto(n) to the n servers, in byte order.
 func (c *ShardKvClient) Balance(ctx context.Context) error {
-	return c.change(ctx, func(t protocol.Ticket) protocol.Message { return &protocol.Balance{Ticket: t} })
+	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Balance{RequestID: t} })
 }
 
 // change makes a change to the configuration, once.
-func (c *ShardKvClient) change(ctx context.Context, command func(protocol.Ticket) protocol.Message) error {
+func (c *ShardKvClient) change(ctx context.Context, command func(protocol.RequestID) protocol.Message) error {
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
-	ticket := c.tickets.take()
-	defer c.tickets.giveBack(ticket)
+	requestID := c.tickets.take()
+	defer c.tickets.giveBack(requestID)
 	mayHaveApplied := false
 	err := c.insist(ctx, func() error {
-		_, err := protocol.Expect[*protocol.Changed](c.askController(ctx, command(ticket)))
+		_, err := protocol.Expect[*protocol.Changed](c.askController(ctx, command(requestID)))
 		mayHaveApplied = mayHaveApplied || err != nil && rpc.MayHaveApplied(err)
 		return err
 	})

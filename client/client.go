@@ -111,15 +111,15 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 	}
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
-	ticket := c.tickets.take()
-	defer func() { c.tickets.giveBack(ticket) }()
-	write.Ticket = ticket
+	requestID := c.tickets.take()
+	defer func() { c.tickets.giveBack(requestID) }()
+	write.RequestID = requestID
 	r := writeRequest(write)
 	if err := c.deliver(ctx, r); err != nil {
 		return nil, explain(err, r.mayHaveApplied.Load())
 	}
 	if write.WantOld && len(r.results[0].Value) > largeReceiptBytes {
-		ticket = c.release(ctx, write)
+		requestID = c.release(ctx, write)
 	}
 	return r.results, nil
 }

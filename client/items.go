@@ -65,7 +65,7 @@ func (c *commands) PutIf(ctx context.Context, key, value string, condition Condi
 	if err != nil {
 		return 0, false, err
 	}
-	return Tag(write.Ticket.Tag()), result.Found, nil
+	return Tag(write.RequestID.Tag()), result.Found, nil
 }
 
 // Swap is PutIf that returns what the key had, also with ErrConditionFailed.

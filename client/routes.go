@@ -15,7 +15,7 @@ func newRoutes(config *protocol.Config) *routes {
 	var servers keyspace.Map[*protocol.Group]
 	// A key goes to its holder. While it has none it goes to its owner, whom the
 	// request prompts to poll and be granted the span.
-	for _, assignments := range [][]protocol.Assignment{config.Shards, config.Holdings} {
+	for _, assignments := range [][]protocol.GroupSpan{config.Shards, config.Holdings} {
 		for _, a := range assignments {
 			servers.Set(a.Span, &config.Groups[a.Group])
 		}

@@ -88,12 +88,12 @@ func (c *commands) ScanPage(ctx context.Context, r PageRequest) (Page, error) {
 		if err != nil {
 			return page, err
 		}
-		for _, item := range part.Items {
+		for _, item := range part.Rows {
 			page.Entries = append(page.Entries, Entry{part.Placement.Key(item.Key), item.Value})
 			size += len(item.Key) + len(item.Value)
 		}
 		page.Next = Cursor(base64.RawURLEncoding.EncodeToString([]byte(part.Next)))
-		scan.From, scan.Limit = part.Next, scan.Limit-uint64(len(part.Items))
+		scan.From, scan.Limit = part.Next, scan.Limit-uint64(len(part.Rows))
 		if part.Next == "" || scan.Limit == 0 || size >= protocol.PageBytes {
 			break
 		}

@@ -95,7 +95,7 @@ func (c *ShardKvClient) insist(ctx context.Context, call func() error) error {
 	var tries retries
 	for {
 		err := call()
-		if err == nil || protocol.Refused(err, protocol.Rewound) {
+		if err == nil || protocol.Refused(err, protocol.RolledBack) {
 			return err
 		}
 		if err := tries.hopeless(ctx, c.controllerName(), err); err != nil {

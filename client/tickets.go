@@ -12,22 +12,22 @@ import (
 // needs only one receipt for it.
 type tickets struct {
 	mu   sync.Mutex
-	idle []protocol.Ticket
+	idle []protocol.RequestID
 }
 
-func (t *tickets) take() protocol.Ticket {
+func (t *tickets) take() protocol.RequestID {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	last := len(t.idle) - 1
 	if last < 0 {
-		return protocol.Ticket{Caller: protocol.NewID(), Seq: 1}
+		return protocol.RequestID{Caller: protocol.NewID(), Seq: 1}
 	}
-	ticket := t.idle[last]
+	requestID := t.idle[last]
 	t.idle = t.idle[:last]
-	return ticket
+	return requestID
 }
 
-func (t *tickets) giveBack(used protocol.Ticket) {
+func (t *tickets) giveBack(used protocol.RequestID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	used.Seq++
@@ -41,11 +41,11 @@ const (
 )
 
 // release replaces the receipt of write with a small one, and returns the ticket that this took.
-func (c *commands) release(ctx context.Context, write *protocol.Write) protocol.Ticket {
-	release := &protocol.Write{Ticket: write.Ticket, Op: protocol.Release, Keys: write.Keys, Values: []string{""}}
-	release.Ticket.Seq++
+func (c *commands) release(ctx context.Context, write *protocol.Write) protocol.RequestID {
+	release := &protocol.Write{RequestID: write.RequestID, Op: protocol.Release, Keys: write.Keys, Values: []string{""}}
+	release.RequestID.Seq++
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	_ = c.deliver(ctx, writeRequest(release)) // Failing that, the receipt expires.
-	return release.Ticket
+	return release.RequestID
 }

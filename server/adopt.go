@@ -14,7 +14,7 @@ const sweepBatch = 512
 // adopt makes a newer configuration the one that this server acts on. Nothing
 // else installs a span, gives one up or thaws one: a reply can be lost or late,
 // but a configuration says how every earlier move ended.
-func (s *state) adopt(next *protocol.Part) {
+func (s *state) adopt(next *protocol.Assignment) {
 	if next.Version.Number <= s.part.Version.Number {
 		return
 	}

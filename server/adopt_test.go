@@ -13,12 +13,12 @@ func TestOnlyAConfigurationThatClosesTheMoveThaws(t *testing.T) {
 	stillOpen := sending(5)
 	stillOpen.Version.Number = 6
 	for name, c := range map[string]struct {
-		part *protocol.Part
+		part *protocol.Assignment
 		want string
 	}{
 		"older":               {config(4, granted(early), granted(late)), isFrozen},
 		"the same again":      {sending(5), isFrozen},
-		"newer and unchanged": {&protocol.Part{Version: protocol.Version{Number: 6}, Unchanged: true}, isFrozen},
+		"newer and unchanged": {&protocol.Assignment{Version: protocol.Version{Number: 6}, Unchanged: true}, isFrozen},
 		"newer, still open":   {stillOpen, isFrozen},
 		"aborted":             {config(6, granted(early), granted(late)), "1"},
 		"aborted, begun anew": {sending(7), "1"},
@@ -114,8 +114,8 @@ func TestASweepTakesBoundedSteps(t *testing.T) {
 	for i := range 2 * sweepBatch {
 		f.do(put(fmt.Sprint("a", i), ""))
 	}
-	f.do(put("z", "stays"), config(2, granted(late)), &protocol.Sweep{})
-	assert.Equal(t, protocol.Poll{Keys: sweepBatch + 1, Sweeping: true}, f.reported())
+	f.do(put("z", "stays"), config(2, granted(late)), &protocol.CollectGarbage{})
+	assert.Equal(t, protocol.Poll{Keys: sweepBatch + 1, Collecting: true}, f.reported())
 	assert.Equal(t, 1, f.sweepAll())
 }
 

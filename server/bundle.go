@@ -31,8 +31,8 @@ func (s *state) putEach(bundle *protocol.Write) (protocol.Message, error) {
 		return nil, err
 	}
 	reply := &protocol.Results{Results: make([]protocol.Result, len(keys))}
-	for i, ticket := range bundle.Tickets {
-		put := protocol.Write{Ticket: ticket, Values: bundle.Values[i : i+1]}
+	for i, requestID := range bundle.RequestIDs {
+		put := protocol.Write{RequestID: requestID, Values: bundle.Values[i : i+1]}
 		own := make([]protocol.Result, 1) // Its receipt must not keep the others alive.
 		// It fails only if the caller has gone on to a later write, and so is not listening.
 		_, _ = s.writeOnce(&put, []string{keys[i]}, own)

@@ -11,16 +11,16 @@ import (
 	"shardkv/internal/protocol"
 )
 
-func bundleOf(puts ...protocol.Message) protocol.Message { return protocol.Bundle(puts) }
+func bundleOf(puts ...protocol.Message) protocol.Message { return protocol.Batch(puts) }
 
 func TestABundledPutIsAppliedOnceUnderItsOwnTicket(t *testing.T) {
 	f := newFixture(t, early)
 	first, second := put("a", "1"), put("b", "2")
 	f.do(bundleOf(first, second), put("a", "newer"))
 	item, _ := f.store.get("b")
-	assert.Equal(t, second.Ticket.Tag(), item.Tag)
+	assert.Equal(t, second.RequestID.Tag(), item.Tag)
 
-	assert.Equal(t, protocol.OwnReceipt, f.results(first).Replay)
+	assert.Equal(t, protocol.OwnRecord, f.results(first).Replay)
 	f.do(bundleOf(first, put("c", "3")))
 	assert.Equal(t, []string{"newer", "2", "3"}, f.see("a", "b", "c"))
 }
@@ -39,7 +39,7 @@ func TestALoggedBundleIsStillRead(t *testing.T) {
 	f := newFixture(t, early)
 	f.do(logged)
 	retry := put("b", "again")
-	retry.Ticket = protocol.Ticket{Caller: 5, Seq: 2}
+	retry.RequestID = protocol.RequestID{Caller: 5, Seq: 2}
 	f.do(retry)
 	assert.Equal(t, []string{"1", "2"}, f.see("a", "b"))
 }

@@ -38,13 +38,13 @@ func (c *cache) Apply(command protocol.Message) (protocol.Message, error) {
 		c.used(m.Keys)
 	case *protocol.Evict:
 		c.track(func(r *recency) {
-			for _, item := range m.Items {
+			for _, item := range m.Rows {
 				c.forgetIfGone(item.Key)
 			}
 		})
 	case *protocol.Chunk:
 		c.track(func(r *recency) { c.arrived(m) })
-	case *protocol.Part, *protocol.Sweep:
+	case *protocol.Assignment, *protocol.CollectGarbage:
 		c.track(c.forgetDeparted)
 		c.evictions.Pull()
 	}
@@ -107,7 +107,7 @@ func (c *cache) forgetDeparted(r *recency) {
 }
 
 // idleTimes goes with a chunk, so that hot keys stay hot at their next holder.
-func (c *cache) idleTimes(items []protocol.Item) []uint64 {
+func (c *cache) idleTimes(items []protocol.Row) []uint64 {
 	idle := make([]uint64, len(items))
 	c.track(func(r *recency) {
 		now := max(r.lastUse, time.Since(r.began))
@@ -122,7 +122,7 @@ func (c *cache) idleTimes(items []protocol.Item) []uint64 {
 
 func (c *cache) arrived(chunk *protocol.Chunk) {
 	r := c.recency
-	for i, item := range chunk.Items {
+	for i, item := range chunk.Rows {
 		idle := time.Duration(0) // The sender may be no cache.
 		if i < len(chunk.Idle) {
 			idle = time.Duration(chunk.Idle[i])
@@ -195,7 +195,7 @@ func (c *cache) pickVictims(command *protocol.Evict) (victims []*entry) {
 		case c.admit([]string{e.key}) != nil:
 			r.parked = append(r.parked, e) // It is staged or frozen.
 		default:
-			victims, command.Items = append(victims, e), append(command.Items, protocol.Item{Key: e.key, Tag: item.Tag})
+			victims, command.Rows = append(victims, e), append(command.Rows, protocol.Row{Key: e.key, Tag: item.Tag})
 		}
 	}
 	return victims
@@ -203,7 +203,7 @@ func (c *cache) pickVictims(command *protocol.Evict) (victims []*entry) {
 
 // evict deletes each key that is served here and has not been written since it
 // was picked.
-func (s *state) evict(victims []protocol.Item) {
+func (s *state) evict(victims []protocol.Row) {
 	for _, victim := range victims {
 		if item, stored := s.store.get(victim.Key); stored && item.Tag == victim.Tag && s.admit([]string{item.Key}) == nil {
 			s.store.delete(item.Key)

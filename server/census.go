@@ -19,7 +19,7 @@ const (
 
 // A census is where the keys lay when the store had these figures.
 type census struct {
-	stored []protocol.Stock
+	stored []protocol.KeyBucket
 	of     storeFigures
 }
 
@@ -54,7 +54,7 @@ func (s *Server) keepCensus(ctx context.Context) {
 
 func (s *state) takeCensus() *census {
 	held, now := s.figures()
-	return &census{load.Census(held, now.keys, s.sizes), now}
+	return &census{load.KeyBuckets(held, now.keys, s.sizes), now}
 }
 
 func (s *state) figures() (held []keyspace.Span, now storeFigures) {

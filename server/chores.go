@@ -46,7 +46,7 @@ func (s *Server) lead(ctx context.Context) {
 func (s *Server) sweep(ctx context.Context) error {
 	var backoff rpc.Backoff
 	for s.state.sweeping() && ctx.Err() == nil {
-		if _, err := s.log.Propose(ctx, &protocol.Sweep{}); err != nil {
+		if _, err := s.log.Propose(ctx, &protocol.CollectGarbage{}); err != nil {
 			_ = backoff.Wait(ctx)
 		}
 	}
@@ -60,7 +60,7 @@ func (s *Server) ageReceipts(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			_, _ = s.log.Propose(ctx, &protocol.AgeReceipts{}) // A missed step only keeps them longer.
+			_, _ = s.log.Propose(ctx, &protocol.AgeDedupRecords{}) // A missed step only keeps them longer.
 		case <-ctx.Done():
 			return
 		}

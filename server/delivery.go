@@ -27,7 +27,7 @@ type delivery struct {
 // dispatch sends chunk once there is room in the window.
 func (t *transfer) dispatch(ctx context.Context, chunk *protocol.Chunk, size int) error {
 	if cache := t.server.cache; cache != nil {
-		chunk.Idle = cache.idleTimes(chunk.Items)
+		chunk.Idle = cache.idleTimes(chunk.Rows)
 	}
 	if err := t.confirm(ctx, chunkWindow-1); err != nil {
 		return err

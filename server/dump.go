@@ -29,7 +29,7 @@ func (s *state) dump(from string) *protocol.Page {
 				page.Next = item.Key
 				return page
 			}
-			page.Items = append(page.Items, item)
+			page.Rows = append(page.Rows, item)
 			size += len(item.Key) + len(item.Value) + entryOverhead
 		}
 	}

@@ -51,7 +51,7 @@ func (s *Server) handleWithExtras(ctx context.Context, request protocol.Message)
 			s.cache.makeRoom(ctx)
 		}
 		return reply, err
-	case *protocol.Scan, *protocol.Count, *protocol.Census, *protocol.Dump, *protocol.Inspect:
+	case *protocol.Scan, *protocol.Count, *protocol.QueryKeyStats, *protocol.Dump, *protocol.Inspect:
 		return s.handleOverview(ctx, r)
 	}
 	return s.handle(ctx, request)
@@ -76,6 +76,6 @@ func (s *state) applyExtra(command protocol.Message) error {
 	if !known {
 		return protocol.Refuse(protocol.Invalid, "%T is not a server's command", command)
 	}
-	s.evict(evict.Items)
+	s.evict(evict.Rows)
 	return nil
 }

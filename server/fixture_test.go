@@ -40,19 +40,19 @@ func granted(span keyspace.Span) protocol.Holding {
 
 func broughtBy(move uint64) protocol.Holding { return protocol.Holding{Span: early, Epoch: move} }
 
-func config(number uint64, holdings ...protocol.Holding) *protocol.Part {
-	return &protocol.Part{Version: protocol.Version{Number: number}, Joined: true, Holdings: holdings}
+func config(number uint64, holdings ...protocol.Holding) *protocol.Assignment {
+	return &protocol.Assignment{Version: protocol.Version{Number: number}, Joined: true, Holdings: holdings}
 }
 
 // sending returns the configuration that opens a move of early to the peer.
-func sending(id uint64) *protocol.Part {
+func sending(id uint64) *protocol.Assignment {
 	part := config(id, granted(early), granted(late))
 	part.Moves = []protocol.OpenMove{{ID: id, From: us, To: peer, Spans: []keyspace.Span{early}}}
 	return part
 }
 
 // receiving returns the configuration that opens a move of early from the peer.
-func receiving(id uint64) *protocol.Part {
+func receiving(id uint64) *protocol.Assignment {
 	part := config(id, granted(late))
 	part.Moves = []protocol.OpenMove{{ID: id, From: peer, To: us, Spans: []keyspace.Span{early}}}
 	return part
@@ -70,7 +70,7 @@ func numbered(move uint64, chunks ...*protocol.Chunk) []*protocol.Chunk {
 }
 
 func chunkOf(key, value string) *protocol.Chunk {
-	return &protocol.Chunk{Items: []protocol.Item{{Key: key, Value: value}}}
+	return &protocol.Chunk{Rows: []protocol.Row{{Key: key, Value: value}}}
 }
 
 // receive takes early over from the peer, in a move of one chunk.
@@ -97,7 +97,7 @@ func (f fixture) reject(command protocol.Message, code protocol.Code) {
 
 // newWrite returns the first write of a new caller.
 func newWrite(op protocol.Op, keysAndValues ...string) *protocol.Write {
-	w := &protocol.Write{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Op: op}
+	w := &protocol.Write{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Op: op}
 	for i := 0; i < len(keysAndValues); i += 2 {
 		w.Keys, w.Values = append(w.Keys, keysAndValues[i]), append(w.Values, keysAndValues[i+1])
 	}
@@ -108,7 +108,7 @@ func put(keysAndValues ...string) *protocol.Write { return newWrite(protocol.Put
 
 // after makes w the next write of the caller that made earlier.
 func after(earlier, w *protocol.Write) *protocol.Write {
-	w.Ticket = protocol.Ticket{Caller: earlier.Ticket.Caller, Seq: earlier.Ticket.Seq + 1}
+	w.RequestID = protocol.RequestID{Caller: earlier.RequestID.Caller, Seq: earlier.RequestID.Seq + 1}
 	return w
 }
 
@@ -147,7 +147,7 @@ func (f fixture) see(keys ...string) (seen []string) {
 func (f fixture) sweepAll() int {
 	for steps := 0; f.sweeping(); steps++ {
 		require.Less(f.t, steps, 100, "the sweep does not end")
-		f.do(&protocol.Sweep{})
+		f.do(&protocol.CollectGarbage{})
 	}
 	return f.store.len()
 }

@@ -24,7 +24,7 @@ func newGrowths() *btree.BTreeG[growth] {
 }
 
 // extend stores item with its value added to the end of old, the current one.
-func (s *store) extend(old string, item protocol.Item) {
+func (s *store) extend(old string, item protocol.Row) {
 	if len(old) < largeValueBytes {
 		item.Value = old + item.Value
 		s.put(item)
@@ -44,7 +44,7 @@ func (s *store) extend(old string, item protocol.Item) {
 }
 
 // item returns what a record of this store stands for.
-func (s store) item(r record) protocol.Item {
+func (s store) item(r record) protocol.Row {
 	item := r.unpack()
 	if len(item.Value) >= largeValueBytes {
 		if g, growing := s.growths.Get(growth{key: item.Key}); growing {
@@ -55,7 +55,7 @@ func (s store) item(r record) protocol.Item {
 }
 
 // forget is item for a record that has just left the tree.
-func (s *store) forget(r record) protocol.Item {
+func (s *store) forget(r record) protocol.Row {
 	item := s.item(r)
 	if s.bytes -= item.Size(); len(item.Value) >= largeValueBytes {
 		s.growths.Delete(growth{key: item.Key})

@@ -55,7 +55,7 @@ func (s *Server) moveTo(ctx context.Context, owner string) error {
 func (s *Server) nudge(ctx context.Context, receiver protocol.Group) {
 	ctx, cancel := context.WithTimeout(ctx, s.pollInterval/2)
 	defer cancel()
-	_, _ = s.pool.Call(ctx, receiver, &protocol.Nudge{})
+	_, _ = s.pool.Call(ctx, receiver, &protocol.Notify{})
 }
 
 // handOff gives the move's spans to their new owner. Callers wait only between

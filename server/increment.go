@@ -7,7 +7,7 @@ import (
 )
 
 // increment adds the number that is item's value to old's, or to 0 for a new key.
-func (s *state) increment(old, item protocol.Item, result *protocol.Result) {
+func (s *state) increment(old, item protocol.Row, result *protocol.Result) {
 	if !result.Found {
 		old.Value = "0"
 	}

@@ -41,7 +41,7 @@ func (s *Server) firstCommands() []protocol.Message {
 		commands = append(commands, s.ring.part(s.name))
 	} else if s.standsAlone() {
 		everything := protocol.Holding{Epoch: 1, Granted: true}
-		commands = append(commands, &protocol.Part{Version: protocol.Version{Number: 1}, Holdings: []protocol.Holding{everything}})
+		commands = append(commands, &protocol.Assignment{Version: protocol.Version{Number: 1}, Holdings: []protocol.Holding{everything}})
 	}
 	return commands
 }
@@ -76,10 +76,10 @@ func (s *Server) changeMembership(ctx context.Context, change func(context.Conte
 }
 
 func (s *Server) register(ctx context.Context) (uint64, error) {
-	ticket, asOf := s.nextTicket(), uint64(0)
+	requestID, asOf := s.nextTicket(), uint64(0)
 	var firstRefusal time.Time
 	return s.insist(ctx, func() (protocol.Message, error) {
-		reply, err := s.callController(ctx, &protocol.Register{Sender: s.sender(), Ticket: ticket, AsOf: asOf})
+		reply, err := s.callController(ctx, &protocol.Register{Sender: s.sender(), RequestID: requestID, AsOf: asOf})
 		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Code == protocol.Busy {
 			asOf = max(asOf, refusal.Config)
 			if firstRefusal.IsZero() {
@@ -95,7 +95,7 @@ func (s *Server) register(ctx context.Context) (uint64, error) {
 }
 
 func (s *Server) leave(ctx context.Context) (uint64, error) {
-	request := &protocol.Leave{Ticket: s.nextTicket(), Server: s.name, ID: s.sender().Group.ID}
+	request := &protocol.Leave{RequestID: s.nextTicket(), Server: s.name, ID: s.sender().Group.ID}
 	return s.insist(ctx, func() (protocol.Message, error) {
 		// A controller that does not know this server would agree that it is out.
 		if err := s.checkIn(ctx); err != nil {
@@ -126,10 +126,10 @@ func (s *Server) insist(ctx context.Context, ask func() (protocol.Message, error
 
 // final reports whether asking the controller again is pointless.
 func final(err error) bool {
-	return protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.Stranger) ||
-		protocol.Refused(err, protocol.Rewound) || protocol.Refused(err, protocol.Expelled)
+	return protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.WrongCluster) ||
+		protocol.Refused(err, protocol.RolledBack) || protocol.Refused(err, protocol.Expelled)
 }
 
-func (s *Server) nextTicket() protocol.Ticket {
-	return protocol.Ticket{Caller: s.caller, Seq: s.lastSeq.Add(1)}
+func (s *Server) nextTicket() protocol.RequestID {
+	return protocol.RequestID{Caller: s.caller, Seq: s.lastSeq.Add(1)}
 }

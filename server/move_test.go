@@ -55,11 +55,11 @@ func TestABadChunkChangesNothing(t *testing.T) {
 		chunk *protocol.Chunk
 		code  protocol.Code
 	}{
-		"corrupt value":           {spoiled(func(c *protocol.Chunk) { c.Items[0].Value = "bed" }), protocol.Invalid},
+		"corrupt value":           {spoiled(func(c *protocol.Chunk) { c.Rows[0].Value = "bed" }), protocol.Invalid},
 		"corrupt last mark":       {spoiled(func(c *protocol.Chunk) { c.Last = false }), protocol.Invalid},
 		"for another process":     {spoiled(func(c *protocol.Chunk) { c.Receiver = 9 }), protocol.Busy},
 		"of another move":         {spoiled(func(c *protocol.Chunk) { c.Move = 1 }), protocol.Busy},
-		"writes out of its span":  {numbered(2, &protocol.Chunk{Items: []protocol.Item{{Key: "a"}, {Key: "n"}}})[0], protocol.Invalid},
+		"writes out of its span":  {numbered(2, &protocol.Chunk{Rows: []protocol.Row{{Key: "a"}, {Key: "n"}}})[0], protocol.Invalid},
 		"deletes out of its span": {numbered(2, &protocol.Chunk{Deleted: []string{"n"}})[0], protocol.Invalid},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -92,7 +92,7 @@ func TestChangesDuringACopyAreNotedOnce(t *testing.T) {
 	changed, err := f.takeChanges(2)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"a", "b"}, slices.Collect(maps.Keys(changed.keys)))
-	assert.ElementsMatch(t, []uint64{overwrite.Ticket.Caller, remove.Ticket.Caller}, slices.Collect(maps.Keys(changed.receipts)))
+	assert.ElementsMatch(t, []uint64{overwrite.RequestID.Caller, remove.RequestID.Caller}, slices.Collect(maps.Keys(changed.receipts)))
 	changed, err = f.takeChanges(2)
 	require.NoError(t, err)
 	assert.Empty(t, changed.keys)

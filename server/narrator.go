@@ -34,7 +34,7 @@ func (n *narrator) contact(err error) {
 	event, sentence := "", "the controller answers"
 	switch {
 	case err == nil:
-	case protocol.Refused(err, protocol.Stranger), protocol.Refused(err, protocol.Rewound):
+	case protocol.Refused(err, protocol.WrongCluster), protocol.Refused(err, protocol.RolledBack):
 		event, sentence = "stranger", fmt.Sprintf("%v. This server deletes nothing. Do not stop it: bring back the right controller, or copy its keys into a new cluster with kvctl rescue", err)
 	case protocol.Refused(err, protocol.Expelled):
 		event, sentence = "expelled", fmt.Sprintf("%v. This server serves nothing more, and deletes nothing; to use it again, start it empty", err)
@@ -60,16 +60,16 @@ func (n *narrator) contact(err error) {
 // replayed logs a write that was answered from a receipt.
 func (n *narrator) replayed(w *protocol.Write, from protocol.Replay) {
 	switch from {
-	case protocol.OwnReceipt:
+	case protocol.OwnRecord:
 		n.logger.Debug(fmt.Sprintf("answered a retried write of %.80q from its receipt", w.Keys[0]), "event", "retry")
-	case protocol.InheritedReceipt:
+	case protocol.InheritedRecord:
 		n.logger.Debug(fmt.Sprintf("answered a retried write of %.80q from a receipt that came with a move", w.Keys[0]), "event", "retry-inherited")
 	}
 }
 
 // A view is what the narrator compares across an adoption.
 type view struct {
-	protocol.Part
+	protocol.Assignment
 	id     uint64
 	staged map[uint64]int // keys, by incoming move
 	lost   []keyspace.Span
@@ -78,7 +78,7 @@ type view struct {
 func (s *state) view() view {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	v := view{Part: s.part, id: s.id, staged: map[uint64]int{}}
+	v := view{Assignment: s.part, id: s.id, staged: map[uint64]int{}}
 	for id, staged := range s.incoming {
 		v.staged[id] = staged.keys
 	}

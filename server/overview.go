@@ -14,7 +14,7 @@ func (s *Server) handleOverview(ctx context.Context, request protocol.Message) (
 		return s.serveLook(ctx, r.Config, func() (protocol.Message, error) { return s.state.scan(r) })
 	case *protocol.Count:
 		return s.serveLook(ctx, r.Config, func() (protocol.Message, error) { return s.state.count(r.Spans) })
-	case *protocol.Census:
+	case *protocol.QueryKeyStats:
 		return s.serveLook(ctx, 0, func() (protocol.Message, error) { return &protocol.Load{Stored: s.state.takeCensus().stored}, nil })
 	case *protocol.Dump:
 		if err := s.log.Confirm(ctx); err != nil {
@@ -35,8 +35,8 @@ func (s *Server) serveLook(ctx context.Context, theirs uint64, look func() (prot
 	})
 }
 
-func (s *Server) vitals() *protocol.Vitals {
-	vitals := &protocol.Vitals{Name: s.name, Health: s.log.Health()}
+func (s *Server) vitals() *protocol.MemberStats {
+	vitals := &protocol.MemberStats{Name: s.name, Health: s.log.Health()}
 	s.state.mu.RLock()
 	defer s.state.mu.RUnlock()
 	vitals.Config = s.state.part.Version.Number

@@ -18,7 +18,7 @@ const (
 
 // poll fetches this server's part of the configuration, and acts on it.
 func (s *Server) poll(ctx context.Context) error {
-	part, err := protocol.Expect[*protocol.Part](s.callController(ctx, s.report()))
+	part, err := protocol.Expect[*protocol.Assignment](s.callController(ctx, s.report()))
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -36,7 +36,7 @@ func (s *Server) poll(ctx context.Context) error {
 }
 
 // processConfig adopts a configuration, and starts the moves that it calls for.
-func (s *Server) processConfig(ctx context.Context, part *protocol.Part) error {
+func (s *Server) processConfig(ctx context.Context, part *protocol.Assignment) error {
 	if part.Version.Number > s.state.number() {
 		before := s.state.view()
 		if _, err := s.log.Propose(ctx, part); err != nil {

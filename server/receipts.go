@@ -18,17 +18,17 @@ const (
 type receipts map[uint64]receipt
 
 type receipt struct {
-	protocol.Receipt
+	protocol.DedupRecord
 	origin protocol.Replay
 }
 
 // find returns what ticket has done already, by key.
-func (r receipts) find(ticket protocol.Ticket) (map[string]protocol.Result, protocol.Replay, error) {
-	last, known := r[ticket.Caller]
-	if !known || last.Ticket.Seq < ticket.Seq {
+func (r receipts) find(requestID protocol.RequestID) (map[string]protocol.Result, protocol.Replay, error) {
+	last, known := r[requestID.Caller]
+	if !known || last.RequestID.Seq < requestID.Seq {
 		return nil, protocol.FirstTime, nil
 	}
-	if last.Ticket.Seq > ticket.Seq {
+	if last.RequestID.Seq > requestID.Seq {
 		return nil, protocol.FirstTime, protocol.Refuse(protocol.Invalid, "the caller has made a later write")
 	}
 	return last.byKey(), last.origin, nil
@@ -44,12 +44,12 @@ func (r receipt) byKey() map[string]protocol.Result {
 
 // merge keeps the receipt with the higher number. Equal ones unite, since the
 // keys of one MultiPut may have been applied at several servers.
-func (r receipts) merge(next protocol.Receipt, origin protocol.Replay) {
-	last, known := r[next.Ticket.Caller]
+func (r receipts) merge(next protocol.DedupRecord, origin protocol.Replay) {
+	last, known := r[next.RequestID.Caller]
 	switch {
-	case !known || last.Ticket.Seq < next.Ticket.Seq:
+	case !known || last.RequestID.Seq < next.RequestID.Seq:
 		last = receipt{next, origin}
-	case last.Ticket.Seq == next.Ticket.Seq:
+	case last.RequestID.Seq == next.RequestID.Seq:
 		have := last.byKey()
 		last.Keys, last.Results = slices.Clip(last.Keys), slices.Clip(last.Results)
 		for i, key := range next.Keys {
@@ -59,10 +59,10 @@ func (r receipts) merge(next protocol.Receipt, origin protocol.Replay) {
 		}
 		last.Lifetime = max(last.Lifetime, next.Lifetime)
 	}
-	r[next.Ticket.Caller] = last
+	r[next.RequestID.Caller] = last
 }
 
-func receiptBytes(r protocol.Receipt) (size int) {
+func receiptBytes(r protocol.DedupRecord) (size int) {
 	for i, key := range r.Keys {
 		size += len(key) + len(r.Results[i].Value)
 	}

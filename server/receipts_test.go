@@ -11,13 +11,13 @@ import (
 
 // receiptChunk returns a chunk with the receipt that w left at the peer for keys.
 func receiptChunk(w *protocol.Write, lifetime uint64, keys ...string) *protocol.Chunk {
-	return &protocol.Chunk{Receipts: []protocol.Receipt{
-		{Ticket: w.Ticket, Lifetime: lifetime, Keys: keys, Results: make([]protocol.Result, len(keys))},
+	return &protocol.Chunk{DedupRecords: []protocol.DedupRecord{
+		{RequestID: w.RequestID, Lifetime: lifetime, Keys: keys, Results: make([]protocol.Result, len(keys))},
 	}}
 }
 
 func (f fixture) age(steps uint64) {
-	f.do(slices.Repeat([]protocol.Message{&protocol.AgeReceipts{}}, int(steps))...)
+	f.do(slices.Repeat([]protocol.Message{&protocol.AgeDedupRecords{}}, int(steps))...)
 }
 
 func TestARetriedDeleteGetsItsFirstAnswer(t *testing.T) {
@@ -27,8 +27,8 @@ func TestARetriedDeleteGetsItsFirstAnswer(t *testing.T) {
 	findsOld.WantOld = true
 	f.do(findsNothing, old, findsOld, put("a", "new"))
 
-	assert.Equal(t, &protocol.Results{Results: []protocol.Result{{}}, Replay: protocol.OwnReceipt}, f.results(findsNothing))
-	assert.Equal(t, []protocol.Result{{Found: true, Value: "old", Tag: old.Ticket.Tag()}}, f.results(findsOld).Results)
+	assert.Equal(t, &protocol.Results{Results: []protocol.Result{{}}, Replay: protocol.OwnRecord}, f.results(findsNothing))
+	assert.Equal(t, []protocol.Result{{Found: true, Value: "old", Tag: old.RequestID.Tag()}}, f.results(findsOld).Results)
 	assert.Equal(t, []string{"new"}, f.see("a"))
 }
 
@@ -51,7 +51,7 @@ func TestARefusedWriteLeavesNoReceipt(t *testing.T) {
 func TestReceiptsOfOneMultiPutUnite(t *testing.T) {
 	f, whole := newFixture(t, late), put("a", "1", "b", "1", "z", "1")
 	ourShare := put("z", "1")
-	ourShare.Ticket = whole.Ticket
+	ourShare.RequestID = whole.RequestID
 	f.do(ourShare)
 	f.receive(2, receiptChunk(whole, receiptLifetime, "a"))
 	f.do(put("a", "later", "z", "later"))
@@ -78,7 +78,7 @@ func TestTheHigherReceiptWinsAMerge(t *testing.T) {
 		f.do(first)
 		f.receive(2, receiptChunk(second, receiptLifetime, "a"))
 		f.reject(first, protocol.Invalid)
-		assert.Equal(t, protocol.InheritedReceipt, f.results(second).Replay)
+		assert.Equal(t, protocol.InheritedRecord, f.results(second).Replay)
 	})
 }
 

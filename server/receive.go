@@ -53,15 +53,15 @@ func (s *state) stage(chunk *protocol.Chunk) error {
 		return protocol.Refuse(protocol.Invalid, "chunk %d does not follow from the %d before it", chunk.Tally.Chunks, staged.tally.Chunks)
 	}
 	before := s.store.len()
-	for _, item := range chunk.Items {
+	for _, item := range chunk.Rows {
 		s.store.put(item)
 	}
 	for _, key := range chunk.Deleted {
 		s.store.delete(key)
 	}
 	// A receipt is true whether or not the move commits, so it needs no staging.
-	for _, inherited := range chunk.Receipts {
-		s.receipts.merge(inherited, protocol.InheritedReceipt)
+	for _, inherited := range chunk.DedupRecords {
+		s.receipts.merge(inherited, protocol.InheritedRecord)
 	}
 	staged.keys += s.store.len() - before
 	staged.tally, staged.complete = chunk.Tally, chunk.Last
@@ -83,7 +83,7 @@ func (staged *staging) overtakenBy(chunk *protocol.Chunk) bool {
 
 // covers reports whether chunk keeps to the move's spans.
 func (staged *staging) covers(chunk *protocol.Chunk) bool {
-	for _, item := range chunk.Items {
+	for _, item := range chunk.Rows {
 		if _, ok := staged.spans.At(item.Key); !ok {
 			return false
 		}

@@ -19,7 +19,7 @@ type record struct {
 
 const tagBytes = 8
 
-func pack(item protocol.Item) record {
+func pack(item protocol.Row) record {
 	var tag [tagBytes]byte
 	binary.LittleEndian.PutUint64(tag[:], item.Tag)
 	r := probe(item.Key)
@@ -37,12 +37,12 @@ func probe(key string) record {
 func (r record) key() string { return r.data[:r.keyLength] }
 
 // unpack undoes pack. The zero record is the zero Item.
-func (r record) unpack() protocol.Item {
+func (r record) unpack() protocol.Row {
 	if r.data == "" {
-		return protocol.Item{}
+		return protocol.Row{}
 	}
 	rest := r.data[r.keyLength:]
-	return protocol.Item{Key: r.key(), Value: rest[tagBytes:], Tag: binary.LittleEndian.Uint64([]byte(rest[:tagBytes]))}
+	return protocol.Row{Key: r.key(), Value: rest[tagBytes:], Tag: binary.LittleEndian.Uint64([]byte(rest[:tagBytes]))}
 }
 
 func (r record) less(other record) bool {

@@ -17,7 +17,7 @@ func (s *Server) report() *protocol.Poll {
 func (s *state) report(poll *protocol.Poll) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	poll.Keys, poll.Evictions, poll.Sweeping = uint64(s.unstagedKeys()), s.evicted, s.unwanted.Len() > 0
+	poll.Keys, poll.Evictions, poll.Collecting = uint64(s.unstagedKeys()), s.evicted, s.unwanted.Len() > 0
 	for i, sent := range poll.Sent {
 		if move, open := s.outgoing(sent.Move); open {
 			_, poll.Sent[i].Frozen = s.frozen.At(move.Spans[0].Start)

@@ -50,8 +50,8 @@ func (s *Server) takePlace(member *replica.Member, options Options) error {
 	return nil
 }
 
-func (r *fixedRing) part(name string) *protocol.Part {
-	part := &protocol.Part{Version: protocol.Version{Number: r.fingerprint}, Placement: keyspace.ByHash, Joined: true}
+func (r *fixedRing) part(name string) *protocol.Assignment {
+	part := &protocol.Assignment{Version: protocol.Version{Number: r.fingerprint}, Placement: keyspace.ByHash, Joined: true}
 	for arc, owner := range r.owners.All() {
 		if owner == name {
 			part.Holdings = append(part.Holdings, protocol.Holding{Span: arc, Epoch: 1, Granted: true})

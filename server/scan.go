@@ -41,7 +41,7 @@ func (s *state) scan(r *protocol.Scan) (protocol.Message, error) {
 func (s *state) fillPage(page *protocol.Page, span keyspace.Span, r *protocol.Scan) {
 	effort, size := 0, 0
 	for item := range s.store.within(span) {
-		if effort++; effort > scanEffort || size >= protocol.PageBytes || uint64(len(page.Items)) == r.Limit {
+		if effort++; effort > scanEffort || size >= protocol.PageBytes || uint64(len(page.Rows)) == r.Limit {
 			page.Next = item.Key
 			return
 		}
@@ -51,7 +51,7 @@ func (s *state) fillPage(page *protocol.Page, span keyspace.Span, r *protocol.Sc
 		if r.Bare {
 			item.Value = ""
 		}
-		page.Items = append(page.Items, item)
+		page.Rows = append(page.Rows, item)
 		size += len(item.Key) + len(item.Value)
 	}
 }

@@ -14,7 +14,7 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r) })
 	case *protocol.Chunk:
 		return s.receive(ctx, r)
-	case *protocol.Nudge:
+	case *protocol.Notify:
 		s.polls.Pull()
 		return &protocol.Done{}, nil
 	case protocol.LogRequest:

@@ -24,12 +24,12 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 			return more
 		}
 		for item := range store.within(keyspace.Span{}) {
-			if chunk.Items = append(chunk.Items, item); !grew(len(item.Key) + len(item.Value)) {
+			if chunk.Rows = append(chunk.Rows, item); !grew(len(item.Key) + len(item.Value)) {
 				return
 			}
 		}
 		for _, r := range receipts {
-			if chunk.Receipts = append(chunk.Receipts, r.Receipt); !grew(receiptBytes(r.Receipt)) {
+			if chunk.DedupRecords = append(chunk.DedupRecords, r.DedupRecord); !grew(receiptBytes(r.DedupRecord)) {
 				return
 			}
 		}
@@ -38,14 +38,14 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 }
 
 func (s *state) header() *protocol.ServerState {
-	header := &protocol.ServerState{ID: s.id, Evicted: s.evicted, Part: s.part}
+	header := &protocol.ServerState{ID: s.id, Evicted: s.evicted, Assignment: s.part}
 	for span, h := range s.holdings.All() {
 		if h.lost {
 			header.Lost = append(header.Lost, span)
 		}
 	}
 	for span := range s.unwanted.All() {
-		header.Unwanted = append(header.Unwanted, span)
+		header.Orphaned = append(header.Orphaned, span)
 	}
 	for _, move := range s.part.Moves {
 		if staged := s.incoming[move.ID]; staged != nil {
@@ -65,11 +65,11 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 		case *protocol.ServerState:
 			restored.restoreHeader(r)
 		case *protocol.Chunk:
-			for _, item := range r.Items {
+			for _, item := range r.Rows {
 				restored.store.put(item)
 			}
-			for _, saved := range r.Receipts {
-				restored.receipts.merge(saved, protocol.OwnReceipt)
+			for _, saved := range r.DedupRecords {
+				restored.receipts.merge(saved, protocol.OwnRecord)
 			}
 		case nil:
 			return err
@@ -85,7 +85,7 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 
 // restoreHeader works on an empty state.
 func (s *state) restoreHeader(header *protocol.ServerState) {
-	s.id, s.part, s.unwanted = header.ID, header.Part, spanSet(header.Unwanted)
+	s.id, s.part, s.unwanted = header.ID, header.Assignment, spanSet(header.Orphaned)
 	s.changed, s.evicted = s.part.Version.Number, header.Evicted
 	lost := spanSet(header.Lost)
 	for _, h := range s.part.Holdings {

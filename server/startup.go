@@ -32,8 +32,8 @@ func (s *Server) refusedAtTheDoor(ctx context.Context) error {
 // unwelcome returns err if it means that this server can never start.
 func unwelcome(err error) error {
 	switch {
-	case protocol.Refused(err, protocol.Stranger):
-		return protocol.Refuse(protocol.Stranger, "this data directory belongs to another cluster, or the controller has lost its own; give the address of the controller that knows it")
+	case protocol.Refused(err, protocol.WrongCluster):
+		return protocol.Refuse(protocol.WrongCluster, "this data directory belongs to another cluster, or the controller has lost its own; give the address of the controller that knows it")
 	case protocol.Refused(err, protocol.Expelled):
 		return protocol.Refuse(protocol.Expelled, "%v; its data directory is kept, but never served: start it with an empty one", err)
 	case protocol.Refused(err, protocol.Invalid):

@@ -17,9 +17,9 @@ type state struct {
 
 type contents struct {
 	id       uint64
-	part     protocol.Part // of the adopted configuration
-	changed  uint64        // the number of the last one that changed the part
-	store    store         // of keys as the placement places them
+	part     protocol.Assignment // of the adopted configuration
+	changed  uint64              // the number of the last one that changed the part
+	store    store               // of keys as the placement places them
 	receipts receipts
 	evicted  uint64
 
@@ -52,15 +52,15 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 			return s.putEach(c)
 		}
 		return s.write(c)
-	case *protocol.Part:
+	case *protocol.Assignment:
 		s.adopt(c)
 	case *protocol.Chunk:
 		err = s.stage(c)
 	case *protocol.Freeze:
 		err = s.freeze(c.Move)
-	case *protocol.Sweep:
+	case *protocol.CollectGarbage:
 		s.sweep()
-	case *protocol.AgeReceipts:
+	case *protocol.AgeDedupRecords:
 		s.receipts.age()
 	case *protocol.Identify:
 		if s.id == 0 {
@@ -117,7 +117,7 @@ func (s *state) read(r *protocol.Read) (protocol.Message, error) {
 }
 
 // adopted returns the server's part of the configuration that it acts on.
-func (s *state) adopted() protocol.Part {
+func (s *state) adopted() protocol.Assignment {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.part

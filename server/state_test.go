@@ -92,7 +92,7 @@ func TestAReadPastTheBatchLimitIsRefused(t *testing.T) {
 	f := newFixture(t, early)
 	f.do(put("a", strings.Repeat("x", common.MaxBatchBytes/64-1)))
 	_, err := f.read(&protocol.Read{Keys: slices.Repeat([]string{"a"}, 64)})
-	assert.True(t, protocol.Refused(err, protocol.Bulky), "%v", err)
+	assert.True(t, protocol.Refused(err, protocol.UseBulkLane), "%v", err)
 	_, err = f.read(&protocol.Read{Keys: slices.Repeat([]string{"a"}, 64), Bulk: true})
 	require.NoError(t, err)
 	_, err = f.read(&protocol.Read{Keys: slices.Repeat([]string{"a"}, 65)})

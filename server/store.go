@@ -26,18 +26,18 @@ func newStore() store {
 
 func (s store) len() int { return s.items.Len() }
 
-func (s store) get(key string) (protocol.Item, bool) {
+func (s store) get(key string) (protocol.Row, bool) {
 	r, found := s.items.Get(probe(key))
 	return s.item(r), found
 }
 
-func (s *store) put(item protocol.Item) (old protocol.Item, replaced bool) {
+func (s *store) put(item protocol.Row) (old protocol.Row, replaced bool) {
 	r, replaced := s.items.ReplaceOrInsert(pack(item))
 	s.bytes += item.Size()
 	return s.forget(r), replaced
 }
 
-func (s *store) delete(key string) (old protocol.Item, found bool) {
+func (s *store) delete(key string) (old protocol.Row, found bool) {
 	r, found := s.items.Delete(probe(key))
 	return s.forget(r), found
 }
@@ -47,8 +47,8 @@ func (s *store) delete(key string) (old protocol.Item, found bool) {
 func (s store) clone() store { return store{items: s.items.Clone(), growths: s.growths.Clone()} }
 
 // within yields the items of the spans, in order.
-func (s store) within(spans ...keyspace.Span) iter.Seq[protocol.Item] {
-	return func(yield func(protocol.Item) bool) {
+func (s store) within(spans ...keyspace.Span) iter.Seq[protocol.Row] {
+	return func(yield func(protocol.Row) bool) {
 		more := true
 		visit := func(r record) bool { more = yield(s.item(r)); return more }
 		for i := 0; more && i < len(spans); i++ {

@@ -26,7 +26,7 @@ func awkwardKey(random *rand.Rand) string {
 func TestStoreKeepsTheKeyspacesOrderAndItsSize(t *testing.T) {
 	random, s, model, tags := rand.New(rand.NewPCG(1, 2)), newStore(), map[string]string{}, map[string]uint64{}
 	for i := range 3000 {
-		item := protocol.Item{Key: awkwardKey(random), Value: strings.Repeat("v", random.IntN(3)*largeValueBytes/16), Tag: uint64(i)}
+		item := protocol.Row{Key: awkwardKey(random), Value: strings.Repeat("v", random.IntN(3)*largeValueBytes/16), Tag: uint64(i)}
 		switch tags[item.Key] = item.Tag; random.IntN(4) {
 		case 0:
 			s.delete(item.Key)
@@ -42,11 +42,11 @@ func TestStoreKeepsTheKeyspacesOrderAndItsSize(t *testing.T) {
 			continue
 		}
 		span := keyspace.Span{Start: keyspace.Position(awkwardKey(random)), End: keyspace.Position(awkwardKey(random))}
-		var want, got []protocol.Item
+		var want, got []protocol.Row
 		size := 0
 		for _, key := range slices.SortedFunc(maps.Keys(model), byPositionThenBytes) {
 			if size += len(key) + len(model[key]); span.Contains(key) {
-				want = append(want, protocol.Item{Key: key, Value: model[key], Tag: tags[key]})
+				want = append(want, protocol.Row{Key: key, Value: model[key], Tag: tags[key]})
 			}
 		}
 		got = slices.Collect(s.within(span))
@@ -56,16 +56,16 @@ func TestStoreKeepsTheKeyspacesOrderAndItsSize(t *testing.T) {
 }
 
 func TestEachVersionOfAGrowingValueHasItsOwnTag(t *testing.T) {
-	s, want := newStore(), protocol.Item{Key: "log", Value: strings.Repeat("v", largeValueBytes-2)}
+	s, want := newStore(), protocol.Row{Key: "log", Value: strings.Repeat("v", largeValueBytes-2)}
 	s.put(want)
 	var clones []store
-	var versions []protocol.Item
+	var versions []protocol.Row
 	for range 5 {
 		clones, versions = append(clones, s.clone()), append(versions, want)
-		s.extend(want.Value, protocol.Item{Key: "log", Value: "+", Tag: want.Tag + 1})
+		s.extend(want.Value, protocol.Row{Key: "log", Value: "+", Tag: want.Tag + 1})
 		want.Value, want.Tag = want.Value+"+", want.Tag+1
 	}
-	fresh := protocol.Item{Key: "log", Value: want.Value, Tag: 99}
+	fresh := protocol.Row{Key: "log", Value: want.Value, Tag: 99}
 	old, _ := s.put(fresh)
 	require.Equal(t, want, old)
 	require.Zero(t, s.growths.Len())
@@ -89,11 +89,11 @@ func BenchmarkStore(b *testing.B) {
 		s, keys, value := newStore(), make([]string, size), strings.Repeat("v", 100)
 		for i := range keys {
 			keys[i] = fmt.Sprintf("key:%012x", rand.Uint64()>>16)
-			s.put(protocol.Item{Key: keys[i], Value: value})
+			s.put(protocol.Row{Key: keys[i], Value: value})
 		}
-		for name, use := range map[string]func(key string) (protocol.Item, bool){
-			"Get": func(key string) (protocol.Item, bool) { return s.get(key) },
-			"Put": func(key string) (protocol.Item, bool) { return s.put(protocol.Item{Key: key, Value: value}) },
+		for name, use := range map[string]func(key string) (protocol.Row, bool){
+			"Get": func(key string) (protocol.Row, bool) { return s.get(key) },
+			"Put": func(key string) (protocol.Row, bool) { return s.put(protocol.Row{Key: key, Value: value}) },
 		} {
 			b.Run(fmt.Sprintf("%s/%d", name, size), func(b *testing.B) {
 				b.ReportAllocs()

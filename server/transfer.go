@@ -54,7 +54,7 @@ func (t *transfer) send(ctx context.Context, d delta, last bool) error {
 		return err
 	}
 	for _, r := range d.receipts {
-		if err := t.addReceipt(ctx, r.Receipt); err != nil {
+		if err := t.addReceipt(ctx, r.DedupRecord); err != nil {
 			return err
 		}
 	}
@@ -69,7 +69,7 @@ func (t *transfer) addKeys(ctx context.Context, d delta) error {
 	if d.keys == nil {
 		for item := range d.store.within(t.move.Spans...) {
 			t.keys++
-			t.chunk.Items = append(t.chunk.Items, item)
+			t.chunk.Rows = append(t.chunk.Rows, item)
 			if err := t.grew(ctx, len(item.Key)+len(item.Value)); err != nil {
 				return err
 			}
@@ -79,7 +79,7 @@ func (t *transfer) addKeys(ctx context.Context, d delta) error {
 		t.changes++
 		item, found := d.store.get(key)
 		if found {
-			t.chunk.Items = append(t.chunk.Items, item)
+			t.chunk.Rows = append(t.chunk.Rows, item)
 		} else {
 			t.chunk.Deleted = append(t.chunk.Deleted, key)
 		}
@@ -91,15 +91,15 @@ func (t *transfer) addKeys(ctx context.Context, d delta) error {
 }
 
 // addReceipt adds the part of r that concerns the move's keys.
-func (t *transfer) addReceipt(ctx context.Context, r protocol.Receipt) error {
-	part := protocol.Receipt{Ticket: r.Ticket, Lifetime: r.Lifetime}
+func (t *transfer) addReceipt(ctx context.Context, r protocol.DedupRecord) error {
+	part := protocol.DedupRecord{RequestID: r.RequestID, Lifetime: r.Lifetime}
 	for i, key := range r.Keys {
 		if _, moving := t.spans.At(key); moving {
 			part.Keys, part.Results = append(part.Keys, key), append(part.Results, r.Results[i])
 		}
 	}
 	// It is no larger than the request that made it, so it fits in a frame.
-	t.chunk.Receipts = append(t.chunk.Receipts, part)
+	t.chunk.DedupRecords = append(t.chunk.DedupRecords, part)
 	return t.grew(ctx, receiptBytes(part))
 }
 
@@ -114,7 +114,7 @@ func (t *transfer) grew(ctx context.Context, size int) error {
 // flush numbers the chunk and sends it.
 func (t *transfer) flush(ctx context.Context) error {
 	chunk, size := t.chunk, t.filled
-	t.chunk, t.filled = &protocol.Chunk{Items: make([]protocol.Item, 0, len(chunk.Items))}, 0
+	t.chunk, t.filled = &protocol.Chunk{Rows: make([]protocol.Row, 0, len(chunk.Rows))}, 0
 	t.tally = t.tally.Add(chunk)
 	chunk.Move, chunk.Receiver, chunk.Tally = t.move.ID, t.move.To.ID, t.tally
 	return t.dispatch(ctx, chunk, size)

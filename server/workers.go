@@ -27,7 +27,7 @@ func (m machine) Apply(command protocol.Message) (protocol.Message, error) {
 	case *protocol.Write:
 		m.workers <- struct{}{}
 		defer func() { <-m.workers }()
-	case *protocol.Part:
+	case *protocol.Assignment:
 		defer m.adoptions.Notify()
 	}
 	return m.state.Apply(command)

@@ -21,7 +21,7 @@ func (s *state) write(w *protocol.Write) (protocol.Message, error) {
 // writeOnce applies w to each key that its ticket has not been applied to
 // before, here or at an earlier holder, and fills in the results.
 func (s *state) writeOnce(w *protocol.Write, keys []string, results []protocol.Result) (replay protocol.Replay, err error) {
-	earlier, origin, err := s.receipts.find(w.Ticket)
+	earlier, origin, err := s.receipts.find(w.RequestID)
 	if err != nil {
 		return replay, err
 	}
@@ -30,16 +30,16 @@ func (s *state) writeOnce(w *protocol.Write, keys []string, results []protocol.R
 			results[i], replay = result, origin
 			continue
 		}
-		results[i] = s.writeKey(w, protocol.Item{Key: key, Value: w.Values[i], Tag: w.Ticket.Tag()})
-		s.noteChange(key, w.Ticket.Caller)
+		results[i] = s.writeKey(w, protocol.Row{Key: key, Value: w.Values[i], Tag: w.RequestID.Tag()})
+		s.noteChange(key, w.RequestID.Caller)
 	}
-	s.receipts.merge(protocol.Receipt{Ticket: w.Ticket, Lifetime: receiptLifetime, Keys: keys, Results: results}, protocol.OwnReceipt)
+	s.receipts.merge(protocol.DedupRecord{RequestID: w.RequestID, Lifetime: receiptLifetime, Keys: keys, Results: results}, protocol.OwnRecord)
 	return replay, nil
 }
 
 // writeKey checks the condition and writes in one step, under the state's lock.
-func (s *state) writeKey(w *protocol.Write, item protocol.Item) (result protocol.Result) {
-	var old protocol.Item
+func (s *state) writeKey(w *protocol.Write, item protocol.Row) (result protocol.Result) {
+	var old protocol.Row
 	if w.Op == protocol.Put && w.Condition == nil {
 		old, result.Found = s.store.put(item) // The common case needs only one search.
 	} else if old, result.Found = s.store.get(item.Key); !w.Condition.Holds(result.Found, old.Tag) {
@@ -53,7 +53,7 @@ func (s *state) writeKey(w *protocol.Write, item protocol.Item) (result protocol
 	return result
 }
 
-func (s *state) change(op protocol.Op, old, item protocol.Item, result *protocol.Result) {
+func (s *state) change(op protocol.Op, old, item protocol.Row, result *protocol.Result) {
 	switch op {
 	case protocol.Put:
 		s.store.put(item)

@@ -45,7 +45,7 @@ type Options struct {
 type Controller struct {
 	address  string
 	logger   *slog.Logger
-	founding protocol.StartEra
+	founding protocol.StartTerm
 	state    *state
 	log      replica.Log
 	service  *net.Server
@@ -115,7 +115,7 @@ func (c *Controller) Shutdown(ctx context.Context) error {
 func (c *Controller) lead(ctx context.Context) {
 	var backoff rpc.Backoff
 	for era := c.founding; ; {
-		era.Era = protocol.NewID()
+		era.LeaderTerm = protocol.NewID()
 		if _, err := c.log.Propose(ctx, new(era)); err == nil {
 			break
 		}

@@ -23,7 +23,7 @@ func (s *state) dispatchWithExtras(command protocol.Message) *protocol.Refusal {
 	case *protocol.Pause:
 		s.marks.paused = c.Paused
 		return nil
-	case *protocol.StartEra:
+	case *protocol.StartTerm:
 		if len(s.eras) == 0 {
 			s.placement, s.ring.VirtualNodes = c.Placement, int(c.VirtualNodes)
 		}

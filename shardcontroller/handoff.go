@@ -134,8 +134,8 @@ func (s *state) movesOf(name string) []protocol.OpenMove {
 
 // part returns what the named server needs of the configuration, given that it
 // has number have. Only a change that concerns it costs more than a lookup.
-func (s *state) part(name string, have uint64) *protocol.Part {
-	part := &protocol.Part{Version: s.version(), Placement: s.placement}
+func (s *state) part(name string, have uint64) *protocol.Assignment {
+	part := &protocol.Assignment{Version: s.version(), Placement: s.placement}
 	server := s.servers[name]
 	if server == nil {
 		return part

@@ -19,7 +19,7 @@ func checkInvariants(s *state, before view) error {
 	)
 }
 
-func checkDisjoint(what string, assignments []protocol.Assignment) error {
+func checkDisjoint(what string, assignments []protocol.GroupSpan) error {
 	for i, a := range assignments {
 		if !a.Span.Valid() || i > 0 && assignments[i-1].Span.EndsAfter(a.Span.Start) {
 			return fmt.Errorf("%s is empty, or has two %s", a.Span, what)
@@ -98,14 +98,14 @@ func checkTouched(s *state, before view) error {
 type view struct {
 	config   *protocol.Config
 	servers  map[string]server
-	parts    map[string]protocol.Part
+	parts    map[string]protocol.Assignment
 	unheld   map[string]keyspace.Map[bool]
 	losses   string
 	expelled int
 }
 
 func viewOf(s *state) view {
-	v := view{s.query(), map[string]server{}, map[string]protocol.Part{}, map[string]keyspace.Map[bool]{}, "", len(s.expelled)}
+	v := view{s.query(), map[string]server{}, map[string]protocol.Assignment{}, map[string]keyspace.Map[bool]{}, "", len(s.expelled)}
 	if len(s.losses) > 0 {
 		v.losses = fmt.Sprint(len(s.losses), s.losses[len(s.losses)-1].Reason)
 	}
@@ -125,7 +125,7 @@ func (v view) same(other view) bool {
 	return reflect.DeepEqual(v, other)
 }
 
-func wholePart(s *state, name string) protocol.Part {
+func wholePart(s *state, name string) protocol.Assignment {
 	part := *s.part(name, 0)
 	part.Version = protocol.Version{}
 	return part

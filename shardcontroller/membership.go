@@ -61,11 +61,11 @@ func (s *state) recognize(sender protocol.Sender) *protocol.Refusal {
 
 // redirect finds a new owner for what a leaving server cannot hand over.
 func (s *state) redirect(c *protocol.Redirect) *protocol.Refusal {
-	if leaver := s.servers[c.Server]; leaver == nil || leaver.joined || !s.isMember(c.Heir) {
+	if leaver := s.servers[c.Server]; leaver == nil || leaver.joined || !s.isMember(c.Successor) {
 		return protocol.Refuse(protocol.Busy, "the membership has changed")
 	}
 	for _, span := range s.heldFor(c.Server, c.Down) {
-		s.assign(span, c.Heir)
+		s.assign(span, c.Successor)
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func randomCommand(random *rand.Rand, v view) protocol.Message {
 	}{
 		{2, &protocol.Join{Server: name}},
 		{3, &protocol.Leave{Server: name}},
-		{1, &protocol.Leave{Server: name, ID: sender.Group.ID, Heir: other}},
+		{1, &protocol.Leave{Server: name, ID: sender.Group.ID, Successor: other}},
 		{1, &protocol.Leave{Server: name, Force: true}},
 		{8, &protocol.Move{Server: modelNames[random.IntN(len(modelNames))], Spans: randomSpans(random)}},
 		{1, &protocol.Balance{}},
@@ -87,7 +87,7 @@ func randomCommand(random *rand.Rand, v view) protocol.Message {
 		{12, &protocol.Commit{Sender: sender, Move: move}},
 		{2, &protocol.Abort{Sender: sender, Move: move}},
 		{1, &protocol.Quit{Sender: sender, Keys: random.Uint64N(2)}},
-		{2, &protocol.Redirect{Server: name, Heir: modelNames[random.IntN(len(modelNames))], Down: []string{other, ""}}},
+		{2, &protocol.Redirect{Server: name, Successor: modelNames[random.IntN(len(modelNames))], Down: []string{other, ""}}},
 		{1, &protocol.RecordLoss{Server: name, Lost: part.Holdings}},
 		{6, &protocol.Retire{Server: name}},
 	}
@@ -172,7 +172,7 @@ func (m *model) apply(command protocol.Message, before view) {
 		m.joined[c.Sender.Group.Name] = true
 	case *protocol.Leave:
 		if c.ID == 0 || c.ID == before.servers[c.Server].ID {
-			m.leave(c.Server, c.Heir, c.Force)
+			m.leave(c.Server, c.Successor, c.Force)
 		}
 	case *protocol.Quit:
 		m.leave(c.Sender.Group.Name, "", true)
@@ -198,20 +198,20 @@ func (m *model) apply(command protocol.Message, before view) {
 	case *protocol.Redirect:
 		for i, holder := range m.holders {
 			if holder == c.Server && slices.Contains(c.Down, m.owners[i]) {
-				m.owners[i] = c.Heir
+				m.owners[i] = c.Successor
 			}
 		}
 	}
 }
 
-func (m *model) leave(name, heir string, dataIsGone bool) {
+func (m *model) leave(name, successor string, dataIsGone bool) {
 	delete(m.joined, name)
-	if !m.joined[heir] {
-		heir = append(slices.Sorted(maps.Keys(m.joined)), "")[0]
+	if !m.joined[successor] {
+		successor = append(slices.Sorted(maps.Keys(m.joined)), "")[0]
 	}
 	for i := range characters {
 		if m.owners[i] == name {
-			m.owners[i] = heir
+			m.owners[i] = successor
 		}
 		if m.holders[i] == name && dataIsGone {
 			m.holders[i] = ""

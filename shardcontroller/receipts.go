@@ -18,7 +18,7 @@ type receipts struct {
 
 // A receipt is how a command ended. A ticket is spent by success or by being
 // invalid; a command that was only told to wait may be tried again.
-type receipt = protocol.CommandReceipt
+type receipt = protocol.CommandRecord
 
 func replay(r receipt) (protocol.Message, error) {
 	if r.Refused != "" {
@@ -27,35 +27,35 @@ func replay(r receipt) (protocol.Message, error) {
 	return &protocol.Changed{Number: r.Number}, nil
 }
 
-// ticketOf returns the zero Ticket for a command that is harmless to repeat.
-func ticketOf(command protocol.Message) protocol.Ticket {
+// ticketOf returns the zero RequestID for a command that is harmless to repeat.
+func ticketOf(command protocol.Message) protocol.RequestID {
 	switch c := command.(type) {
 	case *protocol.Join:
-		return c.Ticket
+		return c.RequestID
 	case *protocol.Leave:
-		return c.Ticket
+		return c.RequestID
 	case *protocol.Move:
-		return c.Ticket
+		return c.RequestID
 	case *protocol.Balance:
-		return c.Ticket
+		return c.RequestID
 	case *protocol.Pause:
-		return c.Ticket
+		return c.RequestID
 	case *protocol.Register:
-		return c.Ticket
+		return c.RequestID
 	}
-	return protocol.Ticket{}
+	return protocol.RequestID{}
 }
 
-func (r *receipts) find(ticket protocol.Ticket) (receipt, bool) {
-	last, known := r.byCaller[ticket.Caller]
-	if known && ticket.Seq < last.Ticket.Seq {
+func (r *receipts) find(requestID protocol.RequestID) (receipt, bool) {
+	last, known := r.byCaller[requestID.Caller]
+	if known && requestID.Seq < last.RequestID.Seq {
 		return receipt{Refused: "the caller has made a later request"}, true
 	}
-	return last, known && ticket.Seq == last.Ticket.Seq
+	return last, known && requestID.Seq == last.RequestID.Seq
 }
 
 func (r *receipts) keep(latest receipt) {
-	caller := latest.Ticket.Caller
+	caller := latest.RequestID.Caller
 	if caller == 0 {
 		return
 	}

@@ -11,10 +11,10 @@ import (
 func TestTheLatestCallerKeepsItsReceipt(t *testing.T) {
 	f := newFixture(t, bear)
 	for caller := range uint64(maxReceipts) {
-		f.do(&protocol.Balance{Ticket: protocol.Ticket{Caller: caller + 1, Seq: 1}})
+		f.do(&protocol.Balance{RequestID: protocol.RequestID{Caller: caller + 1, Seq: 1}})
 	}
-	join := &protocol.Join{Ticket: protocol.Ticket{Caller: 1, Seq: 2}, Server: "tiger"}
+	join := &protocol.Join{RequestID: protocol.RequestID{Caller: 1, Seq: 2}, Server: "tiger"}
 	joined := f.do(join)
-	f.do(&protocol.Balance{Ticket: protocol.Ticket{Caller: maxReceipts + 1, Seq: 1}})
+	f.do(&protocol.Balance{RequestID: protocol.RequestID{Caller: maxReceipts + 1, Seq: 1}})
 	assert.Equal(t, joined, f.do(join))
 }

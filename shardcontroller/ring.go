@@ -82,7 +82,7 @@ func (s *state) followRing(span keyspace.Span) {
 }
 
 // founding returns the placement that options ask for, as the first era records it.
-func founding(options Options) (era protocol.StartEra, err error) {
+func founding(options Options) (era protocol.StartTerm, err error) {
 	switch {
 	case options.Placement == "hash" && options.VirtualNodes >= 0 && options.VirtualNodes < common.MaxShards:
 		era.Placement, era.VirtualNodes = keyspace.ByHash, uint64(options.VirtualNodes)

@@ -30,9 +30,9 @@ func (t term) leave(ctx context.Context, r *protocol.Leave) (protocol.Message, e
 	if r.Force && t.isUp(r.Server) {
 		return nil, protocol.Refuse(protocol.Invalid, "%s polled a moment ago, so it may be running; stop it and wait 2 s, or leave without --force", r.Server)
 	}
-	r.Heir = ""
+	r.Successor = ""
 	if r.ID != 0 {
-		r.Heir = t.firstUp(r.Server)
+		r.Successor = t.firstUp(r.Server)
 	}
 	return t.propose(ctx, r)
 }
@@ -104,7 +104,7 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 
 // partFor returns the sender's part, unless it is due a grant first. One look
 // decides both: once the sender has this number, nothing looks again.
-func (t term) partFor(sender protocol.Sender) (part *protocol.Part, ungranted bool, err error) {
+func (t term) partFor(sender protocol.Sender) (part *protocol.Assignment, ungranted bool, err error) {
 	s, name := t.state, sender.Group.Name
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -134,7 +134,7 @@ func (t term) consequences(known server, r *protocol.Poll) (commands []protocol.
 // redirect returns the command that unblocks a leaving server's drain, if that
 // is stuck and another server is up.
 func (t term) redirect(leaver string, exiting bool) *protocol.Redirect {
-	c := &protocol.Redirect{Server: leaver, Heir: t.firstUp(leaver)}
+	c := &protocol.Redirect{Server: leaver, Successor: t.firstUp(leaver)}
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
 	for _, owner := range t.state.misplaced(leaver) {
@@ -145,7 +145,7 @@ func (t term) redirect(leaver string, exiting bool) *protocol.Redirect {
 	if exiting {
 		c.Down = append(c.Down, "")
 	}
-	if c.Heir == "" || len(t.state.heldFor(leaver, c.Down)) == 0 {
+	if c.Successor == "" || len(t.state.heldFor(leaver, c.Down)) == 0 {
 		return nil
 	}
 	return c
@@ -176,7 +176,7 @@ func (t term) caughtUp(known *server) bool {
 	if known.ID == 0 {
 		return !t.presence.polling(known.Name)
 	}
-	return !up || poll.Sender.Version.Number >= known.changed && !poll.Sweeping
+	return !up || poll.Sender.Version.Number >= known.changed && !poll.Collecting
 }
 
 func (t term) proposeFor(ctx context.Context, sender protocol.Sender, command protocol.Message) (protocol.Message, error) {
@@ -205,9 +205,9 @@ func (t term) admit(sender protocol.Sender) error {
 		if t.presence.warn(warning) {
 			t.logger.Warn(warning, "event", "stranger")
 		}
-		return protocol.Refuse(protocol.Stranger, "the controller has forgotten this cluster, or serves another")
+		return protocol.Refuse(protocol.WrongCluster, "the controller has forgotten this cluster, or serves another")
 	case !t.state.made(theirs):
-		why := protocol.Refuse(protocol.Rewound, "the controller has gone back in time (%.300s has config %d, which it never made) and will change nothing; restart it from its newest data directory", name, theirs.Number)
+		why := protocol.Refuse(protocol.RolledBack, "the controller has gone back in time (%.300s has config %d, which it never made) and will change nothing; restart it from its newest data directory", name, theirs.Number)
 		if t.presence.halt(why) {
 			t.logger.Error(why.Reason, "event", "halted")
 		}

@@ -37,7 +37,7 @@ func TestASpanAssignedDuringAPollIsStillGranted(t *testing.T) {
 
 	sender := bear
 	for range 3 {
-		part, err := protocol.Expect[*protocol.Part](leader.handle(t.Context(), &protocol.Poll{Sender: sender}))
+		part, err := protocol.Expect[*protocol.Assignment](leader.handle(t.Context(), &protocol.Poll{Sender: sender}))
 		require.NoError(t, err)
 		sender.Version = part.Version
 	}

@@ -15,7 +15,7 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	saved := &protocol.ControllerState{
-		Number: s.number, Eras: slices.Clone(s.eras), Losses: slices.Clone(s.losses),
+		Number: s.number, LeaderTerms: slices.Clone(s.eras), Losses: slices.Clone(s.losses),
 		Placement: s.placement, VirtualNodes: uint64(s.ring.VirtualNodes),
 		Expelled: slices.Sorted(maps.Keys(s.expelled)),
 	}
@@ -35,7 +35,7 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 		saved.Moves = append(saved.Moves, s.moves[id])
 	}
 	for _, caller := range s.receipts.callers {
-		saved.Receipts = append(saved.Receipts, s.receipts.byCaller[caller])
+		saved.DedupRecords = append(saved.DedupRecords, s.receipts.byCaller[caller])
 	}
 	return slices.Values([]protocol.Message{saved, s.marks.saved()})
 }
@@ -62,7 +62,7 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.configuration = newConfiguration()
-	s.number, s.eras, s.losses, s.marks = saved.Number, saved.Eras, saved.Losses, restoreMarks(savedMarks)
+	s.number, s.eras, s.losses, s.marks = saved.Number, saved.LeaderTerms, saved.Losses, restoreMarks(savedMarks)
 	for _, move := range saved.Moves {
 		s.addMove(move) // before the servers, which it would mark as changed
 	}
@@ -80,7 +80,7 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	for _, id := range saved.Expelled {
 		s.expelled[id] = true
 	}
-	for _, r := range saved.Receipts {
+	for _, r := range saved.DedupRecords {
 		s.receipts.keep(r)
 	}
 	return nil

@@ -18,7 +18,7 @@ type state struct {
 
 type configuration struct {
 	number uint64 // of the current configuration
-	eras   []protocol.Era
+	eras   []protocol.LeaderTerm
 
 	placement keyspace.Placement
 
@@ -61,12 +61,12 @@ func newConfiguration() configuration {
 func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ticket := ticketOf(command)
-	if earlier, repeated := s.receipts.find(ticket); repeated {
+	requestID := ticketOf(command)
+	if earlier, repeated := s.receipts.find(requestID); repeated {
 		return replay(earlier)
 	}
 	s.number++
-	outcome := receipt{Ticket: ticket, Number: s.number}
+	outcome := receipt{RequestID: requestID, Number: s.number}
 	if refusal := s.dispatchWithExtras(command); refusal != nil {
 		s.number--
 		if refusal.Code != protocol.Invalid {
@@ -108,8 +108,8 @@ func (s *state) dispatch(command protocol.Message) *protocol.Refusal {
 		return s.quit(c.Sender.Group, c.Keys)
 	case *protocol.Retire:
 		return s.retire(c.Server)
-	case *protocol.StartEra:
-		return s.startEra(c.Era)
+	case *protocol.StartTerm:
+		return s.startEra(c.LeaderTerm)
 	}
 	return protocol.Refuse(protocol.Invalid, "%T is not a controller's command", command)
 }

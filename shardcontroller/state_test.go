@@ -21,7 +21,7 @@ type fixture struct {
 
 func newFixture(t testing.TB, servers ...protocol.Sender) fixture {
 	f := fixture{newState(), t}
-	f.do(&protocol.StartEra{Era: 1})
+	f.do(&protocol.StartTerm{LeaderTerm: 1})
 	for _, sender := range servers {
 		f.do(&protocol.Register{Sender: sender})
 	}
@@ -131,8 +131,8 @@ func TestADeadProcessCannotUnseatItsSuccessor(t *testing.T) {
 
 func TestARepeatedTicketGetsItsFirstAnswer(t *testing.T) {
 	f := newFixture(t, bear)
-	join := &protocol.Join{Ticket: protocol.Ticket{Caller: 1, Seq: 1}, Server: "tiger"}
-	refused := &protocol.Join{Ticket: protocol.Ticket{Caller: 2, Seq: 1}, Server: "tiger"}
+	join := &protocol.Join{RequestID: protocol.RequestID{Caller: 1, Seq: 1}, Server: "tiger"}
+	refused := &protocol.Join{RequestID: protocol.RequestID{Caller: 2, Seq: 1}, Server: "tiger"}
 	joined := f.do(join)
 	f.refuse(refused, "already a member")
 	f.do(&protocol.Leave{Server: "tiger"})
@@ -145,14 +145,14 @@ func TestARepeatedTicketGetsItsFirstAnswer(t *testing.T) {
 func TestADelayedCommandCannotUndoALaterOne(t *testing.T) {
 	f := newFixture(t, bear, tiger)
 	first, second := f.moveOf("[A, G]", bear), f.moveOf("[A, G]", tiger)
-	first.Ticket, second.Ticket = protocol.Ticket{Caller: 1, Seq: 1}, protocol.Ticket{Caller: 1, Seq: 2}
+	first.RequestID, second.RequestID = protocol.RequestID{Caller: 1, Seq: 1}, protocol.RequestID{Caller: 1, Seq: 2}
 	f.do(second)
 	f.refuse(first, "later request")
 }
 
 func TestATicketThatWasToldToAskAgainMay(t *testing.T) {
 	f := newFixture(t, bear)
-	successor := &protocol.Register{Sender: process("bear", 9), Ticket: protocol.Ticket{Caller: 1, Seq: 1}}
+	successor := &protocol.Register{Sender: process("bear", 9), RequestID: protocol.RequestID{Caller: 1, Seq: 1}}
 	f.refuse(successor, "another process")
 	successor.AsOf = f.version().Number
 	assert.Equal(t, successor.AsOf+1, f.do(successor))

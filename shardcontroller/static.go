@@ -27,10 +27,10 @@ func (s *state) query() *protocol.Config {
 		config.Joined = indexOf(name) + 1
 	}
 	for span, owner := range s.owners.All() {
-		config.Shards = append(config.Shards, protocol.Assignment{Span: span, Group: indexOf(owner)})
+		config.Shards = append(config.Shards, protocol.GroupSpan{Span: span, Group: indexOf(owner)})
 	}
 	for span, h := range s.holdings.All() {
-		config.Holdings = append(config.Holdings, protocol.Assignment{Span: span, Group: indexOf(h.holder)})
+		config.Holdings = append(config.Holdings, protocol.GroupSpan{Span: span, Group: indexOf(h.holder)})
 	}
 	return config
 }
@@ -62,7 +62,7 @@ func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 		return notMember(c.Server)
 	}
 	leaver.leftByItself = byItself
-	s.disown(leaver, c.Heir)
+	s.disown(leaver, c.Successor)
 	if c.Force {
 		s.expel(leaver, "it was forced out")
 	} else if len(s.heldBy(c.Server)) == 0 {
@@ -73,17 +73,17 @@ func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 
 // disown gives a server's shards to heir, or else to the first remaining
 // server. The last server's shards are left with no owner.
-func (s *state) disown(leaver *server, heir string) {
+func (s *state) disown(leaver *server, successor string) {
 	leaver.joined = false
 	s.touch(leaver.Name)
-	if remaining := s.joinedNames(); !slices.Contains(remaining, heir) {
-		heir = ""
+	if remaining := s.joinedNames(); !slices.Contains(remaining, successor) {
+		successor = ""
 		if len(remaining) > 0 {
-			heir = remaining[0]
+			successor = remaining[0]
 		}
 	}
 	for _, span := range s.ownedBy(leaver.Name) {
-		s.assign(span, heir)
+		s.assign(span, successor)
 	}
 }
 

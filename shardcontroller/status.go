@@ -121,7 +121,7 @@ func (s *state) describe(command protocol.Message) string {
 		}
 		return "the balancer runs again"
 	case *protocol.Redirect:
-		return fmt.Sprintf("%s drains to %s, which is up", c.Server, c.Heir)
+		return fmt.Sprintf("%s drains to %s, which is up", c.Server, c.Successor)
 	case *protocol.Commit:
 		move := s.moves[c.Move]
 		return fmt.Sprintf("move %d committed: %s now holds %s", c.Move, move.To.Name, s.placement.Summarize(move.Spans))

@@ -5,13 +5,13 @@ import "shardkv/internal/keyspace"
 // A Version names one configuration. The zero Version is "none yet".
 type Version struct {
 	Cluster uint64
-	// Era is drawn at random whenever a controller starts to lead. A controller
+	// LeaderTerm is drawn at random whenever a controller starts to lead. A controller
 	// restored from a backup reuses numbers, but not eras.
-	Era    uint64
-	Number uint64
+	LeaderTerm uint64
+	Number     uint64
 }
 
-func (v *Version) fields(c *codec) { c.uint(&v.Cluster); c.uint(&v.Era); c.uint(&v.Number) }
+func (v *Version) fields(c *codec) { c.uint(&v.Cluster); c.uint(&v.LeaderTerm); c.uint(&v.Number) }
 
 // A Group is a server as the cluster sees it: one name, one set of data, and
 // usually one member.
@@ -34,8 +34,8 @@ type Config struct {
 	Placement keyspace.Placement
 	Groups    []Group // those that have joined, then those that are only draining
 	Joined    uint64  // how many have joined
-	Shards    []Assignment
-	Holdings  []Assignment
+	Shards    []GroupSpan
+	Holdings  []GroupSpan
 }
 
 func (m *Config) fields(c *codec) {
@@ -43,7 +43,7 @@ func (m *Config) fields(c *codec) {
 	c.placement(&m.Placement)
 	list(c, &m.Groups, (*Group).fields)
 	c.uint(&m.Joined)
-	assignment := func(a *Assignment, c *codec) {
+	assignment := func(a *GroupSpan, c *codec) {
 		c.span(&a.Span)
 		if c.uint(&a.Group); c.mode == decoding && a.Group >= uint64(len(m.Groups)) {
 			c.fail()
@@ -53,8 +53,8 @@ func (m *Config) fields(c *codec) {
 	list(c, &m.Holdings, assignment)
 }
 
-// An Assignment ties a span to an index of Config.Groups.
-type Assignment struct {
+// An GroupSpan ties a span to an index of Config.Groups.
+type GroupSpan struct {
 	Span  keyspace.Span
 	Group uint64
 }
@@ -64,37 +64,37 @@ type Assignment struct {
 type (
 	// Join adds a server that owns nothing.
 	Join struct {
-		Ticket Ticket
-		Server string
+		RequestID RequestID
+		Server    string
 	}
 	// Leave removes a server, and gives its shards to another.
 	Leave struct {
-		Ticket Ticket
-		Server string
-		Force  bool   // give up on its data
-		ID     uint64 // set when the server itself asks
-		Heir   string // set by the controller; empty means the first in byte order
+		RequestID RequestID
+		Server    string
+		Force     bool   // give up on its data
+		ID        uint64 // set when the server itself asks
+		Successor string // set by the controller; empty means the first in byte order
 	}
 	// Move makes a server the owner of the spans.
 	Move struct {
-		Ticket Ticket
-		Server string
-		Spans  []keyspace.Span
+		RequestID RequestID
+		Server    string
+		Spans     []keyspace.Span
 	}
 	// Balance splits the keyspace evenly.
-	Balance struct{ Ticket Ticket }
+	Balance struct{ RequestID RequestID }
 )
 
-func (m *Join) fields(c *codec)    { m.Ticket.fields(c); c.string(&m.Server) }
-func (m *Move) fields(c *codec)    { m.Ticket.fields(c); c.string(&m.Server); c.spans(&m.Spans) }
-func (m *Balance) fields(c *codec) { m.Ticket.fields(c) }
+func (m *Join) fields(c *codec)    { m.RequestID.fields(c); c.string(&m.Server) }
+func (m *Move) fields(c *codec)    { m.RequestID.fields(c); c.string(&m.Server); c.spans(&m.Spans) }
+func (m *Balance) fields(c *codec) { m.RequestID.fields(c) }
 
 func (m *Leave) fields(c *codec) {
-	m.Ticket.fields(c)
+	m.RequestID.fields(c)
 	c.string(&m.Server)
 	c.bool(&m.Force)
 	c.uint(&m.ID)
-	c.string(&m.Heir)
+	c.string(&m.Successor)
 }
 
 // Changed says which configuration first shows a command's effect.

@@ -13,7 +13,7 @@ func BenchmarkCodec(b *testing.B) {
 	for name, message := range map[string]Message{
 		"Read":     &Read{Config: 12, Keys: []string{key}},
 		"Results":  &Results{Results: []Result{{Found: true, Value: value, Tag: NewID()}}},
-		"Write100": &Write{Ticket: Ticket{NewID(), 9}, Keys: slices.Repeat([]string{key}, 100), Values: slices.Repeat([]string{value}, 100)},
+		"Write100": &Write{RequestID: RequestID{NewID(), 9}, Keys: slices.Repeat([]string{key}, 100), Values: slices.Repeat([]string{value}, 100)},
 	} {
 		b.Run("Encode/"+name, func(b *testing.B) {
 			w := bufio.NewWriterSize(io.Discard, 16<<10)

@@ -47,14 +47,14 @@ const PageBytes = 1 << 20
 // A Page is some of a server's items, in order.
 type Page struct {
 	Placement keyspace.Placement // by which the items' keys are placed
-	Items     []Item
+	Rows      []Row
 	Next      string // where the next page starts; empty after the last
 	Copies    []Copy // on the first page of a Dump only
 }
 
 func (m *Page) fields(c *codec) {
 	c.placement(&m.Placement)
-	list(c, &m.Items, (*Item).fields)
+	list(c, &m.Rows, (*Row).fields)
 	c.string(&m.Next)
 	list(c, &m.Copies, func(p *Copy, c *codec) { c.span(&p.Span); c.uint(&p.AsOf) })
 }

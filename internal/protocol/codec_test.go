@@ -59,11 +59,11 @@ func (f *filler) fill(v reflect.Value) {
 		for i := range v.NumField() {
 			f.fill(v.Field(i))
 		}
-		if assignment, ok := v.Addr().Interface().(*Assignment); ok {
+		if assignment, ok := v.Addr().Interface().(*GroupSpan); ok {
 			assignment.Group = 1 // It indexes a list of two.
 		}
 		if write, ok := v.Addr().Interface().(*Write); ok {
-			write.Op = PutEach // No other has Tickets.
+			write.Op = PutEach // No other has RequestIDs.
 		}
 	default:
 		f.t.Fatalf("teach fill to make a %s", v.Type())
@@ -116,9 +116,9 @@ func TestImpossibleValuesAreRefused(t *testing.T) {
 		"unknown operation":     Encode(&Write{Op: 200}),
 		"reversed span":         Encode(&Move{Spans: []keyspace.Span{{Start: "B", End: "A"}}}),
 		"lower-case span":       Encode(&Move{Spans: []keyspace.Span{{Start: "a"}}}),
-		"shard of no group":     Encode(&Config{Shards: []Assignment{{}}}),
-		"holding of no group":   Encode(&Config{Groups: []Group{{}}, Holdings: []Assignment{{Group: 1}}}),
-		"receipt lacks results": Encode(&Chunk{Receipts: []Receipt{{Keys: []string{"k"}}}}),
+		"shard of no group":     Encode(&Config{Shards: []GroupSpan{{}}}),
+		"holding of no group":   Encode(&Config{Groups: []Group{{}}, Holdings: []GroupSpan{{Group: 1}}}),
+		"receipt lacks results": Encode(&Chunk{DedupRecords: []DedupRecord{{Keys: []string{"k"}}}}),
 	} {
 		_, err := Decode(data)
 		assert.ErrorIs(t, err, errMalformed, name)

@@ -15,14 +15,14 @@ func NewID() uint64 {
 	return binary.BigEndian.Uint64(random[:]) | 1
 }
 
-// A Ticket names one write, however often it is sent. A caller has one write
+// A RequestID names one write, however often it is sent. A caller has one write
 // in flight at a time, and numbers them upwards.
-type Ticket struct{ Caller, Seq uint64 }
+type RequestID struct{ Caller, Seq uint64 }
 
-func (t *Ticket) fields(c *codec) { c.uint(&t.Caller); c.uint(&t.Seq) }
+func (t *RequestID) fields(c *codec) { c.uint(&t.Caller); c.uint(&t.Seq) }
 
 // Tag returns the hash that an item keeps of its last write's ticket.
-func (t Ticket) Tag() uint64 {
+func (t RequestID) Tag() uint64 {
 	// The multiplier is odd, so one caller's tags never repeat.
 	return t.Caller + t.Seq*0x9e3779b97f4a7c15
 }
@@ -33,7 +33,7 @@ type Read struct {
 	Split   bool   // by that configuration, other keys of the call are elsewhere
 	Bare    bool   // sizes are wanted, and no values
 	Bulk    bool   // it came on the connection for large values
-	Bundled bool   // each key is another caller's: see Bundle
+	Batched bool   // each key is another caller's: see Batch
 	Keys    []string
 }
 
@@ -42,7 +42,7 @@ func (m *Read) fields(c *codec) {
 	c.bool(&m.Split)
 	c.bool(&m.Bare)
 	c.bool(&m.Bulk)
-	c.bool(&m.Bundled)
+	c.bool(&m.Batched)
 	c.share(passingBytes, func() { c.strings(&m.Keys) })
 }
 
@@ -56,33 +56,33 @@ const (
 	Delete
 	Increment // by the decimal number that is the value
 	Release   // nothing: its receipt takes the place of a large one
-	PutEach   // with a ticket for each key: see Bundle
+	PutEach   // with a ticket for each key: see Batch
 )
 
 // Write is Put, Append, Delete and MultiPut. Its reply is Results.
 type Write struct {
-	Config    uint64
-	Split     bool
-	Ticket    Ticket
-	Op        Op
-	Condition *Condition // or nil
-	WantOld   bool       // the result is to have the value that the key had
-	Keys      []string
-	Values    []string // one for each key; empty strings in a Delete
-	Tickets   []Ticket // in a PutEach
+	Config     uint64
+	Split      bool
+	RequestID  RequestID
+	Op         Op
+	Condition  *Condition // or nil
+	WantOld    bool       // the result is to have the value that the key had
+	Keys       []string
+	Values     []string    // one for each key; empty strings in a Delete
+	RequestIDs []RequestID // in a PutEach
 }
 
 func (m *Write) fields(c *codec) {
 	c.uint(&m.Config)
 	c.bool(&m.Split)
-	m.Ticket.fields(c)
+	m.RequestID.fields(c)
 	enum(c, &m.Op, PutEach)
 	optional(c, &m.Condition, (*Condition).fields)
 	c.bool(&m.WantOld)
 	c.strings(&m.Keys)
 	c.share(passingBytes, func() { c.strings(&m.Values) }) // Not the keys, which a receipt keeps.
 	if m.Op == PutEach {
-		list(c, &m.Tickets, (*Ticket).fields)
+		list(c, &m.RequestIDs, (*RequestID).fields)
 	}
 }
 
@@ -120,8 +120,8 @@ func (m *Write) Check() error {
 	if len(m.Keys) != len(m.Values) {
 		return Refuse(Invalid, "there are %d keys and %d values; give one value for each key", len(m.Keys), len(m.Values))
 	}
-	if m.Op == PutEach && len(m.Tickets) != len(m.Keys) {
-		return Refuse(Invalid, "there are %d keys and %d tickets", len(m.Keys), len(m.Tickets))
+	if m.Op == PutEach && len(m.RequestIDs) != len(m.Keys) {
+		return Refuse(Invalid, "there are %d keys and %d tickets", len(m.Keys), len(m.RequestIDs))
 	}
 	if plain := (m.Op == Put || m.Op == PutEach || m.Op == Delete) && m.Condition == nil && !m.WantOld; !plain && len(m.Keys) != 1 {
 		return Refuse(Invalid, "only a plain put or delete takes several keys")
@@ -168,7 +168,7 @@ const BulkBytes = 1 << 20
 // large for any reply or for this connection. Only the server can know that.
 func (m *Read) CheckReply(size int) error {
 	if size > BulkBytes && size <= common.MaxBatchBytes && !m.Bulk {
-		return Refuse(Bulky, "the reply is large; ask on a connection of its own")
+		return Refuse(UseBulkLane, "the reply is large; ask on a connection of its own")
 	}
 	return CheckBatchBytes(size)
 }
@@ -212,9 +212,9 @@ type Replay uint8
 
 // The kinds of Replay.
 const (
-	FirstTime        Replay = iota
-	OwnReceipt              // this server had applied it
-	InheritedReceipt        // an earlier holder had
+	FirstTime       Replay = iota
+	OwnRecord              // this server had applied it
+	InheritedRecord        // an earlier holder had
 )
 
 // Results has a Result for each key of the request, in order.
@@ -225,5 +225,5 @@ type Results struct {
 
 func (m *Results) fields(c *codec) {
 	c.share(keptBytes, func() { list(c, &m.Results, (*Result).fields) })
-	enum(c, &m.Replay, InheritedReceipt)
+	enum(c, &m.Replay, InheritedRecord)
 }

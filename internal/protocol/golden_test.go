@@ -78,15 +78,15 @@ func TestReleasedBytesNeverChange(t *testing.T) {
 func TestReleasedConstantsNeverChange(t *testing.T) {
 	assert.Equal(t, []Op{0, 1, 2, 3, 4, 5}, []Op{Put, Append, Delete, Increment, Release, PutEach})
 	assert.Equal(t, []Obstacle{0, 1, 2, 3, 4}, []Obstacle{NoObstacle, TooLarge, ConditionFailed, NotInteger, Overflow})
-	assert.Equal(t, []Replay{0, 1, 2}, []Replay{FirstTime, OwnReceipt, InheritedReceipt})
+	assert.Equal(t, []Replay{0, 1, 2}, []Replay{FirstTime, OwnRecord, InheritedRecord})
 	assert.Equal(t, []Role{0, 1, 2, 3}, []Role{Unreachable, Follower, Candidate, Leader})
 	assert.Equal(t, []Code{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11},
-		[]Code{Invalid, NotHeld, Stale, Frozen, Busy, NotLeader, Uncertain, Stranger, Rewound, ReadOnly, Expelled, Bulky})
+		[]Code{Invalid, NotHeld, Stale, Frozen, Busy, NotLeader, Uncertain, WrongCluster, RolledBack, ReadOnly, Expelled, UseBulkLane})
 }
 
 // Both ends of a move work these out, and one end may be a released server.
 func TestReleasedChecksumsAndTagsNeverChange(t *testing.T) {
 	chunk := samples(t, reflect.TypeFor[Chunk]())["full"].(*Chunk)
 	assert.Equal(t, Tally{Chunks: 2, Keys: 8, Checksum: 0x1893fdd5}, Tally{}.Add(chunk).Add(chunk))
-	assert.Equal(t, uint64(0xdaa66d2c7ddf7446), Ticket{Caller: 7, Seq: 3}.Tag())
+	assert.Equal(t, uint64(0xdaa66d2c7ddf7446), RequestID{Caller: 7, Seq: 3}.Tag())
 }

@@ -8,7 +8,7 @@ type LogRequest interface {
 
 func (*Watch) forLog()         {}
 func (*Hello) forLog()         {}
-func (*Mail) forLog()          {}
+func (*RaftBatch) forLog()     {}
 func (*FetchSnapshot) forLog() {}
 func (*Replace) forLog()       {}
 
@@ -87,29 +87,29 @@ type MemberHealth struct {
 
 func (m *MemberHealth) fields(c *codec) { c.string(&m.Address); c.bool(&m.Up); c.uint(&m.Lag) }
 
-// A Seat is a voter in a group. Its ID belongs to one data directory.
-type Seat struct {
+// A Member is a voter in a group. Its ID belongs to one data directory.
+type Member struct {
 	ID      uint64
 	Address string
 }
 
-func (s *Seat) fields(c *codec) { c.uint(&s.ID); c.string(&s.Address) }
+func (s *Member) fields(c *codec) { c.uint(&s.ID); c.string(&s.Address) }
 
 // A Roster is who is in a group, and who was.
 type Roster struct {
-	Seats   []Seat
+	Members []Member
 	Removed []uint64
 }
 
-func (r *Roster) fields(c *codec) { list(c, &r.Seats, (*Seat).fields); c.uints(&r.Removed) }
+func (r *Roster) fields(c *codec) { list(c, &r.Members, (*Member).fields); c.uints(&r.Removed) }
 
-// Hello asks a member who it is. The reply is its Card.
+// Hello asks a member who it is. The reply is its MemberInfo.
 type Hello struct{}
 
 func (*Hello) fields(*codec) {}
 
-// A Card introduces a member.
-type Card struct {
+// A MemberInfo introduces a member.
+type MemberInfo struct {
 	Role, Name string
 	ID         uint64
 	Group      uint64   // 0 until it has heard of its group's founding
@@ -117,7 +117,7 @@ type Card struct {
 	Roster     Roster
 }
 
-func (m *Card) fields(c *codec) {
+func (m *MemberInfo) fields(c *codec) {
 	c.string(&m.Role)
 	c.string(&m.Name)
 	c.uint(&m.ID)
@@ -126,15 +126,15 @@ func (m *Card) fields(c *codec) {
 	m.Roster.fields(c)
 }
 
-// Mail carries Raft's own messages from one member to another.
-type Mail struct {
+// RaftBatch carries Raft's own messages from one member to another.
+type RaftBatch struct {
 	Group    uint64
-	From     Seat
+	From     Member
 	To       uint64
 	Messages []string
 }
 
-func (m *Mail) fields(c *codec) {
+func (m *RaftBatch) fields(c *codec) {
 	c.uint(&m.Group)
 	m.From.fields(c)
 	c.uint(&m.To)
@@ -154,7 +154,7 @@ func (m *SnapshotPiece) fields(c *codec) { c.string(&m.Data) }
 // Replace asks a leader to seat a new member in place of a dead one.
 type Replace struct {
 	Old string // its address
-	New Seat
+	New Member
 }
 
 func (m *Replace) fields(c *codec) { c.string(&m.Old); m.New.fields(c) }

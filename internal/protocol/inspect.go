@@ -1,12 +1,12 @@
 package protocol
 
-// Inspect asks any member, leader or not, for its own Vitals.
+// Inspect asks any member, leader or not, for its own MemberStats.
 type Inspect struct{}
 
 func (*Inspect) fields(*codec) {}
 
-// Vitals are one member's figures.
-type Vitals struct {
+// MemberStats are one member's figures.
+type MemberStats struct {
 	Name   string // a server's
 	Health Health
 	Config uint64 // the number of the configuration that it has
@@ -17,7 +17,7 @@ type Vitals struct {
 	Servers, Shards, OpenMoves, Losses uint64 // a controller's
 }
 
-func (m *Vitals) fields(c *codec) {
+func (m *MemberStats) fields(c *codec) {
 	c.string(&m.Name)
 	m.Health.fields(c)
 	c.bool(&m.Serving)

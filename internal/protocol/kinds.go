@@ -8,7 +8,7 @@ var kinds = [...]reflect.Type{
 	1: reflect.TypeFor[Done](),
 	2: reflect.TypeFor[Refusal](),
 	3: reflect.TypeFor[Inspect](),
-	4: reflect.TypeFor[Vitals](),
+	4: reflect.TypeFor[MemberStats](),
 
 	10: reflect.TypeFor[Read](),
 	11: reflect.TypeFor[Write](),
@@ -21,10 +21,10 @@ var kinds = [...]reflect.Type{
 
 	20: reflect.TypeFor[Chunk](),
 	21: reflect.TypeFor[Freeze](),
-	22: reflect.TypeFor[Sweep](),
-	23: reflect.TypeFor[AgeReceipts](),
+	22: reflect.TypeFor[CollectGarbage](),
+	23: reflect.TypeFor[AgeDedupRecords](),
 	24: reflect.TypeFor[Identify](),
-	25: reflect.TypeFor[Nudge](),
+	25: reflect.TypeFor[Notify](),
 	26: reflect.TypeFor[Evict](),
 
 	40: reflect.TypeFor[Query](),
@@ -38,7 +38,7 @@ var kinds = [...]reflect.Type{
 
 	60: reflect.TypeFor[Register](),
 	61: reflect.TypeFor[Poll](),
-	62: reflect.TypeFor[Part](),
+	62: reflect.TypeFor[Assignment](),
 	63: reflect.TypeFor[Begin](),
 	64: reflect.TypeFor[Commit](),
 	65: reflect.TypeFor[Abort](),
@@ -46,14 +46,14 @@ var kinds = [...]reflect.Type{
 	67: reflect.TypeFor[Changed](),
 	68: reflect.TypeFor[CheckIn](),
 
-	80: reflect.TypeFor[StartEra](),
+	80: reflect.TypeFor[StartTerm](),
 	81: reflect.TypeFor[Recognize](),
 	82: reflect.TypeFor[Grant](),
 	83: reflect.TypeFor[Redirect](),
 	84: reflect.TypeFor[RecordLoss](),
 	85: reflect.TypeFor[Retire](),
 
-	90: reflect.TypeFor[Census](),
+	90: reflect.TypeFor[QueryKeyStats](),
 	91: reflect.TypeFor[Load](),
 	92: reflect.TypeFor[QuerySurvey](),
 	93: reflect.TypeFor[Survey](),
@@ -66,8 +66,8 @@ var kinds = [...]reflect.Type{
 	100: reflect.TypeFor[Watch](),
 	101: reflect.TypeFor[Event](),
 	102: reflect.TypeFor[Hello](),
-	103: reflect.TypeFor[Card](),
-	104: reflect.TypeFor[Mail](),
+	103: reflect.TypeFor[MemberInfo](),
+	104: reflect.TypeFor[RaftBatch](),
 	105: reflect.TypeFor[FetchSnapshot](),
 	106: reflect.TypeFor[SnapshotPiece](),
 	107: reflect.TypeFor[Replace](),
@@ -84,7 +84,7 @@ func Brief(data []byte) bool {
 		return false
 	}
 	kind := kinds[data[0]]
-	return kind == reflect.TypeFor[Read]() || kind == reflect.TypeFor[Write]() || kind == reflect.TypeFor[Mail]()
+	return kind == reflect.TypeFor[Read]() || kind == reflect.TypeFor[Write]() || kind == reflect.TypeFor[RaftBatch]()
 }
 
 var kindOf = func() map[reflect.Type]byte {

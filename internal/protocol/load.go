@@ -8,35 +8,35 @@ import "shardkv/internal/keyspace"
 // the keyspace. A piece runs from its start to the next one's.
 type Load struct {
 	Rate     uint64 // keys requested a second, just now, in thousandths
-	Requests []Traffic
-	Stored   []Stock
+	Requests []LoadBucket
+	Stored   []KeyBucket
 	Current  bool // Stored was counted since the server's holdings last changed
 }
 
 func (m *Load) fields(c *codec) {
 	c.uint(&m.Rate)
 	c.bool(&m.Current)
-	list(c, &m.Requests, func(t *Traffic, c *codec) { c.string(&t.Start); c.uint(&t.Rate); c.bool(&t.Single) })
-	list(c, &m.Stored, func(s *Stock, c *codec) { c.string(&s.Start); c.uint(&s.Keys); c.uint(&s.Bytes) })
+	list(c, &m.Requests, func(t *LoadBucket, c *codec) { c.string(&t.Start); c.uint(&t.Rate); c.bool(&t.Single) })
+	list(c, &m.Stored, func(s *KeyBucket, c *codec) { c.string(&s.Start); c.uint(&s.Keys); c.uint(&s.Bytes) })
 }
 
-// Traffic is the requests for one piece.
-type Traffic struct {
+// LoadBucket is the requests for one piece.
+type LoadBucket struct {
 	Start  string // a position
 	Rate   uint64 // keys requested a second, decayed, in thousandths
 	Single bool   // all of them were for Start itself
 }
 
-// Stock is what one piece stores.
-type Stock struct {
+// KeyBucket is what one piece stores.
+type KeyBucket struct {
 	Start       string // a position
 	Keys, Bytes uint64
 }
 
-// Census asks a server for a Load whose keys were counted just now.
-type Census struct{}
+// QueryKeyStats asks a server for a Load whose keys were counted just now.
+type QueryKeyStats struct{}
 
-func (*Census) fields(*codec) {}
+func (*QueryKeyStats) fields(*codec) {}
 
 // QuerySurvey asks the controller for the Survey.
 type QuerySurvey struct{}
@@ -104,11 +104,11 @@ func (m *Consolidate) fields(c *codec) { c.uint(&m.AsOf); c.strings(&m.Servers) 
 
 // Pause stops or restarts a balancer. The reply is Changed.
 type Pause struct {
-	Ticket Ticket
-	Paused bool
+	RequestID RequestID
+	Paused    bool
 }
 
-func (m *Pause) fields(c *codec) { m.Ticket.fields(c); c.bool(&m.Paused) }
+func (m *Pause) fields(c *codec) { m.RequestID.fields(c); c.bool(&m.Paused) }
 
 // QueryPlan asks what a balancer would do now. The reply is Plan.
 type QueryPlan struct{}

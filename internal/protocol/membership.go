@@ -14,15 +14,15 @@ func (s *Sender) fields(c *codec) { s.Group.fields(c); c.bool(&s.Durable); s.Ver
 
 // Register is a server's own Join. It succeeds if the server has joined already.
 type Register struct {
-	Sender Sender
-	Ticket Ticket
+	Sender    Sender
+	RequestID RequestID
 	// AsOf is a configuration number that the sender has seen. It may only take
 	// the place of a server that registered no later, so a dead process's
 	// delayed Register cannot unseat its successor.
 	AsOf uint64
 }
 
-func (m *Register) fields(c *codec) { m.Sender.fields(c); m.Ticket.fields(c); c.uint(&m.AsOf) }
+func (m *Register) fields(c *codec) { m.Sender.fields(c); m.RequestID.fields(c); c.uint(&m.AsOf) }
 
 // CheckIn asks for the oldest configuration by which the sender may serve. The
 // reply is Changed.
@@ -30,14 +30,14 @@ type CheckIn struct{ Sender Sender }
 
 func (m *CheckIn) fields(c *codec) { m.Sender.fields(c) }
 
-// Poll asks for the sender's Part, and reports how it is doing.
+// Poll asks for the sender's Assignment, and reports how it is doing.
 type Poll struct {
 	Sender         Sender
 	Health         Health
 	IntervalMillis uint64
 	Keys, Requests uint64
 	Evictions      uint64
-	Sweeping       bool // Keys still counts some that it gave away
+	Collecting     bool // Keys still counts some that it gave away
 	Exiting        bool
 	Sent           []Progress
 	Lost           []Holding // for which it has no data
@@ -51,7 +51,7 @@ func (m *Poll) fields(c *codec) {
 	c.uint(&m.Keys)
 	c.uint(&m.Requests)
 	c.uint(&m.Evictions)
-	c.bool(&m.Sweeping)
+	c.bool(&m.Collecting)
 	c.bool(&m.Exiting)
 	list(c, &m.Sent, (*Progress).fields)
 	list(c, &m.Lost, (*Holding).fields)
@@ -72,9 +72,9 @@ type Progress struct {
 
 func (p *Progress) fields(c *codec) { c.uint(&p.Move); p.Tally.fields(c); c.bool(&p.Frozen) }
 
-// A Part is what one server needs of a configuration. As a logged command, it
+// A Assignment is what one server needs of a configuration. As a logged command, it
 // makes the server adopt that configuration.
-type Part struct {
+type Assignment struct {
 	Version   Version
 	Unchanged bool // since the polled version; the rest is then empty
 	Placement keyspace.Placement
@@ -84,7 +84,7 @@ type Part struct {
 	Owed      []string   // the other owners of spans that it holds
 }
 
-func (m *Part) fields(c *codec) {
+func (m *Assignment) fields(c *codec) {
 	m.Version.fields(c)
 	c.bool(&m.Unchanged)
 	c.placement(&m.Placement)
@@ -153,10 +153,10 @@ func (m *Quit) fields(c *codec)   { m.Sender.fields(c); c.uint(&m.Keys) }
 // The commands that a controller gives only to its own log. They carry what it
 // concluded from its clock, which its state machine may not read.
 type (
-	// StartEra opens a leader's time in office. The first one names the cluster,
+	// StartTerm opens a leader's time in office. The first one names the cluster,
 	// and fixes its placement.
-	StartEra struct {
-		Era          uint64
+	StartTerm struct {
+		LeaderTerm   uint64
 		Placement    keyspace.Placement
 		VirtualNodes uint64
 	}
@@ -164,11 +164,11 @@ type (
 	Recognize struct{ Sender Sender }
 	// Grant makes a server the holder of what it owns and nobody holds.
 	Grant struct{ Group Group }
-	// Redirect gives Heir what a leaving server holds for the Down owners. The
+	// Redirect gives Successor what a leaving server holds for the Down owners. The
 	// empty name stands for spans with no owner.
 	Redirect struct {
-		Server, Heir string
-		Down         []string
+		Server, Successor string
+		Down              []string
 	}
 	// RecordLoss notes holdings for which their holder has no data.
 	RecordLoss struct {
@@ -179,13 +179,13 @@ type (
 	Retire struct{ Server string }
 )
 
-func (m *StartEra) fields(c *codec) {
-	c.uint(&m.Era)
+func (m *StartTerm) fields(c *codec) {
+	c.uint(&m.LeaderTerm)
 	c.placement(&m.Placement)
 	c.uint(&m.VirtualNodes)
 }
 func (m *Recognize) fields(c *codec)  { m.Sender.fields(c) }
 func (m *Grant) fields(c *codec)      { m.Group.fields(c) }
-func (m *Redirect) fields(c *codec)   { c.string(&m.Server); c.string(&m.Heir); c.strings(&m.Down) }
+func (m *Redirect) fields(c *codec)   { c.string(&m.Server); c.string(&m.Successor); c.strings(&m.Down) }
 func (m *RecordLoss) fields(c *codec) { c.string(&m.Server); list(c, &m.Lost, (*Holding).fields) }
 func (m *Retire) fields(c *codec)     { c.string(&m.Server) }

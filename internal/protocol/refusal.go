@@ -18,18 +18,18 @@ type Code uint8
 
 // The reasons for a Refusal.
 const (
-	Invalid   Code = iota // asking again will not help
-	NotHeld               // the key is elsewhere: refresh the configuration
-	Stale                 // the keys were grouped by an old configuration: refresh it
-	Frozen                // the key is changing hands: ask again
-	Busy                  // ask again
-	NotLeader             // ask another member of the group
-	Uncertain             // the command may yet be applied
-	Stranger              // the two belong to different clusters, or groups
-	Rewound               // the controller has gone back in time
-	ReadOnly              // its disk has failed
-	Expelled              // the cluster has given up on this server's data
-	Bulky                 // ask on the connection for large values
+	Invalid      Code = iota // asking again will not help
+	NotHeld                  // the key is elsewhere: refresh the configuration
+	Stale                    // the keys were grouped by an old configuration: refresh it
+	Frozen                   // the key is changing hands: ask again
+	Busy                     // ask again
+	NotLeader                // ask another member of the group
+	Uncertain                // the command may yet be applied
+	WrongCluster             // the two belong to different clusters, or groups
+	RolledBack               // the controller has gone back in time
+	ReadOnly                 // its disk has failed
+	Expelled                 // the cluster has given up on this server's data
+	UseBulkLane              // ask on the connection for large values
 )
 
 // A Refusal is the reply to a request that failed.
@@ -41,7 +41,7 @@ type Refusal struct {
 }
 
 func (m *Refusal) fields(c *codec) {
-	enum(c, &m.Code, Bulky)
+	enum(c, &m.Code, UseBulkLane)
 	c.string(&m.Reason)
 	c.uint(&m.Config)
 	c.string(&m.Leader)

@@ -16,21 +16,21 @@ func (m *SnapshotHeader) fields(c *codec) { c.uint(&m.Index); c.uint(&m.Term); m
 // ServerState is all of a server's state but its keys and receipts, which
 // follow in Chunks.
 type ServerState struct {
-	ID       uint64
-	Evicted  uint64
-	Part     Part
-	Lost     []keyspace.Span
-	Unwanted []keyspace.Span
-	Frozen   []uint64 // moves
-	Staged   []Staged
+	ID         uint64
+	Evicted    uint64
+	Assignment Assignment
+	Lost       []keyspace.Span
+	Orphaned   []keyspace.Span
+	Frozen     []uint64 // moves
+	Staged     []Staged
 }
 
 func (m *ServerState) fields(c *codec) {
 	c.uint(&m.ID)
 	c.uint(&m.Evicted)
-	m.Part.fields(c)
+	m.Assignment.fields(c)
 	c.spans(&m.Lost)
-	c.spans(&m.Unwanted)
+	c.spans(&m.Orphaned)
 	c.uints(&m.Frozen)
 	list(c, &m.Staged, (*Staged).fields)
 }
@@ -55,34 +55,34 @@ type ControllerState struct {
 	Number       uint64
 	Placement    keyspace.Placement
 	VirtualNodes uint64
-	Eras         []Era
+	LeaderTerms  []LeaderTerm
 	Servers      []ServerEntry
 	Shards       []Shard
 	Holdings     []HeldBy
 	Moves        []OpenMove
 	Expelled     []uint64
 	Losses       []Loss
-	Receipts     []CommandReceipt // oldest caller first
+	DedupRecords []CommandRecord // oldest caller first
 }
 
 func (m *ControllerState) fields(c *codec) {
 	c.uint(&m.Number)
 	c.placement(&m.Placement)
 	c.uint(&m.VirtualNodes)
-	list(c, &m.Eras, func(e *Era, c *codec) { c.uint(&e.ID); c.uint(&e.FirstNumber) })
+	list(c, &m.LeaderTerms, func(e *LeaderTerm, c *codec) { c.uint(&e.ID); c.uint(&e.FirstNumber) })
 	list(c, &m.Servers, (*ServerEntry).fields)
 	list(c, &m.Shards, (*Shard).fields)
 	list(c, &m.Holdings, func(h *HeldBy, c *codec) { h.Holding.fields(c); c.string(&h.Holder) })
 	list(c, &m.Moves, (*OpenMove).fields)
 	c.uints(&m.Expelled)
 	list(c, &m.Losses, (*Loss).fields)
-	list(c, &m.Receipts, func(r *CommandReceipt, c *codec) { r.Ticket.fields(c); c.uint(&r.Number); c.string(&r.Refused) })
+	list(c, &m.DedupRecords, func(r *CommandRecord, c *codec) { r.RequestID.fields(c); c.uint(&r.Number); c.string(&r.Refused) })
 }
 
 // The parts of a ControllerState.
 type (
-	// An Era is one leader's time in office.
-	Era struct{ ID, FirstNumber uint64 }
+	// An LeaderTerm is one leader's time in office.
+	LeaderTerm struct{ ID, FirstNumber uint64 }
 	// A Shard is a span and its owner.
 	Shard struct {
 		Span  keyspace.Span
@@ -93,11 +93,11 @@ type (
 		Holding Holding
 		Holder  string
 	}
-	// A CommandReceipt is how an operator's command ended.
-	CommandReceipt struct {
-		Ticket  Ticket
-		Number  uint64
-		Refused string // the reason, if it was invalid
+	// A CommandRecord is how an operator's command ended.
+	CommandRecord struct {
+		RequestID RequestID
+		Number    uint64
+		Refused   string // the reason, if it was invalid
 	}
 	// A ServerEntry is what a controller knows of a server.
 	ServerEntry struct {

@@ -10,7 +10,7 @@ import (
 // request. Whatever is not listed passes only between servers and controllers.
 func openToClients(request protocol.Message) bool {
 	switch request := request.(type) {
-	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Dump, *protocol.Census,
+	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Dump, *protocol.QueryKeyStats,
 		*protocol.Query, *protocol.QueryStatus, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect, *protocol.Watch,
 		*protocol.Join, *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause:
 		return true

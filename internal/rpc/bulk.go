@@ -16,7 +16,7 @@ type lane struct {
 func (p *Pool) CallAddress(ctx context.Context, address string, request protocol.Message) (protocol.Message, error) {
 	write, isWrite := request.(*protocol.Write)
 	reply, err := p.call(ctx, lane{address, isWrite && bulky(write.Values)}, request)
-	if read, isRead := request.(*protocol.Read); isRead && err != nil && protocol.Refused(err, protocol.Bulky) {
+	if read, isRead := request.(*protocol.Read); isRead && err != nil && protocol.Refused(err, protocol.UseBulkLane) {
 		again := *read
 		again.Bulk = true
 		return p.call(ctx, lane{address, true}, &again)

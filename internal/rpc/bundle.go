@@ -157,7 +157,7 @@ func (b *bundle) await(ctx context.Context) bool {
 }
 
 func (b *bundle) send(ctx context.Context, conn *net.Conn) {
-	reply, err := protocol.Expect[*protocol.Results](exchange(ctx, conn, protocol.Bundle(b.calls)))
+	reply, err := protocol.Expect[*protocol.Results](exchange(ctx, conn, protocol.Batch(b.calls)))
 	if b.err = err; err == nil {
 		if b.results = reply.Results; len(b.results) != len(b.calls) {
 			b.err = errBundleFailed

@@ -138,5 +138,5 @@ func requireRequests(t *testing.T, c *cluster.Cluster, servers []*server.Server,
 			got[s.Name] = s.Requests
 		}
 		assert.Equal(collect, want, got)
-	}, cluster.Patience, cluster.Poll)
+	}, cluster.Timeout, cluster.Poll)
 }

@@ -96,7 +96,7 @@ func TestLeaveAfterMove(t *testing.T) {
 	// A server that polls becomes the holder of what it owns. This one polls once, and dies.
 	c.Move(bear, "[A, G]")
 	process := protocol.Group{Name: bear, ID: protocol.NewID(), Members: []string{bear}}
-	ask[*protocol.Part](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process}})
+	ask[*protocol.Assignment](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process}})
 	require.Equal(t, []protocol.Group{process}, holders(t, c), "Query must list the holdings")
 
 	// It is still the holder, and the same process, when it has left and when it is put back.
@@ -107,7 +107,7 @@ func TestLeaveAfterMove(t *testing.T) {
 	require.Equal(t, []protocol.Group{process}, holders(t, c), "Join must keep the entry of a holder")
 
 	// Another process cannot leave in its name.
-	ask[*protocol.Changed](t, c, &protocol.Leave{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Server: bear, ID: protocol.NewID()})
+	ask[*protocol.Changed](t, c, &protocol.Leave{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Server: bear, ID: protocol.NewID()})
 	requireQuery(t, c, layout{bear: "", tiger: "[A, G]"})
 
 	// Once it counts as down it can be forced out, member or not, and its data is given up.

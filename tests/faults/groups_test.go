@@ -79,7 +79,7 @@ func TestDeposedLeaderDoesNotAnswerARead(t *testing.T) {
 		broken, never := map[string]bool{}, make(chan struct{})
 		w.net.SetRule(func(p simnet.Packet) (fate simnet.Fate) {
 			switch {
-			case !request[*protocol.Mail](p):
+			case !request[*protocol.RaftBatch](p):
 			case p.To == deposed:
 				broken[p.From], fate.Lose = true, true
 			case p.From == deposed && broken[p.To]:
@@ -270,7 +270,7 @@ func TestSlowAppendsDeposeNoLeader(t *testing.T) {
 		w.assign("a", "[A, Z]")
 		elections, copies := w.journal.count("", "elected"), 0
 		w.net.SetRule(func(p simnet.Packet) simnet.Fate {
-			if request[*protocol.Mail](p) && (protocol.Body{Message: p.Request}).Size() > 1<<20 {
+			if request[*protocol.RaftBatch](p) && (protocol.Body{Message: p.Request}).Size() > 1<<20 {
 				copies++
 				return simnet.Fate{Delay: 1400 * time.Millisecond}
 			}
@@ -290,7 +290,7 @@ func TestDeadLeadersLastMailDoesNotDelayTheElection(t *testing.T) {
 		w.assign("a", "[A, Z]")
 		old, gate := w.leader("a"), make(chan struct{})
 		w.net.SetRule(func(p simnet.Packet) (fate simnet.Fate) {
-			if request[*protocol.Mail](p) && p.From == old {
+			if request[*protocol.RaftBatch](p) && p.From == old {
 				fate.Hold = gate
 			}
 			return fate

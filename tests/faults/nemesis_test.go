@@ -40,7 +40,7 @@ func weather(random *rand.Rand, story *journal) simnet.Rule {
 	return func(packet simnet.Packet) simnet.Fate {
 		fate, chance := simnet.Fate{Delay: upTo(random, latency)}, percent
 		switch packet.Request.(type) {
-		case *protocol.Mail:
+		case *protocol.RaftBatch:
 			chance = min(chance, 1) // They are so many that more would be a partition.
 		case *protocol.Begin, *protocol.Chunk, *protocol.Commit, *protocol.Abort:
 			chance *= 4

@@ -202,7 +202,7 @@ func TestOldPollReplyArrivesAfterAFreeze(t *testing.T) {
 		source := w.dialServer("a")
 		// This reply shows a as the holder, with no move open.
 		old := w.trap(func(p simnet.Packet) bool {
-			part, ok := p.Reply.(*protocol.Part)
+			part, ok := p.Reply.(*protocol.Assignment)
 			return ok && p.To == "a" && !part.Unchanged
 		}, held)
 		w.move("b", "[A, Z]")

@@ -85,7 +85,7 @@ var flaws = []flaw{
 	{
 		"tags left behind", "server/receive.go",
 		"s.store.put(item)",
-		"s.store.put(protocol.Item{Key: item.Key, Value: item.Value})",
+		"s.store.put(protocol.Row{Key: item.Key, Value: item.Value})",
 	},
 	{
 		"a bundled put is applied again", "server/bundle.go",

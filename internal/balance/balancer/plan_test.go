@@ -40,8 +40,8 @@ func spans(t *testing.T, text string) []keyspace.Span {
 func (c *Cluster) report(start string, rate, bytes uint64) {
 	holder, _ := c.Holders.At(start)
 	report := c.Loads[holder]
-	report.Requests = append(report.Requests, protocol.Traffic{Start: start, Rate: 1000 * rate})
-	report.Stored = append(report.Stored, protocol.Stock{Start: start, Keys: 1, Bytes: bytes})
+	report.Requests = append(report.Requests, protocol.LoadBucket{Start: start, Rate: 1000 * rate})
+	report.Stored = append(report.Stored, protocol.KeyBucket{Start: start, Keys: 1, Bytes: bytes})
 	c.Loads[holder] = report
 }
 
@@ -152,7 +152,7 @@ func TestAdoptsWhatNobodyCanServe(t *testing.T) {
 
 func TestAReportThatNamesNoPositionIsIgnored(t *testing.T) {
 	c := clusterOf(t, "a [0, M]", "b [N, Z]")
-	c.Loads["a"] = protocol.Load{Requests: []protocol.Traffic{
+	c.Loads["a"] = protocol.Load{Requests: []protocol.LoadBucket{
 		{Start: "apple", Rate: 9e6, Single: true}, {Start: strings.Repeat("K", 4096), Rate: 9e6, Single: true},
 	}}
 	assert.Empty(t, ByRequests(c, maxMoves))
@@ -172,7 +172,7 @@ func TestByKeysEvensOutAnyPrefix(t *testing.T) {
 		for i := range keys {
 			keys[i] = fmt.Sprintf("%s%06d", prefix, 3*i)
 		}
-		c.Loads["b"] = protocol.Load{Stored: load.Census(spansOf(c.Holders, "b"), len(keys), func(keyspace.Span) iter.Seq2[string, int] {
+		c.Loads["b"] = protocol.Load{Stored: load.KeyBuckets(spansOf(c.Holders, "b"), len(keys), func(keyspace.Span) iter.Seq2[string, int] {
 			return func(yield func(string, int) bool) {
 				for i := 0; i < len(keys) && yield(keys[i], 100); i++ {
 				}

@@ -34,7 +34,7 @@ func (r Remote) Plan(ctx context.Context) (lines []string, err error) {
 
 // Pause stops the balancer, or starts it again.
 func (r Remote) Pause(ctx context.Context, paused bool) error {
-	command := &protocol.Pause{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Paused: paused}
+	command := &protocol.Pause{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Paused: paused}
 	return r.insist(ctx, func() error {
 		_, err := r.Pool.Call(ctx, r.Controller, command)
 		return err
@@ -74,7 +74,7 @@ func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) 
 	counting.SetLimit(censusesAtOnce)
 	for i, group := range groups {
 		counting.Go(func() (err error) {
-			counts[i], err = protocol.Expect[*protocol.Load](r.Pool.Call(ctx, group, &protocol.Census{}))
+			counts[i], err = protocol.Expect[*protocol.Load](r.Pool.Call(ctx, group, &protocol.QueryKeyStats{}))
 			if distrust, ok := errors.AsType[mtls.Distrust](err); ok {
 				return fmt.Errorf("cannot connect to %s: %w", group.Name, distrust)
 			}
@@ -98,7 +98,7 @@ func (r Remote) insist(ctx context.Context, attempt func() error) error {
 	var tries rpc.Retries
 	for {
 		err := attempt()
-		if err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.Rewound) {
+		if err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.RolledBack) {
 			return err
 		}
 		if tries.Hopeless(ctx, err) || tries.Wait(ctx) != nil {

@@ -41,8 +41,8 @@ func newStage(t *testing.T, servers ...string) *stage {
 	return s
 }
 
-func assign(start, end string, server int) protocol.Assignment {
-	return protocol.Assignment{Span: keyspace.Span{Start: start, End: end}, Group: uint64(server)}
+func assign(start, end string, server int) protocol.GroupSpan {
+	return protocol.GroupSpan{Span: keyspace.Span{Start: start, End: end}, Group: uint64(server)}
 }
 
 // pass sends a request through the middleware, and has the controller give reply.

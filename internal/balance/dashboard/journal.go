@@ -57,10 +57,10 @@ func (j *journal) noteReply(request, reply protocol.Message) {
 	switch r := request.(type) {
 	case *protocol.Begin:
 		if begun, ok := reply.(*protocol.Changed); ok {
-			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, era: r.Sender.Version.Era, began: time.Now()})
+			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, era: r.Sender.Version.LeaderTerm, began: time.Now()})
 		}
 	case *protocol.Poll:
-		if part, ok := reply.(*protocol.Part); ok {
+		if part, ok := reply.(*protocol.Assignment); ok {
 			j.noteSpans(part)
 		}
 	case *protocol.Commit:
@@ -71,7 +71,7 @@ func (j *journal) noteReply(request, reply protocol.Message) {
 }
 
 // noteSpans learns what a move carries as its sender does, since Begin does not say.
-func (j *journal) noteSpans(part *protocol.Part) {
+func (j *journal) noteSpans(part *protocol.Assignment) {
 	for _, move := range part.Moves {
 		j.amend(move.ID, func(e *entry) {
 			if e.spans == "" {

@@ -14,9 +14,9 @@ const moveID = 5
 // stageMove has a hold what b owns.
 func stageMove(t *testing.T) *stage {
 	s := newStage(t, "a", "b")
-	s.survey.Config.Version.Era = 1
-	s.survey.Config.Shards = []protocol.Assignment{assign("A", "H", 1)}
-	s.survey.Config.Holdings = []protocol.Assignment{assign("A", "H", 0)}
+	s.survey.Config.Version.LeaderTerm = 1
+	s.survey.Config.Shards = []protocol.GroupSpan{assign("A", "H", 1)}
+	s.survey.Config.Holdings = []protocol.GroupSpan{assign("A", "H", 0)}
 	return s
 }
 
@@ -24,7 +24,7 @@ func (s *stage) begin(id uint64) {
 	config := s.survey.Config
 	open := protocol.OpenMove{ID: id, From: config.Groups[0], To: config.Groups[1], Spans: []keyspace.Span{config.Shards[0].Span}}
 	s.pass(&protocol.Begin{Sender: protocol.Sender{Group: open.From, Version: config.Version}, To: open.To.Name}, &protocol.Changed{Number: id})
-	s.pass(&protocol.Poll{}, &protocol.Part{Version: config.Version, Moves: []protocol.OpenMove{open}})
+	s.pass(&protocol.Poll{}, &protocol.Assignment{Version: config.Version, Moves: []protocol.OpenMove{open}})
 	s.survey.Status.Number, s.survey.Status.Moves = id, []protocol.MoveStatus{{Move: open}}
 }
 
@@ -50,7 +50,7 @@ func TestPhases(t *testing.T) {
 		"committed since the snapshot": {func(s *stage) { s.pass(commit, done) }, []phase{committed}},
 		"aborted by its sender":        {func(s *stage) { s.pass(abort, done); end(s) }, []phase{waiting, aborted}},
 		"aborted by the controller":    {end, []phase{waiting, aborted}},
-		"ended under another leader":   {func(s *stage) { end(s); s.survey.Config.Version.Era++ }, []phase{waiting, closed}},
+		"ended under another leader":   {func(s *stage) { end(s); s.survey.Config.Version.LeaderTerm++ }, []phase{waiting, closed}},
 		"a commit with no clear answer": {func(s *stage) {
 			s.refusal = protocol.Refuse(protocol.Uncertain, "no quorum")
 			s.pass(commit, nil)

@@ -19,12 +19,12 @@ import (
 
 func TestLoadFallsOnTheShardThatContainsIt(t *testing.T) {
 	s := newStage(t, "a", "b")
-	s.survey.Config.Shards = []protocol.Assignment{assign("A", "G", 0), assign("G", "M", 1), assign("T", "", 1)}
-	s.survey.Config.Holdings = []protocol.Assignment{assign("A", "H", 0), assign("H", "M", 1)}
+	s.survey.Config.Shards = []protocol.GroupSpan{assign("A", "G", 0), assign("G", "M", 1), assign("T", "", 1)}
+	s.survey.Config.Holdings = []protocol.GroupSpan{assign("A", "H", 0), assign("H", "M", 1)}
 	s.survey.Marks.Pins = []protocol.Pin{{Span: keyspace.Span{Start: "H", End: "M"}}}
 	s.survey.Loads = []protocol.Load{
-		{Requests: []protocol.Traffic{{Start: "A", Rate: 1000}, {Start: "G", Rate: 2000}}},
-		{Requests: []protocol.Traffic{{Start: "LZ", Rate: 500}}, Stored: []protocol.Stock{{Start: "H", Keys: 7, Bytes: 70}}},
+		{Requests: []protocol.LoadBucket{{Start: "A", Rate: 1000}, {Start: "G", Rate: 2000}}},
+		{Requests: []protocol.LoadBucket{{Start: "LZ", Rate: 500}}, Stored: []protocol.KeyBucket{{Start: "H", Keys: 7, Bytes: 70}}},
 	}
 	v := s.look()
 	var columns []string
@@ -57,7 +57,7 @@ func TestViewIsBounded(t *testing.T) {
 		end := fmt.Sprintf("USER:%06d", i)
 		config.Shards, start = append(config.Shards, assign(start, end, i%len(servers))), end
 	}
-	config.Holdings = []protocol.Assignment{assign("", "USER:001000", 0)}
+	config.Holdings = []protocol.GroupSpan{assign("", "USER:001000", 0)}
 	status.Servers[4000].State = stateDown
 	for range 1000 {
 		status.Warnings = append(status.Warnings, strings.Repeat("w", 5000))
@@ -109,8 +109,8 @@ func TestDecisions(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	s := newStage(t, "a", "b")
-	s.survey.Config.Shards = []protocol.Assignment{assign("", "C", 0), assign("C", "X", 1)}
-	s.survey.Config.Holdings = []protocol.Assignment{assign("", "D", 0), assign("Y", "", 1)}
+	s.survey.Config.Shards = []protocol.GroupSpan{assign("", "C", 0), assign("C", "X", 1)}
+	s.survey.Config.Holdings = []protocol.GroupSpan{assign("", "D", 0), assign("Y", "", 1)}
 	a, b := badge{"a", 1}, badge{"b", 2}
 	find := func(key string) finding {
 		return fetch[finding](s, "/dashboard/find?key="+url.QueryEscape(key), http.StatusOK)

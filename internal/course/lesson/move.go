@@ -55,7 +55,7 @@ func (s *stage) expectChunk(g *gate[*protocol.Chunk], want string) {
 	var parts []string
 	if chunks := g.arrived.all(); len(chunks) > 0 {
 		latest := chunks[len(chunks)-1]
-		for _, item := range latest.Items {
+		for _, item := range latest.Rows {
 			parts = append(parts, item.Key+"="+item.Value)
 		}
 		for _, key := range latest.Deleted {

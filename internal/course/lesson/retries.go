@@ -48,7 +48,7 @@ func (w *wiretap) withTickets() {
 	w.step("Tickets and receipts")
 	w.say(`So each write carries a ticket: a random name for the caller, and a number that
 		goes up with each new write. A retry carries the same ticket. This time, no disguise.`)
-	w.appendOnce("kiwi", mishap{}, protocol.OwnReceipt)
+	w.appendOnce("kiwi", mishap{}, protocol.OwnRecord)
 	w.expect("get kiwi", "Got value: x")
 	w.say(`With the write, ant stored a receipt: the ticket and the answer. The retry got
 		that answer and changed nothing. A caller sends one write at a time, so its
@@ -58,7 +58,7 @@ func (w *wiretap) withTickets() {
 func (w *wiretap) acrossAMove() {
 	w.step("The key moves before the retry")
 	w.say("Now the retry will reach bee, which never saw the first attempt. One x, or two?")
-	w.appendOnce("plum", mishap{moveAway: true}, protocol.InheritedReceipt)
+	w.appendOnce("plum", mishap{moveAway: true}, protocol.InheritedRecord)
 	w.expect("get plum", "Got value: x")
 	w.drawKeys()
 	w.say(`One, because receipts move with the keys. A network cannot promise to deliver a
@@ -95,9 +95,9 @@ func (w *wiretap) appendOnce(key string, m mishap, retry protocol.Replay) {
 }
 
 var answers = map[protocol.Replay]string{
-	protocol.FirstTime:        "applies it",
-	protocol.OwnReceipt:       "answers from its receipt",
-	protocol.InheritedReceipt: "answers from a receipt that came with the move",
+	protocol.FirstTime:       "applies it",
+	protocol.OwnRecord:       "answers from its receipt",
+	protocol.InheritedRecord: "answers from a receipt that came with the move",
 }
 
 func (w *wiretap) listenAt(name string) rpc.Middleware {
@@ -108,9 +108,9 @@ func (w *wiretap) listenAt(name string) rpc.Middleware {
 				return next(ctx, request)
 			}
 			e := w.episode.Load()
-			what := fmt.Sprintf("ticket %04x/%d", write.Ticket.Caller>>48, write.Ticket.Seq)
+			what := fmt.Sprintf("ticket %04x/%d", write.RequestID.Caller>>48, write.RequestID.Seq)
 			if e.disguise {
-				write.Ticket.Caller, what = protocol.NewID(), "a write"
+				write.RequestID.Caller, what = protocol.NewID(), "a write"
 			}
 			results, err := protocol.Expect[*protocol.Results](next(ctx, write))
 			if err != nil {

@@ -65,7 +65,7 @@ func (r *rescuer) copyServer(ctx context.Context, server int, members []string) 
 			return err
 		}
 		var keys, values []string
-		for _, item := range page.Items {
+		for _, item := range page.Rows {
 			if newest, _ := r.newest.At(item.Key); newest == server {
 				keys, values = append(keys, page.Placement.Key(item.Key)), append(values, item.Value)
 			}

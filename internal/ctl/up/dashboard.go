@@ -22,7 +22,7 @@ func (p *page) around(controller rpc.Handler) rpc.Handler {
 }
 
 func (p *page) leads(ctx context.Context) bool {
-	vitals, err := protocol.Expect[*protocol.Vitals](p.controller(ctx, &protocol.Inspect{}))
+	vitals, err := protocol.Expect[*protocol.MemberStats](p.controller(ctx, &protocol.Inspect{}))
 	return err == nil && vitals.Health.Leader == p.address
 }
 

@@ -32,7 +32,7 @@ func (n *node) checkLeading() error {
 		return nil
 	case leader != n.id && leader != raft.None:
 		return &protocol.Refusal{Code: protocol.NotLeader, Leader: n.addressOf(leader), Reason: fmt.Sprintf("%s follows %s", n.Address, n.addressOf(leader))}
-	case len(n.roster.Seats) == 0:
+	case len(n.roster.Members) == 0:
 		return protocol.Refuse(protocol.NotLeader, "%s is waiting for its group to form", n.Address)
 	case reachable < n.quorum():
 		return protocol.Refuse(protocol.NotLeader, "no majority: %s reaches %d of its group's %d members, and needs %d", n.Address, reachable, len(n.options.Members), n.quorum())
@@ -42,7 +42,7 @@ func (n *node) checkLeading() error {
 
 func (n *node) reachable() int {
 	reachable := 1
-	for _, seat := range n.roster.Seats {
+	for _, seat := range n.roster.Members {
 		if p := n.peers[seat.ID]; p != nil && p.up.Load() {
 			reachable++
 		}
@@ -110,7 +110,7 @@ func (n *node) health(event protocol.Event) protocol.Health {
 	health := protocol.Health{Term: event.Term, Leader: event.Leader}
 	matched := map[uint64]uint64{}
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) { matched[id] = progress.Match })
-	for _, seat := range n.roster.Seats {
+	for _, seat := range n.roster.Members {
 		member := protocol.MemberHealth{Address: n.addressOf(seat.ID), Up: seat.ID == n.id || n.peers[seat.ID] != nil && n.peers[seat.ID].up.Load()}
 		if event.Role == protocol.Leader {
 			member.Lag = n.applied - min(n.applied, matched[seat.ID])
@@ -126,17 +126,17 @@ func (n *node) handOver() error {
 	if err := n.checkLeading(); err != nil {
 		return err
 	}
-	var heir, furthest uint64
+	var successor, furthest uint64
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
 		if p := n.peers[id]; p != nil && p.up.Load() && progress.Match >= furthest {
-			heir, furthest = id, progress.Match
+			successor, furthest = id, progress.Match
 		}
 	})
-	if heir == raft.None {
+	if successor == raft.None {
 		return errors.New("no other member is up")
 	}
 	n.submitProposals()
-	n.raft.TransferLeader(heir)
+	n.raft.TransferLeader(successor)
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (n *node) leaderLost(id uint64) {
 // hurryElection gives each member its own turn, so that they do not split the vote.
 func (n *node) hurryElection(without uint64) {
 	turn := 0
-	for _, seat := range n.roster.Seats {
+	for _, seat := range n.roster.Members {
 		if seat.ID < n.id && seat.ID != without {
 			turn++
 		}
@@ -181,5 +181,5 @@ func (n *node) campaignEarly() {
 	}
 	_ = n.raft.Campaign()
 	n.hurry.left--
-	n.hurry.due = time.After(time.Duration(len(n.roster.Seats)) * campaignStep)
+	n.hurry.due = time.After(time.Duration(len(n.roster.Members)) * campaignStep)
 }

@@ -183,8 +183,8 @@ func (l *raftLog) Handle(ctx context.Context, request protocol.LogRequest) (prot
 		return replica.Publish(ctx, r, &l.news, func() protocol.Event { return l.view.Load().event }), nil
 	case *protocol.Hello:
 		v := l.view.Load()
-		return &protocol.Card{Role: roleOnRing(l.Role, l.Ring), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
-	case *protocol.Mail:
+		return &protocol.MemberInfo{Role: roleOnRing(l.Role, l.Ring), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
+	case *protocol.RaftBatch:
 		return &protocol.Done{}, l.receive(ctx, r)
 	case *protocol.FetchSnapshot:
 		return l.snapshotPiece(r)

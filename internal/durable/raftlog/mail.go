@@ -24,7 +24,7 @@ const (
 // A peer is another member. One goroutine carries our appends to it, and another
 // everything else. Raft repeats whatever matters, so any message may be dropped.
 type peer struct {
-	protocol.Seat
+	protocol.Member
 	queue, appends chan *raftpb.Message
 	undelivered    atomic.Int64    // appends
 	lastAppend     [2]uint64       // its term and index; only the loop uses this
@@ -37,20 +37,20 @@ type peer struct {
 }
 
 // meet starts a peer for seat, unless there is one.
-func (n *node) meet(seat protocol.Seat) {
+func (n *node) meet(seat protocol.Member) {
 	if seat.ID == n.id || n.peers[seat.ID] != nil {
 		return
 	}
 	ctx, forget := context.WithCancel(n.life)
-	p := &peer{Seat: seat, queue: make(chan *raftpb.Message, peerQueueLength), appends: make(chan *raftpb.Message, peerQueueLength), forget: forget}
+	p := &peer{Member: seat, queue: make(chan *raftpb.Message, peerQueueLength), appends: make(chan *raftpb.Message, peerQueueLength), forget: forget}
 	n.peers[seat.ID] = p
 	envelope := n.envelope(seat.ID)
 	n.running.Go(func() { n.carry(ctx, p, envelope) })
 	n.running.Go(func() { n.carryAppends(ctx, p, envelope) })
 }
 
-func (n *node) envelope(to uint64) protocol.Mail {
-	return protocol.Mail{Group: n.identity.GroupID, From: protocol.Seat{ID: n.id, Address: n.Address}, To: to}
+func (n *node) envelope(to uint64) protocol.RaftBatch {
+	return protocol.RaftBatch{Group: n.identity.GroupID, From: protocol.Member{ID: n.id, Address: n.Address}, To: to}
 }
 
 func (n *node) addressOf(id uint64) string {
@@ -117,7 +117,7 @@ func (p *peer) sendAppend(m *raftpb.Message) {
 	}
 }
 
-func (l *raftLog) carryAppends(ctx context.Context, p *peer, envelope protocol.Mail) {
+func (l *raftLog) carryAppends(ctx context.Context, p *peer, envelope protocol.RaftBatch) {
 	for {
 		select {
 		case first := <-p.appends:
@@ -144,7 +144,7 @@ func fillBatch(first *raftpb.Message, queue chan *raftpb.Message) []*raftpb.Mess
 	return batch
 }
 
-func (l *raftLog) carry(ctx context.Context, p *peer, envelope protocol.Mail) {
+func (l *raftLog) carry(ctx context.Context, p *peer, envelope protocol.RaftBatch) {
 	for {
 		err := l.carryUntilFailure(ctx, p, envelope)
 		wasUp := p.up.Swap(false)
@@ -160,7 +160,7 @@ func (l *raftLog) carry(ctx context.Context, p *peer, envelope protocol.Mail) {
 	}
 }
 
-func (l *raftLog) carryUntilFailure(ctx context.Context, p *peer, envelope protocol.Mail) error {
+func (l *raftLog) carryUntilFailure(ctx context.Context, p *peer, envelope protocol.RaftBatch) error {
 	broken, err := l.pool.Connect(ctx, p.Address)
 	if err != nil {
 		return err
@@ -182,7 +182,7 @@ func (l *raftLog) carryUntilFailure(ctx context.Context, p *peer, envelope proto
 	}
 }
 
-func deliver(ctx context.Context, pool *rpc.Pool, address string, mail protocol.Mail, messages []*raftpb.Message) error {
+func deliver(ctx context.Context, pool *rpc.Pool, address string, mail protocol.RaftBatch, messages []*raftpb.Message) error {
 	for _, m := range messages {
 		data, err := proto.Marshal(m)
 		if err != nil {
@@ -206,7 +206,7 @@ func (n *node) peerFailed(p *peer, wasUp bool, err error) {
 		p.suspicions--
 		n.leaderLost(p.ID)
 	}
-	p.stranger = protocol.Refused(err, protocol.Stranger)
+	p.stranger = protocol.Refused(err, protocol.WrongCluster)
 	strangers := 0
 	for _, other := range n.peers {
 		if other.stranger && !other.up.Load() {
@@ -222,10 +222,10 @@ func (n *node) peerFailed(p *peer, wasUp bool, err error) {
 }
 
 // receive takes in another member's mail.
-func (l *raftLog) receive(ctx context.Context, mail *protocol.Mail) error {
+func (l *raftLog) receive(ctx context.Context, mail *protocol.RaftBatch) error {
 	switch v := l.view.Load(); {
 	case v.group != 0 && v.group != mail.Group:
-		return protocol.Refuse(protocol.Stranger, "%s is of another group", l.Address)
+		return protocol.Refuse(protocol.WrongCluster, "%s is of another group", l.Address)
 	case slices.Contains(v.roster.Removed, mail.From.ID):
 		return protocol.Refuse(protocol.Expelled, "the sender has been replaced")
 	case mail.To != l.id:
@@ -249,7 +249,7 @@ func (l *raftLog) receive(ctx context.Context, mail *protocol.Mail) error {
 	return l.post(ctx, func() { l.node.step(mail, messages) })
 }
 
-func (n *node) step(mail *protocol.Mail, messages []*raftpb.Message) {
+func (n *node) step(mail *protocol.RaftBatch, messages []*raftpb.Message) {
 	if n.failure == nil && n.identity.GroupID == 0 {
 		n.joinGroup(mail.Group)
 	}

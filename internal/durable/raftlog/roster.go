@@ -23,11 +23,11 @@ func (n *node) enter() {
 	case n.identity.GroupID != 0:
 		n.meetRoster()
 		n.campaignAtStart()
-	case len(n.roster.Seats) > 0: // It crashed while founding the group.
+	case len(n.roster.Members) > 0: // It crashed while founding the group.
 		n.joinGroup(n.id)
 		n.campaignAtStart()
 	case n.alone():
-		n.found([]protocol.Seat{{ID: n.id, Address: n.Address}})
+		n.found([]protocol.Member{{ID: n.id, Address: n.Address}})
 	default:
 		n.running.Go(n.introduce)
 	}
@@ -43,11 +43,11 @@ func (n *node) campaignAtStart() {
 
 // found makes the group's first snapshot, which has only its roster. The other
 // members start with nothing and are sent it, just as a replacement is.
-func (n *node) found(seats []protocol.Seat) {
+func (n *node) found(seats []protocol.Member) {
 	if n.failure != nil || n.identity.GroupID != 0 {
 		return
 	}
-	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Seats: seats}}
+	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Members: seats}}
 	contents := wal.Contents{State: wal.HardState{Term: 1, Commit: 1}, Snapshot: 1}
 	_, err := n.writeSnapshot(header, n.Machine.Snapshot())
 	if err == nil {
@@ -77,7 +77,7 @@ func (n *node) joinGroup(group uint64) {
 
 // meetRoster keeps a peer for every seat, and none for a removed member.
 func (n *node) meetRoster() {
-	for _, seat := range n.roster.Seats {
+	for _, seat := range n.roster.Members {
 		n.meet(seat)
 	}
 	for _, id := range n.roster.Removed {
@@ -109,11 +109,11 @@ func (l *raftLog) introduce() {
 
 // seekSeat makes one attempt, and returns what it lacks. An error is final.
 func (l *raftLog) seekSeat() (waitingFor string, err error) {
-	seats := []protocol.Seat{{ID: l.id, Address: l.Address}}
+	seats := []protocol.Member{{ID: l.id, Address: l.Address}}
 	var absent []string
 	founded, role := false, roleOnRing(l.Role, l.Ring)
 	for _, address := range l.others() {
-		card, err := protocol.Expect[*protocol.Card](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
+		card, err := protocol.Expect[*protocol.MemberInfo](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
 		switch {
 		case protocol.Refused(err, protocol.Invalid):
 			return "", err
@@ -123,15 +123,15 @@ func (l *raftLog) seekSeat() (waitingFor string, err error) {
 			return "", fmt.Errorf("the rings differ: %s has another ring file than this member; give both the same one", address)
 		case card.Role != role || card.Name != l.Name:
 			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describe(wal.Identity{Role: card.Role, Name: card.Name, Size: 1}))
-		case slices.Contains(card.Roster.Seats, seats[0]):
+		case slices.Contains(card.Roster.Members, seats[0]):
 			return "", nil // The leader will write.
-		case len(card.Roster.Seats) > 0:
+		case len(card.Roster.Members) > 0:
 			return l.askForSeat(card)
 		case card.Group == 0 && !slices.Equal(card.Members, l.options.Members):
 			return "", fmt.Errorf("%s was started with other members (%s); give every member the same --members", address, strings.Join(card.Members, ","))
 		default:
 			founded = founded || card.Group != 0
-			seats = append(seats, protocol.Seat{ID: card.ID, Address: address})
+			seats = append(seats, protocol.Member{ID: card.ID, Address: address})
 		}
 	}
 	if len(absent) > 0 {
@@ -148,14 +148,14 @@ func (l *raftLog) others() []string {
 	return slices.DeleteFunc(slices.Clone(l.options.Members), func(address string) bool { return address == l.Address })
 }
 
-func (l *raftLog) askForSeat(card *protocol.Card) (waitingFor string, err error) {
+func (l *raftLog) askForSeat(card *protocol.MemberInfo) (waitingFor string, err error) {
 	if len(card.Members) != len(l.options.Members) {
 		return "", fmt.Errorf("the group has %d members, not %d; correct --members", len(card.Members), len(l.options.Members))
 	}
 	if l.options.Replace == "" {
 		return "", fmt.Errorf("the group exists already, and %s is empty, so this member has forgotten its votes; bring back its directory, or seat it anew with --replace and the dead member's address, for example: --replace %s", l.options.Disk, l.Address)
 	}
-	request := &protocol.Replace{Old: l.options.Replace, New: protocol.Seat{ID: l.id, Address: l.Address}}
+	request := &protocol.Replace{Old: l.options.Replace, New: protocol.Member{ID: l.id, Address: l.Address}}
 	_, err = l.pool.Call(l.life, protocol.Group{Members: l.others()}, request)
 	if err == nil || protocol.Refused(err, protocol.Invalid) {
 		return "", err
@@ -166,23 +166,23 @@ func (l *raftLog) askForSeat(card *protocol.Card) (waitingFor string, err error)
 // replace takes the next step towards seating a new member, and returns nil
 // once it is seated. Removing the dead one first keeps the quorum within reach.
 func (n *node) replace(r *protocol.Replace) error {
-	if err := n.checkLeading(); err != nil || slices.Contains(n.roster.Seats, r.New) {
+	if err := n.checkLeading(); err != nil || slices.Contains(n.roster.Members, r.New) {
 		return err
 	}
 	at := func(address string) int {
-		return slices.IndexFunc(n.roster.Seats, func(seat protocol.Seat) bool { return seat.Address == address })
+		return slices.IndexFunc(n.roster.Members, func(seat protocol.Member) bool { return seat.Address == address })
 	}
 	change := &raftpb.ConfChange{Type: raftpb.ConfChangeAddNode.Enum(), NodeId: &r.New.ID, Context: []byte(r.New.Address)}
 	switch old := at(r.Old); {
 	case r.Old != r.New.Address && at(r.New.Address) >= 0:
 		return protocol.Refuse(protocol.Invalid, "the group has a member at %s already; to take its seat, use --replace %s", r.New.Address, r.New.Address)
 	case old >= 0:
-		id := n.roster.Seats[old].ID
+		id := n.roster.Members[old].ID
 		if id == n.id || n.peers[id].up.Load() {
 			return protocol.Refuse(protocol.Busy, "%s is still running; stop it first", r.Old)
 		}
 		change = &raftpb.ConfChange{Type: raftpb.ConfChangeRemoveNode.Enum(), NodeId: &id}
-	case len(n.roster.Seats) >= len(n.options.Members):
+	case len(n.roster.Members) >= len(n.options.Members):
 		return protocol.Refuse(protocol.Invalid, "the group has no member at %s; status lists its members", r.Old)
 	}
 	// Raft drops a change while another is unapplied, so each is decided on the current roster.
@@ -196,11 +196,11 @@ func (n *node) changeRoster(data []byte) error {
 		return err
 	}
 	id := change.GetNodeId()
-	seats := slices.DeleteFunc(slices.Clone(n.roster.Seats), func(seat protocol.Seat) bool { return seat.ID == id })
+	seats := slices.DeleteFunc(slices.Clone(n.roster.Members), func(seat protocol.Member) bool { return seat.ID == id })
 	if change.GetType() == raftpb.ConfChangeAddNode {
-		n.roster.Seats = append(seats, protocol.Seat{ID: id, Address: string(change.GetContext())})
+		n.roster.Members = append(seats, protocol.Member{ID: id, Address: string(change.GetContext())})
 	} else {
-		n.roster = protocol.Roster{Seats: seats, Removed: append(slices.Clone(n.roster.Removed), id)}
+		n.roster = protocol.Roster{Members: seats, Removed: append(slices.Clone(n.roster.Removed), id)}
 	}
 	n.raft.ApplyConfChange(change)
 	// A newcomer accepts only a snapshot that seats it.
@@ -214,7 +214,7 @@ func (n *node) changeRoster(data []byte) error {
 
 func confState(roster protocol.Roster) *raftpb.ConfState {
 	state := &raftpb.ConfState{}
-	for _, seat := range roster.Seats {
+	for _, seat := range roster.Members {
 		state.Voters = append(state.Voters, seat.ID)
 	}
 	return state

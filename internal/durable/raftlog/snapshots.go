@@ -180,7 +180,7 @@ func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
 }
 
 // fetchSnapshot copies the sender's snapshot to this disk, checking it on the way.
-func (l *raftLog) fetchSnapshot(ctx context.Context, from *protocol.Mail, index uint64) error {
+func (l *raftLog) fetchSnapshot(ctx context.Context, from *protocol.RaftBatch, index uint64) error {
 	if !l.fetching.CompareAndSwap(false, true) {
 		return protocol.Refuse(protocol.Busy, "a snapshot is being fetched already")
 	}
@@ -223,7 +223,7 @@ func (r *remoteSnapshot) Read(p []byte) (int, error) {
 
 func (l *raftLog) snapshotPiece(r *protocol.FetchSnapshot) (protocol.Message, error) {
 	if r.Group != l.view.Load().group {
-		return nil, protocol.Refuse(protocol.Stranger, "%s is of another group", l.Address)
+		return nil, protocol.Refuse(protocol.WrongCluster, "%s is of another group", l.Address)
 	}
 	file, err := l.options.Disk.OpenSnapshot(r.Index)
 	if err != nil {

@@ -23,26 +23,26 @@ const (
 
 // cutTraffic groups sampled positions into pieces. A position that is as heavy
 // as a piece gets its own, and no piece crosses the edge of a held span.
-func cutTraffic(rates []rate, held []keyspace.Span) []protocol.Traffic {
+func cutTraffic(rates []rate, held []keyspace.Span) []protocol.LoadBucket {
 	quantum := 0.0
 	for _, r := range rates {
 		quantum += r.perSecond / evenPieces
 	}
-	var pieces []protocol.Traffic
+	var pieces []protocol.LoadBucket
 	previous, filled := "", 0.0
 	for _, r := range rates {
 		edge := edgeBefore(r.position, held)
 		switch single := r.perSecond >= quantum && r.samples >= fewestSamples && len(r.position) <= longestStart; {
 		case single:
-			pieces, filled = append(pieces, protocol.Traffic{Start: r.position, Single: true}), 0
+			pieces, filled = append(pieces, protocol.LoadBucket{Start: r.position, Single: true}), 0
 		case len(pieces) == 0 || filled >= quantum || edge > previous:
-			pieces, filled = append(pieces, protocol.Traffic{Start: max(edge, between(previous, r.position))}), 0
+			pieces, filled = append(pieces, protocol.LoadBucket{Start: max(edge, between(previous, r.position))}), 0
 		}
 		pieces[len(pieces)-1].Rate += thousandths(r.perSecond)
 		previous, filled = r.position, filled+r.perSecond
 	}
-	return coarsen(pieces, func(t protocol.Traffic) (string, uint64) { return t.Start, t.Rate }, func(a, b protocol.Traffic) protocol.Traffic {
-		return protocol.Traffic{Start: a.Start, Rate: a.Rate + b.Rate}
+	return coarsen(pieces, func(t protocol.LoadBucket) (string, uint64) { return t.Start, t.Rate }, func(a, b protocol.LoadBucket) protocol.LoadBucket {
+		return protocol.LoadBucket{Start: a.Start, Rate: a.Rate + b.Rate}
 	})
 }
 
@@ -68,17 +68,17 @@ func between(lower, upper string) string {
 	return upper[:min(shared+1, len(upper), longestStart)]
 }
 
-// Census groups the keys of the held spans, about total of them, into pieces.
+// KeyBuckets groups the keys of the held spans, about total of them, into pieces.
 // within yields a span's keys in order, each with its size.
-func Census(held []keyspace.Span, total int, within func(keyspace.Span) iter.Seq2[string, int]) []protocol.Stock {
+func KeyBuckets(held []keyspace.Span, total int, within func(keyspace.Span) iter.Seq2[string, int]) []protocol.KeyBucket {
 	quantum := uint64(max(1, total/evenPieces))
-	var pieces []protocol.Stock
+	var pieces []protocol.KeyBucket
 	for _, span := range held {
-		piece, previous := protocol.Stock{Start: span.Start}, ""
+		piece, previous := protocol.KeyBucket{Start: span.Start}, ""
 		for key, size := range within(span) {
 			if piece.Keys >= quantum && keyspace.Compare(previous, key) != 0 {
 				pieces = append(pieces, piece)
-				piece = protocol.Stock{Start: max(piece.Start, between(keyspace.Position(previous), keyspace.Position(key)))}
+				piece = protocol.KeyBucket{Start: max(piece.Start, between(keyspace.Position(previous), keyspace.Position(key)))}
 			}
 			piece.Keys, piece.Bytes, previous = piece.Keys+1, piece.Bytes+uint64(size), key
 		}
@@ -86,8 +86,8 @@ func Census(held []keyspace.Span, total int, within func(keyspace.Span) iter.Seq
 			pieces = append(pieces, piece)
 		}
 	}
-	return coarsen(pieces, func(s protocol.Stock) (string, uint64) { return s.Start, s.Keys }, func(a, b protocol.Stock) protocol.Stock {
-		return protocol.Stock{Start: a.Start, Keys: a.Keys + b.Keys, Bytes: a.Bytes + b.Bytes}
+	return coarsen(pieces, func(s protocol.KeyBucket) (string, uint64) { return s.Start, s.Keys }, func(a, b protocol.KeyBucket) protocol.KeyBucket {
+		return protocol.KeyBucket{Start: a.Start, Keys: a.Keys + b.Keys, Bytes: a.Bytes + b.Bytes}
 	})
 }
 

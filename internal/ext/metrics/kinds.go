@@ -73,9 +73,9 @@ func outcomeOf(err error) Outcome {
 	switch refusal.Code {
 	case protocol.Invalid:
 		return Invalid
-	case protocol.NotHeld, protocol.Stale, protocol.NotLeader, protocol.Bulky:
+	case protocol.NotHeld, protocol.Stale, protocol.NotLeader, protocol.UseBulkLane:
 		return Redirected
-	case protocol.Stranger, protocol.Expelled:
+	case protocol.WrongCluster, protocol.Expelled:
 		return Denied
 	case protocol.Uncertain:
 		return Unknown

@@ -76,7 +76,7 @@ func (m *Member) Around(next rpc.Handler) rpc.Handler {
 
 // A condition is what a member says of itself. It asks nobody else.
 type condition struct {
-	*protocol.Vitals
+	*protocol.MemberStats
 	*protocol.Event
 }
 
@@ -87,7 +87,7 @@ func (m *Member) inspect(ctx context.Context) (c condition, err error) {
 	if handler == nil {
 		return c, errStarting
 	}
-	if c.Vitals, err = protocol.Expect[*protocol.Vitals]((*handler)(ctx, &protocol.Inspect{})); err != nil {
+	if c.MemberStats, err = protocol.Expect[*protocol.MemberStats]((*handler)(ctx, &protocol.Inspect{})); err != nil {
 		return c, err
 	}
 	// Any event is news to a Watch that has seen none, so this does not wait.

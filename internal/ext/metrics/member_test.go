@@ -22,7 +22,7 @@ func member(event protocol.Event, serving bool) rpc.Handler {
 	return func(_ context.Context, request protocol.Message) (protocol.Message, error) {
 		switch request.(type) {
 		case *protocol.Inspect:
-			return &protocol.Vitals{Name: "a", Serving: serving}, nil
+			return &protocol.MemberStats{Name: "a", Serving: serving}, nil
 		case *protocol.Watch:
 			return &event, nil
 		}
@@ -66,7 +66,7 @@ func TestRefusalsAreCounted(t *testing.T) {
 }
 
 func TestABundleCountsAsItsCallsUnlessTheyWillComeAgain(t *testing.T) {
-	m, bundle := NewMember(Server), &protocol.Read{Bundled: true, Keys: []string{"a", "b", "c"}}
+	m, bundle := NewMember(Server), &protocol.Read{Batched: true, Keys: []string{"a", "b", "c"}}
 	for _, outcome := range []error{nil, protocol.Refuse(protocol.Frozen, "")} {
 		_, err := m.Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, outcome })(t.Context(), bundle)
 		assert.Equal(t, outcome, err)

@@ -51,7 +51,7 @@ func (r *Ring) Config() *protocol.Config {
 	ring.Add(names...)
 	for arc, name := range ring.Arcs(keyspace.Span{}) {
 		index, _ := slices.BinarySearch(names, name)
-		config.Shards = append(config.Shards, protocol.Assignment{Span: arc, Group: uint64(index)})
+		config.Shards = append(config.Shards, protocol.GroupSpan{Span: arc, Group: uint64(index)})
 	}
 	config.Holdings = config.Shards
 	return config

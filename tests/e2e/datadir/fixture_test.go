@@ -65,7 +65,7 @@ func makeFixture(t *testing.T, root string) {
 		s.appendOnce("a:1", 1, "pear")
 		s.move("b:1", "[N, Z]")
 		s.rebalance("a:1", keyspace.Span{Start: "H", End: "K"})
-		s.command(&protocol.Pause{Ticket: protocol.Ticket{Caller: 3, Seq: 1}, Paused: true})
+		s.command(&protocol.Pause{RequestID: protocol.RequestID{Caller: 3, Seq: 1}, Paused: true})
 		for range 100 { // A snapshot is due once the log is as large as the last one.
 			s.put(map[string]string{"filler": "a", "stuffing": "b"})
 			s.move("b:1", "[N, Z]")
@@ -81,7 +81,7 @@ func makeFixture(t *testing.T, root string) {
 		s.rebalance("b:1", keyspace.Span{Start: "O", End: "P"})
 		require.Len(t, s.survey().Config.Holdings, 6)
 		s.command(&protocol.Consolidate{AsOf: s.survey().Status.Number, Servers: []string{"b:1"}})
-		s.command(&protocol.Pause{Ticket: protocol.Ticket{Caller: 3, Seq: 2}, Paused: false})
+		s.command(&protocol.Pause{RequestID: protocol.RequestID{Caller: 3, Seq: 2}, Paused: false})
 	})
 }
 

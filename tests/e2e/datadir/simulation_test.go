@@ -93,7 +93,7 @@ func (s *simulation) put(items map[string]string) {
 // appendOnce appends "+" to key, always with the same ticket for one caller.
 func (s *simulation) appendOnce(server string, caller uint64, key string) protocol.Replay {
 	s.t.Helper()
-	write := &protocol.Write{Ticket: protocol.Ticket{Caller: caller, Seq: 1}, Op: protocol.Append, Keys: []string{key}, Values: []string{"+"}}
+	write := &protocol.Write{RequestID: protocol.RequestID{Caller: caller, Seq: 1}, Op: protocol.Append, Keys: []string{key}, Values: []string{"+"}}
 	results, err := protocol.Expect[*protocol.Results](s.pool.CallAddress(cluster.Context(s.t), server, write))
 	require.NoError(s.t, err)
 	return results.Replay

@@ -40,7 +40,7 @@ func (p *program) ready() *program {
 
 func (p *program) get(path string) (status int, body string) {
 	p.t.Helper()
-	response, err := (&http.Client{Timeout: cluster.Patience}).Get(p.url + path)
+	response, err := (&http.Client{Timeout: cluster.Timeout}).Get(p.url + path)
 	require.NoError(p.t, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)

@@ -75,7 +75,7 @@ func putAndGet(ctx context.Context, kv *client.SimpleClient, key, value string) 
 func (s *target) awaitDrops(count int, reason string) {
 	s.t.Helper()
 	require.Eventually(s.t, func() bool { return strings.Count(s.Stdout()+s.Stderr(), reason) >= count },
-		cluster.Patience, cluster.Poll, "the server did not drop %d connections with %q", count, reason)
+		cluster.Timeout, cluster.Poll, "the server did not drop %d connections with %q", count, reason)
 }
 
 // assertSurvived checks what every test promises.

@@ -21,8 +21,8 @@ func frame(request protocol.Message) []byte {
 }
 
 func writeFrame(op protocol.Op, key, value string) []byte {
-	ticket := protocol.Ticket{Caller: protocol.NewID(), Seq: 1}
-	return frame(&protocol.Write{Ticket: ticket, Op: op, Keys: []string{key}, Values: []string{value}})
+	requestID := protocol.RequestID{Caller: protocol.NewID(), Seq: 1}
+	return frame(&protocol.Write{RequestID: requestID, Op: op, Keys: []string{key}, Values: []string{value}})
 }
 
 // sendAndWait sends data on a new connection, as fast as the server takes it.

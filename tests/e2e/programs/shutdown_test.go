@@ -13,14 +13,14 @@ import (
 
 func TestTerminatedServerExitsAfterHandingOverItsKeys(t *testing.T) {
 	d := deploy(t, 2)
-	leaver, heir := d.servers[0], d.servers[1]
+	leaver, successor := d.servers[0], d.servers[1]
 	d.assign(leaver, "[0, Z]")
 	items := d.fill("key", 5000)
 
 	leaver.Signal(syscall.SIGTERM)
 	require.Equal(t, 0, leaver.Wait())
 
-	requireServes(t, d, heir, items)
+	requireServes(t, d, successor, items)
 	assert.Empty(t, d.status().Losses)
 }
 
@@ -52,16 +52,16 @@ func TestLastServerSaysWhatIsLost(t *testing.T) {
 
 func TestSecondSignalEndsAStuckDrain(t *testing.T) {
 	d := deploy(t, 2)
-	leaver, heir := d.servers[0], d.servers[1]
+	leaver, successor := d.servers[0], d.servers[1]
 	d.assign(leaver, "[H, Z]")
 	d.fill("key", 42)
 
-	heir.Signal(syscall.SIGSTOP)
+	successor.Signal(syscall.SIGSTOP)
 	leaver.Signal(syscall.SIGTERM)
 	require.Eventually(t, func() bool {
 		config, err := d.client.Query(t.Context())
 		return err == nil && !slices.Contains(config.Servers(), leaver.addr)
-	}, cluster.Patience, cluster.Poll, "the first signal should make the server leave")
+	}, cluster.Timeout, cluster.Poll, "the first signal should make the server leave")
 	require.False(t, leaver.Exited(), "it should still be trying to drain")
 
 	leaver.Signal(syscall.SIGINT)

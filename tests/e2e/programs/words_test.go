@@ -123,7 +123,7 @@ func awaitProgress(t *testing.T, callers []*caller) {
 	}
 	behind := func(c *caller) bool { return c.calls.Load() < goals[c] }
 	require.Eventually(t, func() bool { return t.Failed() || !slices.ContainsFunc(callers, behind) },
-		cluster.Patience, cluster.Poll)
+		cluster.Timeout, cluster.Poll)
 	require.False(t, t.Failed(), "a call failed")
 }
 
@@ -187,7 +187,7 @@ func requireKeyCount(t *testing.T, d *deployment, want uint64) {
 			total += s.Keys
 		}
 		assert.Equal(collect, want, total)
-	}, cluster.Patience, cluster.Poll)
+	}, cluster.Timeout, cluster.Poll)
 }
 
 func randomShard(t *testing.T, random *rand.Rand) common.Shard {

@@ -128,7 +128,7 @@ func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 	node, client := newPool(t, network(t, dir)), newPool(t, network(t, handOut(t, dir, dir, mtls.Client)))
 	closed := []protocol.Message{
 		&protocol.Register{}, &protocol.Poll{}, &protocol.Begin{}, &protocol.Commit{}, &protocol.Abort{}, &protocol.Quit{},
-		&protocol.CheckIn{}, &protocol.Chunk{}, &protocol.Nudge{}, &protocol.Hello{}, &protocol.Mail{}, &protocol.FetchSnapshot{},
+		&protocol.CheckIn{}, &protocol.Chunk{}, &protocol.Notify{}, &protocol.Hello{}, &protocol.RaftBatch{}, &protocol.FetchSnapshot{},
 		&protocol.Replace{}, &protocol.Leave{ID: 7}, &protocol.Freeze{}, &protocol.Grant{}, &protocol.Evict{},
 	}
 	for _, message := range closed {
@@ -141,7 +141,7 @@ func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 		assert.NoError(t, err, "%T", message)
 	}
 	for _, message := range []protocol.Message{
-		&protocol.Read{}, &protocol.Write{}, &protocol.Count{}, &protocol.Scan{}, &protocol.Dump{}, &protocol.Census{},
+		&protocol.Read{}, &protocol.Write{}, &protocol.Count{}, &protocol.Scan{}, &protocol.Dump{}, &protocol.QueryKeyStats{},
 		&protocol.Query{}, &protocol.QueryStatus{}, &protocol.QuerySurvey{}, &protocol.QueryPlan{}, &protocol.Inspect{}, &protocol.Watch{},
 		&protocol.Join{}, &protocol.Leave{Force: true}, &protocol.Move{}, &protocol.Balance{}, &protocol.Rebalance{}, &protocol.Pause{},
 	} {

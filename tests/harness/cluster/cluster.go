@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// Patience bounds every wait. Only a test that is about to fail uses it up.
-	Patience = 30 * time.Second
+	// Timeout bounds every wait. Only a test that is about to fail uses it up.
+	Timeout = 30 * time.Second
 	// Poll is how often servers poll, and a good interval for checking a condition.
 	Poll = 20 * time.Millisecond
 )
@@ -83,9 +83,9 @@ func Shards(t testing.TB, text string) []common.Shard {
 	return shards
 }
 
-// Context returns a context that ends with the test, or after Patience.
+// Context returns a context that ends with the test, or after Timeout.
 func Context(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	t.Cleanup(cancel)
 	return ctx
 }

@@ -73,7 +73,7 @@ func open(t *testing.T, browser context.Context, url string) *tab {
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, cluster.Patience)
+	ctx, cancel := context.WithTimeout(p.ctx, cluster.Timeout)
 	defer cancel()
 	require.NoError(p.t, chromedp.Do(ctx, steps...))
 }
@@ -104,7 +104,7 @@ func (p *tab) await(selector, text string) {
 
 func (p *tab) awaitThat(selector, what string, holds func(shown string) bool) {
 	p.t.Helper()
-	deadline, polls := time.Now().Add(cluster.Patience), time.Tick(cluster.Poll)
+	deadline, polls := time.Now().Add(cluster.Timeout), time.Tick(cluster.Poll)
 	for shown := p.text(selector); !holds(shown); shown = p.text(selector) {
 		require.True(p.t, (<-polls).Before(deadline), "%s shows %q, without %q", selector, shown, what)
 	}

@@ -51,7 +51,7 @@ func takeReadmePicture(t *testing.T, browser context.Context) {
 	keep := func(next rpc.Handler) rpc.Handler { controller = next; return next }
 	kv, servers := startCluster(t, shardcontroller.Options{Around: rpc.Chain(board.Middleware, b.Middleware, keep)}, 8, defaultPoll)
 	pause := func(paused bool) {
-		_, err := controller(t.Context(), &protocol.Pause{Ticket: protocol.Ticket{Caller: protocol.NewID(), Seq: 1}, Paused: paused})
+		_, err := controller(t.Context(), &protocol.Pause{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Paused: paused})
 		require.NoError(t, err)
 	}
 	cluster.Await(t, "the balancer to give out the keyspace", func() bool {

@@ -82,9 +82,9 @@ func newSurvey(starts []string, run int) *protocol.Survey {
 		if i+1 < len(starts) {
 			span.End = starts[i+1]
 		}
-		survey.Config.Shards = append(survey.Config.Shards, protocol.Assignment{Span: span, Group: uint64(owner)})
+		survey.Config.Shards = append(survey.Config.Shards, protocol.GroupSpan{Span: span, Group: uint64(owner)})
 		load := &survey.Loads[owner]
-		load.Requests = append(load.Requests, protocol.Traffic{Start: start, Rate: uint64(i) * 1000})
+		load.Requests = append(load.Requests, protocol.LoadBucket{Start: start, Rate: uint64(i) * 1000})
 	}
 	survey.Config.Holdings = survey.Config.Shards
 	return survey

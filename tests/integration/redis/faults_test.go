@@ -65,7 +65,7 @@ func (d deployment) awaitValue(t *testing.T, key, want string) {
 	require.Eventually(t, func() bool {
 		value, _ := d.Client.Get(t.Context(), key)
 		return value == want
-	}, cluster.Patience, cluster.Poll, "%s never became %q", key, want)
+	}, cluster.Timeout, cluster.Poll, "%s never became %q", key, want)
 }
 
 func TestPipelineOverServersOfDifferentSpeed(t *testing.T) {

@@ -63,7 +63,7 @@ func connect(t *testing.T, address string) wire {
 	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(cluster.Patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(cluster.Timeout)))
 	return wire{t, conn, bufio.NewReader(conn)}
 }
 

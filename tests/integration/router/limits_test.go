@@ -28,7 +28,7 @@ func dialRaw(t *testing.T, addr, text string) rawCall {
 	conn, err := net.Dial("tcp", addr)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
-	require.NoError(t, conn.SetDeadline(time.Now().Add(cluster.Patience)))
+	require.NoError(t, conn.SetDeadline(time.Now().Add(cluster.Timeout)))
 	c := rawCall{t, conn, bufio.NewReader(conn)}
 	c.write(text)
 	return c
@@ -133,6 +133,6 @@ func TestLargeValuesWaitForRoomAndSmallOnesDoNot(t *testing.T) {
 	require.Error(t, err, "a ninth large value must wait")
 
 	require.NoError(t, idleReaders[0].conn.Close())
-	require.NoError(t, reader.conn.SetReadDeadline(time.Now().Add(cluster.Patience)))
+	require.NoError(t, reader.conn.SetReadDeadline(time.Now().Add(cluster.Timeout)))
 	assert.Equal(t, 200, reader.status())
 }

@@ -68,7 +68,7 @@ func (r reply) tag() string { return r.header.Get("ETag") }
 
 // try may be called on any goroutine. Headers are written "Name: value".
 func (c caller) try(method, path string, body io.Reader, headers ...string) (reply, error) {
-	ctx, cancel := context.WithTimeout(c.t.Context(), cluster.Patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), cluster.Timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.addr+path, body)
 	if err != nil {
