@@ -22,8 +22,8 @@ var blocksNotRun = []struct{ page, phrase, reason string }{
 	{"docs/machines.md", "systemctl", "it needs root and systemd; tests/e2e/secure runs the units' commands"},
 	{"docs/teaching.md", "autograder.zip", "it needs a stencil"},
 	{"docs/balancing.md", "balancer: move", "the line takes seconds of uneven load, and its figures vary"},
-	{"docs/handoff.md", "Begin", "a diagram"},
-	{"docs/tour.md", "Query, Join", "a diagram"},
+	{"docs/learn/handoff.md", "Begin", "a diagram"},
+	{"docs/learn/tour.md", "Query, Join", "a diagram"},
 }
 
 func reasonNotToRun(c command) string {

@@ -3,6 +3,7 @@
 package docs
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -41,13 +42,14 @@ type command struct {
 }
 
 func readManual(t *testing.T) []page {
-	paths, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
 	pages := []page{readPage(t, "README.md")}
-	for _, path := range paths {
-		pages = append(pages, readPage(t, "docs/"+filepath.Base(path)))
-	}
+	require.NoError(t, fs.WalkDir(source, "docs", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			pages = append(pages, readPage(t, path))
+		}
+		return err
+	}))
+	require.Greater(t, len(pages), 1)
 	return pages
 }
 

@@ -21,7 +21,7 @@ var (
 // tourSources returns the text of the files that the tour lists under these steps.
 func tourSources(t *testing.T, steps string) map[string]string {
 	sources, dir := map[string]string{}, ""
-	for _, row := range regexp.MustCompile(`(?m)^\| `+steps+` \|.*`).FindAllString(readPage(t, "docs/tour.md").prose, -1) {
+	for _, row := range regexp.MustCompile(`(?m)^\| `+steps+` \|.*`).FindAllString(readPage(t, "docs/learn/tour.md").prose, -1) {
 		for _, match := range goFile.FindAllStringSubmatch(row, -1) {
 			if strings.Contains(match[1], "/") {
 				dir = path.Dir(match[1])
@@ -36,7 +36,7 @@ func tourSources(t *testing.T, steps string) map[string]string {
 }
 
 func TestTheCoreIsAsShortAsTheTourSays(t *testing.T) {
-	prose := strings.Join(strings.Fields(readPage(t, "docs/tour.md").prose), " ")
+	prose := strings.Join(strings.Fields(readPage(t, "docs/learn/tour.md").prose), " ")
 	for steps, claim := range map[string]struct {
 		words string
 		lines int
