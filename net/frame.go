@@ -8,8 +8,6 @@ import (
 	"io"
 	"net"
 	"runtime"
-
-	"shardkv/internal/security/mtls"
 )
 
 // Each side opens with the greeting, whose last byte is the protocol's version.
@@ -40,8 +38,8 @@ func greet(conn net.Conn) error {
 	}
 	theirs := make([]byte, len(greeting))
 	_, err := io.ReadFull(conn, theirs)
-	if mtls.BeginsTLS(string(theirs)) {
-		return mtls.ErrPeerUsesTLS
+	if mismatch := checkForTLS(theirs); mismatch != nil {
+		return mismatch
 	}
 	if err != nil {
 		return err

@@ -12,9 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"shardkv/internal/security/mtls"
-	"shardkv/internal/security/throttle"
 )
 
 // A Handler answers one request. Calls run concurrently, and ctx ends when the
@@ -34,7 +31,7 @@ type Server struct {
 	handle       Handler
 	brief        Brief
 	log          *slog.Logger
-	distrusted   throttle.Topics
+	distrusted   distrustLog
 	mediumFrames *semaphore.Weighted
 	largeFrames  *semaphore.Weighted
 	stop         context.CancelFunc
@@ -86,17 +83,12 @@ func (s *Server) accept(ctx context.Context) {
 	}
 }
 
-// logDrop says why a connection ended. A distrusted peer keeps coming back,
-// each time from another port, so its host is mentioned only now and then.
+// logDrop says why a connection ended.
 func (s *Server) logDrop(peer string, err error) {
-	event := "connection-dropped"
-	if mtls.Distrusted(err) {
-		event = "distrust"
-		if host, _, _ := net.SplitHostPort(peer); !s.distrusted.Due(host + err.Error()) {
-			return
-		}
+	if s.distrusted.report(s.log, peer, err) {
+		return
 	}
-	s.log.Warn(fmt.Sprintf("closed the connection from %s: %v", peer, err), "event", event)
+	s.log.Warn(fmt.Sprintf("closed the connection from %s: %v", peer, err), "event", "connection-dropped")
 }
 
 // waitOut pauses after a failed Accept, which usually means too many open files.

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"shardkv/internal/security/mtls"
 )
 
 // A session is the server's side of one connection.
@@ -55,7 +53,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 		return err
 	}
 	_ = conn.SetDeadline(time.Time{})
-	ctx = mtls.WithPeer(ctx, conn)
+	ctx = withPeer(ctx, conn)
 
 	n := &session{
 		server: s, conn: conn, ctx: ctx, fail: fail, smallFrames: semaphore.NewWeighted(connectionBudget),

@@ -17,6 +17,10 @@ type Distrust string
 
 func (d Distrust) Error() string { return string(d) }
 
+// Untrusted marks the type, so that the core can recognise a Distrust through
+// an interface without importing this package.
+func (Distrust) Untrusted() {}
+
 // Distrusted reports whether err is a Distrust.
 func Distrusted(err error) bool {
 	_, ok := errors.AsType[Distrust](err)

@@ -4,14 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"sync"
 	"time"
-
-	"shardkv/internal/security/throttle"
 )
 
 // A refused peer is given this long, and this many bytes, to hear why.
@@ -22,9 +19,9 @@ const (
 
 // A Network is a net.Network on which both sides show a certificate.
 type Network struct {
-	id     *Identity
-	log    *slog.Logger
-	logged throttle.Topics
+	id         *Identity
+	log        *slog.Logger
+	distrusted DistrustLog
 }
 
 // Network returns the Network of this identity. It tells log of the peers that
@@ -36,8 +33,9 @@ func (id *Identity) Network(log *slog.Logger) *Network {
 // Dial connects to address, whose certificate must be a node's and name its host.
 func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	explain := func(err error) error {
-		if err = n.id.explain(err); Distrusted(err) && n.logged.Due(address+err.Error()) {
-			n.log.Warn(fmt.Sprintf("cannot connect to %s: %v", address, err), "event", "distrust")
+		err = n.id.explain(err)
+		if Distrusted(err) {
+			n.distrusted.dialFailed(n.log, address, err)
 		}
 		return err
 	}
