@@ -1,5 +1,14 @@
 package net
 
+// This file is the caller's side of a connection. Its invariants:
+//
+//   - Every call has an ID that the connection never uses again, so replies may
+//     come in any order.
+//   - A call that waits has a channel in Conn.waiting. Whoever removes the
+//     channel from that map, and nobody else, may send on it, and only once.
+//   - Only the holder of the write lock touches the output buffer.
+//   - An error wraps ErrNotSent only if no byte of the request can have left.
+
 import (
 	"bufio"
 	"context"
@@ -21,20 +30,20 @@ var errSilent = errors.New("the peer stopped answering")
 // fails, every call fails.
 type Conn struct {
 	conn    net.Conn
-	queue   chan frame
-	alive   context.Context // ends, with the reason, when the connection fails
-	fail    context.CancelCauseFunc
-	heard   atomic.Bool // bytes arrived since the last heartbeat interval
+	queue   chan frame              // requests for the writer goroutine
+	alive   context.Context         // ends when the connection fails
+	fail    context.CancelCauseFunc // ends alive; the first reason is kept
+	heard   atomic.Bool             // bytes have arrived in this heartbeat interval
 	running sync.WaitGroup
 
-	pen chan struct{} // held by whoever uses out
-	out *bufio.Writer
+	writeLock writeLock
+	out       *bufio.Writer
 
 	mu         sync.Mutex
 	lastID     uint64
-	unanswered int // also counts the calls that gave up
-	waiting    map[uint64]chan []byte
-	spare      []chan []byte
+	waiting    map[uint64]chan []byte // by call ID; nil is sent if the connection fails
+	unanswered int                    // the calls in waiting, and those that gave up before their reply
+	spare      []chan []byte          // empty channels, kept to save an allocation for each call
 }
 
 // Dial connects to the Server at address.
@@ -45,21 +54,42 @@ func Dial(ctx context.Context, network Network, address string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	if err = greet(conn); !stop() {
+	// Closing the connection is what interrupts a greeting that takes too long.
+	cancelClose := context.AfterFunc(ctx, func() { conn.Close() })
+	err = greet(conn)
+	if !cancelClose() {
+		// The connection is being closed, even if the greeting was just in time.
 		err = context.Cause(ctx)
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	c := &Conn{conn: conn, queue: make(chan frame, maxCalls), waiting: map[uint64]chan []byte{}}
-	c.pen, c.out = make(chan struct{}, 1), bufio.NewWriterSize(conn, smallFrameBytes)
+	return startConn(conn), nil
+}
+
+// startConn starts a Conn's three goroutines. When any of them fails, all end.
+func startConn(conn net.Conn) *Conn {
+	c := &Conn{
+		conn:      conn,
+		queue:     make(chan frame, maxCalls),
+		writeLock: newWriteLock(),
+		out:       bufio.NewWriterSize(conn, smallFrameBytes),
+		waiting:   map[uint64]chan []byte{},
+	}
 	c.alive, c.fail = context.WithCancelCause(context.Background())
-	c.running.Go(func() { c.fail(c.readReplies()); c.abandonCalls() })
-	c.running.Go(func() { c.fail(c.writeRequests()) })
-	c.running.Go(func() { c.fail(c.watchForSilence()); conn.Close() })
-	return c, nil
+	c.running.Go(func() {
+		c.fail(c.readReplies())
+		c.failWaitingCalls()
+	})
+	c.running.Go(func() {
+		c.fail(c.writeRequests())
+	})
+	c.running.Go(func() {
+		c.fail(c.watchForSilence())
+		conn.Close() // This wakes the other two, if they are blocked on the connection.
+	})
+	return c
 }
 
 // Call sends request and returns the reply. The request must never change
@@ -69,63 +99,32 @@ func (c *Conn) Call(ctx context.Context, request Body) ([]byte, error) {
 	if size > maxFrameBytes {
 		return nil, fmt.Errorf("%w: %d bytes are over the limit of %d", ErrNotSent, size, maxFrameBytes)
 	}
-	id, replied, alone := c.expect(ctx)
+	id, replied, alone := c.register(ctx)
 	if replied == nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, c.failure(ctx))
 	}
-	f := frame{id, request, size}
-	if sent := alone && c.writeNow(f); !sent && !c.enqueue(ctx, f) {
-		c.settle(id, true)
+	f := frame{id: id, body: request, size: size}
+	written := alone && c.writeDirectly(f)
+	if !written && !c.enqueue(ctx, f) {
+		c.finish(id)
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, c.failure(ctx))
 	}
+
 	var reply []byte
 	select {
 	case reply = <-replied:
 	case <-ctx.Done():
-		if c.settle(id, false) != nil {
+		if c.giveUp(id) {
 			return nil, ctx.Err()
 		}
-		reply = <-replied // It arrived in the same instant.
+		// The reader removed our channel first, so it is about to send on it.
+		reply = <-replied
 	}
 	c.recycle(replied)
 	if reply == nil {
 		return nil, c.failure(ctx)
 	}
 	return reply, nil
-}
-
-// writeNow spares a lone call the switch to the writer. The peer has read all
-// that went before, so a small frame cannot block.
-func (c *Conn) writeNow(f frame) bool {
-	if f.size > bufferBytes/2 {
-		return false
-	}
-	select {
-	case c.pen <- struct{}{}:
-		defer func() { <-c.pen }()
-	default:
-		return false
-	}
-	writeFrame(c.out, f)
-	if err := c.out.Flush(); err != nil {
-		c.fail(err)
-	}
-	return true
-}
-
-func (c *Conn) enqueue(ctx context.Context, f frame) bool {
-	select {
-	case c.queue <- f:
-		return true
-	default: // Watching all three channels costs several times as much.
-	}
-	select {
-	case c.queue <- f:
-		return true
-	case <-ctx.Done():
-	case <-c.alive.Done():
-	}
-	return false
 }
 
 // Done is closed when the connection fails.
@@ -146,6 +145,7 @@ func (c *Conn) Close() error {
 	return nil
 }
 
+// failure returns why a call cannot go on.
 func (c *Conn) failure(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -153,23 +153,52 @@ func (c *Conn) failure(ctx context.Context) error {
 	return c.Err()
 }
 
-// expect returns no channel if the call is too late.
-func (c *Conn) expect(ctx context.Context) (id uint64, replied chan []byte, alone bool) {
+// register gives a call its ID and the channel for its reply, and reports
+// whether it is the only unanswered call. It returns a nil channel if ctx has
+// ended or the connection has failed.
+func (c *Conn) register(ctx context.Context) (id uint64, replied chan []byte, alone bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// This check is made under the lock, and failWaitingCalls takes the lock
+	// after alive has ended. So a call is either refused here or failed there,
+	// and never waits on a connection that nobody reads.
 	if ctx.Err() != nil || c.alive.Err() != nil {
 		return 0, nil, false
 	}
 	if last := len(c.spare) - 1; last >= 0 {
-		replied, c.spare = c.spare[last], c.spare[:last]
+		replied = c.spare[last]
+		c.spare = c.spare[:last]
 	} else {
 		replied = make(chan []byte, 1)
 	}
-	c.lastID, c.unanswered = c.lastID+1, c.unanswered+1
+	c.lastID++
+	c.unanswered++
 	c.waiting[c.lastID] = replied
 	return c.lastID, replied, c.unanswered == 1
 }
 
+// finish records that nothing more will come for a call. It returns the call's
+// channel, or nil if the caller has given up.
+func (c *Conn) finish(id uint64) chan []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	replied := c.waiting[id]
+	delete(c.waiting, id)
+	c.unanswered--
+	return replied
+}
+
+// giveUp stops waiting for a reply, and reports whether it was in time to do so.
+// The call still counts as unanswered, because its request may still be on its way.
+func (c *Conn) giveUp(id uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, waiting := c.waiting[id]
+	delete(c.waiting, id)
+	return waiting
+}
+
+// recycle keeps a channel whose one value has been received, for another call.
 func (c *Conn) recycle(replied chan []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -178,25 +207,13 @@ func (c *Conn) recycle(replied chan []byte) {
 	}
 }
 
-// settle stops waiting for a reply, and returns nil if nobody was. The call is
-// over if no reply will come after this.
-func (c *Conn) settle(id uint64, over bool) chan []byte {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	replied := c.waiting[id]
-	if delete(c.waiting, id); over {
-		c.unanswered--
-	}
-	return replied
-}
-
-// abandonCalls answers every call with nil, once the connection has failed.
-func (c *Conn) abandonCalls() {
+// failWaitingCalls wakes every caller, once the connection has failed.
+func (c *Conn) failWaitingCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, replied := range c.waiting {
-		replied <- nil
 		delete(c.waiting, id)
+		replied <- nil
 	}
 }
 
@@ -206,40 +223,55 @@ func (c *Conn) callsUnderWay() int {
 	return len(c.waiting)
 }
 
-type readerFunc func([]byte) (int, error)
+// writeDirectly sends the only unanswered call from its caller's goroutine,
+// which saves a switch to the writer. It reports whether it did.
+//
+// A caller must never block on the socket, where it could not see its context
+// end. Here it cannot: the peer has answered, and so has read, all that was sent
+// before, and a small frame fits in the empty socket.
+func (c *Conn) writeDirectly(f frame) bool {
+	if f.size > bufferBytes/2 || !c.writeLock.tryLock() {
+		return false
+	}
+	defer c.writeLock.unlock()
+	writeFrame(c.out, f)
+	if err := c.out.Flush(); err != nil {
+		// Some of the bytes may have left, so the call still counts as sent.
+		c.fail(err)
+	}
+	return true
+}
 
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
-func (c *Conn) readReplies() error {
-	r := bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
-		defer c.heard.Store(true)
-		return c.conn.Read(p)
-	}), bufferBytes)
-	for {
-		id, size, err := readHeader(r)
-		if errors.Is(err, io.EOF) {
-			return errors.New("the peer closed the connection")
-		}
-		if err != nil {
-			return err
-		}
-		reply, err := readBody(r, []byte{}, size)
-		if err != nil {
-			return err
-		}
-		if replied := c.settle(id, id != heartbeatID); replied != nil {
-			replied <- reply
-		}
+// enqueue gives f to the writer, unless ctx ends or the connection fails first.
+func (c *Conn) enqueue(ctx context.Context, f frame) bool {
+	// There is nearly always room, and trying one channel costs a fraction of
+	// watching three.
+	select {
+	case c.queue <- f:
+		return true
+	default:
+	}
+	select {
+	case c.queue <- f:
+		return true
+	case <-ctx.Done():
+		return false
+	case <-c.alive.Done():
+		return false
 	}
 }
 
+// writeRequests is the writer. It sends the queued requests until the connection fails.
 func (c *Conn) writeRequests() error {
+	write := func(f frame) { writeFrame(c.out, f) }
+	hasOtherCallers := func() bool { return c.callsUnderWay() > 1 }
 	for {
 		select {
 		case request := <-c.queue:
-			c.pen <- struct{}{}
-			err := drain(c.out, c.queue, request, func(f frame) { writeFrame(c.out, f) }, func() bool { return c.callsUnderWay() > 1 })
-			if <-c.pen; err != nil {
+			c.writeLock.lock()
+			err := writeQueued(c.out, request, c.queue, write, hasOtherCallers)
+			c.writeLock.unlock()
+			if err != nil {
 				return err
 			}
 		case <-c.alive.Done():
@@ -248,22 +280,63 @@ func (c *Conn) writeRequests() error {
 	}
 }
 
-// watchForSilence counts ticks rather than time, so that a pause of our own is
-// not blamed on the peer.
+// readReplies is the reader. It gives each reply to its caller until the connection fails.
+func (c *Conn) readReplies() error {
+	in := bufio.NewReaderSize(notingReader{c.conn, &c.heard}, bufferBytes)
+	for {
+		id, size, err := readHeader(in)
+		if errors.Is(err, io.EOF) {
+			return errors.New("the peer closed the connection")
+		}
+		if err != nil {
+			return err
+		}
+		// An empty reply must not be nil, which would tell its caller of a failure.
+		reply, err := readBody(in, []byte{}, size)
+		if err != nil {
+			return err
+		}
+		if id == heartbeatID {
+			continue
+		}
+		if replied := c.finish(id); replied != nil {
+			replied <- reply
+		}
+	}
+}
+
+// A notingReader sets heard after every read. Any bytes are a sign of life, so
+// a large reply that arrives slowly is not taken for silence.
+type notingReader struct {
+	conn  net.Conn
+	heard *atomic.Bool
+}
+
+func (r notingReader) Read(p []byte) (int, error) {
+	n, err := r.conn.Read(p)
+	r.heard.Store(true)
+	return n, err
+}
+
+// watchForSilence returns errSilent if the peer owes a reply and sends nothing,
+// not even a heartbeat. It counts ticks rather than time, so that a pause of our
+// own process is not blamed on the peer.
 func (c *Conn) watchForSilence() error {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for silent := 0; silent < silentHeartbeats; {
+	silentTicks := 0
+	for silentTicks < silentHeartbeats {
 		select {
 		case <-ticker.C:
 		case <-c.alive.Done():
 			return nil
 		}
 		if c.heard.Swap(false) {
-			silent = 0
-		} else if silent > 0 || c.callsUnderWay() > 0 {
-			// Once it has begun, the count outlasts callers who give up sooner.
-			silent++
+			silentTicks = 0
+		} else if silentTicks > 0 || c.callsUnderWay() > 0 {
+			// A count that has begun goes on with no call under way. Otherwise callers
+			// with short timeouts would keep a dead connection in use for ever.
+			silentTicks++
 		}
 	}
 	return errSilent

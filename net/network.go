@@ -1,6 +1,10 @@
 // Package net carries calls between shardkv's programs. A Conn is one
 // long-lived connection that any number of goroutines share, and a Server
 // answers their calls. Neither knows what the bytes mean.
+//
+// A call goes from Conn.Call in conn.go, as a frame (frame.go), to the server's
+// session for that connection (session.go), which runs the Handler (server.go).
+// Nothing here retries: a call is sent at most once.
 package net
 
 import (
@@ -27,33 +31,39 @@ func (TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
 // Listen accepts connections at address.
 func (TCP) Listen(address string) (net.Listener, error) { return net.Listen("tcp", address) }
 
-// Every bound on what a peer can cost us.
+// These limits bound the memory that a peer can make us hold. At a limit, a
+// server stops reading until there is room again.
 const (
-	maxFrameBytes = 80 << 20 // the largest batch, with room for its framing
-	bufferBytes   = 16 << 10
+	maxConnections = 10_000
+	maxCalls       = 256      // under way on one connection
+	maxFrameBytes  = 80 << 20 // the largest batch, with room for its framing
+	bufferBytes    = 16 << 10
 
-	// A server holds at most this much of one connection's small requests, and
-	// of all connections' larger ones. Past that it stops reading. Medium ones,
-	// such as a move's chunks, do not queue behind the largest values.
+	// Small requests count against their own connection, so they never wait for another's.
 	smallFrameBytes  = 64 << 10
+	connectionWindow = 256 << 10
+
+	// Larger requests count against one of two budgets that all connections share.
+	// There are two so that a move's chunks do not queue behind the largest values.
 	mediumFrameBytes = 1 << 20
-	connectionBudget = 256 << 10
 	mediumBudget     = 32 << 20
 	largeBudget      = 128 << 20
-	maxCalls         = 256 // under way on one connection
-	maxConnections   = 10_000
+)
 
-	// A server that owes a reply sends heartbeats, which is how a caller tells a
-	// slow one from one that is paused or cut off.
+// These limits bound the time for which a peer can make us wait.
+const (
+	dialTimeout = 3 * time.Second
+
+	// A server that owes a reply sends heartbeats. That is how a caller tells a
+	// slow server from one that is paused or cut off.
 	heartbeatInterval = 250 * time.Millisecond
-	silentHeartbeats  = 6
-	dialTimeout       = 3 * time.Second
+	silentHeartbeats  = 6 // A caller gives up after it has missed this many.
 
 	// A peer that stops in the middle of a frame, or stops reading, is dropped.
-	// One whose frame holds a budget that others share gets only the time that
-	// it would give a silent server.
-	stallTimeout       = 10 * time.Second
+	stallTimeout = 10 * time.Second
+
+	// While its frame holds a shared budget, a peer is dropped sooner, and also
+	// if it keeps that budget by sending a byte now and then.
 	sharedStallTimeout = silentHeartbeats * heartbeatInterval
-	// Nor may it keep that budget by sending a byte now and then.
-	slowestRate = 256 << 10 // bytes a second
+	slowestRate        = 256 << 10 // bytes a second
 )

@@ -1,8 +1,18 @@
 package net
 
+// This file is the server's side of one connection. Its invariants:
+//
+//   - One goroutine at a time is the reader. It starts a goroutine for each
+//     request, except for a brief request, which it answers itself ("inline").
+//     If an inline handler has to wait, a new goroutine becomes the reader.
+//   - Only the holder of the write lock touches the output buffer. That is the
+//     writer goroutine, or the reader when it has an inline reply.
+//   - A request counts against the memory limits from the moment it is read
+//     until its reply is written. So a peer that does not read its replies soon
+//     cannot send requests either.
+
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -11,35 +21,38 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"shardkv/internal/budget"
 )
 
 // A session is the server's side of one connection.
 type session struct {
-	server      *Server
-	conn        net.Conn
-	ctx         context.Context
-	fail        context.CancelCauseFunc
-	smallFrames *semaphore.Weighted
-	replies     chan call    // never full: the budget admits fewer calls
-	owed        atomic.Int64 // requests begun and not yet answered
-	running     sync.WaitGroup
+	server     *Server
+	conn       net.Conn
+	ctx        context.Context         // ends when the connection fails
+	fail       context.CancelCauseFunc // ends ctx; the first reason is kept
+	window     *semaphore.Weighted     // bounds the calls under way; see windowCost
+	replies    chan call               // never full, since the window admits only maxCalls
+	unanswered atomic.Int64            // requests that have begun to arrive, and have no reply yet
+	running    sync.WaitGroup
 
 	// These belong to whichever goroutine is the reader.
-	in        *bufio.Reader
-	patience  time.Duration // for the next bytes, or zero between frames
-	unflushed bool          // it has written replies itself
+	in          *bufio.Reader
+	readTimeout time.Duration // for the next bytes, or zero between frames
+	unflushed   bool          // the reader has left inline replies in out
 
-	pen chan struct{} // held by whoever uses out
-	out *bufio.Writer
+	writeLock writeLock
+	out       *bufio.Writer
 }
 
-// A call keeps its share of the budgets until its reply is written, so a peer
-// that does not read soon cannot send either.
+// A call is one request on its way from the reader to the writer.
 type call struct {
 	id      uint64
 	request []byte
-	reply   frame
-	size    int
+	reply   frame // has no body if the handler failed
+
+	windowCost int64         // what the call holds of its connection's window
+	memory     *budget.Share // what it holds of the server's memory; nil for a small request
 }
 
 // serve answers conn until it fails, and returns why.
@@ -47,168 +60,300 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	// Closing the connection is what wakes a goroutine that is blocked on it.
+	cancelClose := context.AfterFunc(ctx, func() { conn.Close() })
+	defer cancelClose()
+
 	_ = conn.SetDeadline(time.Now().Add(stallTimeout))
 	if err := greet(conn); err != nil {
 		return err
 	}
 	_ = conn.SetDeadline(time.Time{})
-	ctx = withPeer(ctx, conn)
 
-	n := &session{
-		server: s, conn: conn, ctx: ctx, fail: fail, smallFrames: semaphore.NewWeighted(connectionBudget),
-		replies: make(chan call, maxCalls), pen: make(chan struct{}, 1),
-	}
-	n.in, n.out = bufio.NewReaderSize(n, bufferBytes), bufio.NewWriterSize(n, bufferBytes)
-	n.running.Go(n.readRequests)
-	fail(n.writeReplies())
-	n.running.Wait()
-	for len(n.replies) > 0 {
-		n.release((<-n.replies).size)
-	}
+	session := s.newSession(withPeer(ctx, conn), fail, conn)
+	session.run()
 	return context.Cause(ctx)
 }
 
-// Read gives up on a peer that stops in the middle of a frame. Between frames
-// it may be idle for as long as it likes.
-func (n *session) Read(p []byte) (int, error) {
-	if err := n.flushBrief(); err != nil {
-		return 0, err
+func (s *Server) newSession(ctx context.Context, fail context.CancelCauseFunc, conn net.Conn) *session {
+	session := &session{
+		server:    s,
+		conn:      conn,
+		ctx:       ctx,
+		fail:      fail,
+		window:    semaphore.NewWeighted(connectionWindow),
+		replies:   make(chan call, maxCalls),
+		writeLock: newWriteLock(),
 	}
-	if n.patience > 0 {
-		_ = n.conn.SetReadDeadline(time.Now().Add(n.patience))
-		defer func() { _ = n.conn.SetReadDeadline(time.Time{}) }()
-	}
-	return n.conn.Read(p)
+	session.in = bufio.NewReaderSize(session, bufferBytes)
+	session.out = bufio.NewWriterSize(session, bufferBytes)
+	return session
 }
 
-// Write gives up on a peer that does not read.
-func (n *session) Write(p []byte) (int, error) {
-	_ = n.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
-	written, err := n.conn.Write(p)
+// run returns when the connection has failed and every handler has returned.
+func (s *session) run() {
+	s.running.Go(s.readRequests)
+	err := s.writeReplies()
+	s.fail(err)
+	s.running.Wait()
+	// These replies will never be sent, but other connections need their memory.
+	for len(s.replies) > 0 {
+		s.release(<-s.replies)
+	}
+}
+
+// Read refills the input buffer. It gives up on a peer that stops in the middle
+// of a frame. Between frames, a peer may be idle for as long as it likes.
+func (s *session) Read(p []byte) (int, error) {
+	// The peer may send nothing more until it has the replies that we hold.
+	if err := s.flushInlineReplies(); err != nil {
+		return 0, err
+	}
+	if s.readTimeout > 0 {
+		_ = s.conn.SetReadDeadline(time.Now().Add(s.readTimeout))
+		defer func() { _ = s.conn.SetReadDeadline(time.Time{}) }()
+	}
+	return s.conn.Read(p)
+}
+
+// Write empties the output buffer. It gives up on a peer that does not read.
+func (s *session) Write(p []byte) (int, error) {
+	_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
+	written, err := s.conn.Write(p)
 	if err != nil {
 		err = fmt.Errorf("it does not read its replies: %w", err)
 	}
 	return written, err
 }
 
-// readRequests reads until the connection fails, or another goroutine takes over.
-func (n *session) readRequests() {
+// readRequests is the reader. It returns when the connection fails, or when
+// another goroutine has become the reader.
+func (s *session) readRequests() {
 	for {
-		c, brief, err := n.readRequest()
-		switch {
-		case err != nil:
-			n.fail(err)
+		c, brief, err := s.readRequest()
+		if err != nil {
+			s.fail(err)
 			return
-		case !brief:
-			n.running.Go(func() { n.replies <- n.answer(n.ctx, c) })
-		case !n.answerBrief(c):
+		}
+		if !brief {
+			s.running.Go(func() { s.replies <- s.answer(s.ctx, c) })
+			continue
+		}
+		if stillReader := s.answerInline(c); !stillReader {
 			return
 		}
 	}
 }
 
-// readRequest leaves a brief request's bytes in the buffer.
-func (n *session) readRequest() (c call, brief bool, err error) {
-	n.patience = 0
-	if _, err = n.in.Peek(1); err != nil {
+// readRequest reads the next request. The bytes of a brief request are not
+// copied: they are a part of the input buffer, and valid until the next read.
+func (s *session) readRequest() (c call, brief bool, err error) {
+	s.readTimeout = 0
+	if _, err := s.in.Peek(1); err != nil {
 		return c, false, err
 	}
-	n.patience = stallTimeout
-	n.owed.Add(1)
-	if c.id, c.size, err = readHeader(n.in); err != nil {
+	s.readTimeout = stallTimeout
+	// Heartbeats begin now, because the caller also waits while its request waits for room.
+	s.unanswered.Add(1)
+
+	id, size, err := readHeader(s.in)
+	if err != nil {
 		return c, false, err
 	}
-	if !n.smallFrames.TryAcquire(smallShare(c.size)) {
-		if err = cmp.Or(n.flushBrief(), n.smallFrames.Acquire(n.ctx, smallShare(c.size))); err != nil {
-			return c, false, err
-		}
+	c = call{id: id, windowCost: windowCost(size)}
+	if err := s.enterWindow(c.windowCost); err != nil {
+		return c, false, err
 	}
-	if n.server.brief != nil && c.size <= bufferBytes {
-		if c.request, err = n.in.Peek(c.size); err != nil {
+	if s.server.brief != nil && size <= bufferBytes {
+		c.request, err = s.in.Peek(size)
+		if err != nil {
 			return c, false, cutShort(err)
 		}
-		if n.server.brief(c.request) {
-			_, err = n.in.Discard(c.size)
+		if s.server.brief(c.request) {
+			_, err = s.in.Discard(size)
 			return c, true, err
 		}
 	}
-	c, err = n.readOwnCopy(c)
+	c.request, c.memory, err = s.copyBody(size)
 	return c, false, err
 }
 
-func (n *session) readOwnCopy(c call) (_ call, err error) {
-	// A header alone must not reserve what other connections need.
-	c.request, err = readBody(n.in, nil, min(c.size, smallFrameBytes))
-	if err != nil || c.size <= smallFrameBytes {
-		return c, err
+// windowCost returns what a request of size bytes takes of its connection's
+// window. Every request takes at least a minimum, which bounds their number. A
+// large one takes only that, because its bytes count against the server's memory.
+func windowCost(size int) int64 {
+	const minimum = connectionWindow / maxCalls
+	if size > smallFrameBytes {
+		return minimum
 	}
-	if err = n.server.budgetFor(c.size).Acquire(n.ctx, int64(c.size)); err != nil {
-		return c, err
+	return int64(max(size, minimum))
+}
+
+// enterWindow waits until the connection has room for another request.
+func (s *session) enterWindow(cost int64) error {
+	if s.window.TryAcquire(cost) {
+		return nil
 	}
-	n.patience = sharedStallTimeout
-	size := c.size
-	dripping := time.AfterFunc(stallTimeout+time.Duration(size)*time.Second/slowestRate, func() {
-		n.fail(fmt.Errorf("it sends a frame of %d bytes too slowly", size))
+	// The wait may be long, and replies that are ready must not share it.
+	if err := s.flushInlineReplies(); err != nil {
+		return err
+	}
+	return s.window.Acquire(s.ctx, cost)
+}
+
+// copyBody reads a request into bytes of its own. For a large request it also
+// returns the share of the server's memory that those bytes hold.
+func (s *session) copyBody(size int) ([]byte, *budget.Share, error) {
+	// The first bytes are read before any memory is reserved. Otherwise a peer
+	// could take what other connections need by sending only a header.
+	body, err := readBody(s.in, nil, min(size, smallFrameBytes))
+	if err != nil || size <= smallFrameBytes {
+		return body, nil, err
+	}
+	memory := s.server.poolFor(size).NewShare()
+	if err := memory.Await(s.ctx, size); err != nil {
+		return nil, nil, err
+	}
+
+	// Other connections may now be waiting for this memory, so the peer must
+	// neither pause for long nor send slowly.
+	s.readTimeout = sharedStallTimeout
+	allowed := stallTimeout + time.Duration(size)*time.Second/slowestRate
+	tooSlow := time.AfterFunc(allowed, func() {
+		s.fail(fmt.Errorf("it sends a frame of %d bytes too slowly", size))
 	})
-	defer dripping.Stop()
-	if c.request, err = readBody(n.in, c.request, c.size); err != nil {
-		n.release(c.size)
-	}
-	return c, err
-}
-
-// smallShare is a frame's cost to its connection. A large frame pays the least,
-// because it pays the server instead.
-func smallShare(size int) int64 {
-	if size > smallFrameBytes {
-		size = 0
-	}
-	return int64(max(size, connectionBudget/maxCalls))
-}
-
-func (n *session) release(size int) {
-	n.smallFrames.Release(smallShare(size))
-	if size > smallFrameBytes {
-		n.server.budgetFor(size).Release(int64(size))
-	}
-}
-
-func (n *session) answer(ctx context.Context, c call) call {
-	reply, err := n.server.handle(ctx, c.request)
+	defer tooSlow.Stop()
+	body, err = readBody(s.in, body, size)
 	if err != nil {
-		n.fail(err)
-		return call{size: c.size}
+		memory.Release()
+		return nil, nil, err
 	}
-	return call{reply: frame{c.id, reply, reply.Size()}, size: c.size}
+	return body, memory, nil
 }
 
-// writeReply is for the holder of the pen.
-func (n *session) writeReply(c call) {
-	if c.reply.body != nil {
-		writeFrame(n.out, c.reply)
+// answer runs the handler, and returns the call with its reply.
+func (s *session) answer(ctx context.Context, c call) call {
+	reply, err := s.server.handle(ctx, c.request)
+	c.request = nil // A reply that waits in the queue must not keep the request alive.
+	if err != nil {
+		s.fail(err)
+		return c
 	}
-	n.release(c.size)
-	n.owed.Add(-1)
+	c.reply = frame{id: c.id, body: reply, size: reply.Size()}
+	return c
 }
 
-func (n *session) writeReplies() (err error) {
+// An inlineContext is the context of a handler that runs on the reader's
+// goroutine. Such a handler must not block the reader, and the context is how
+// the session finds out that it is about to: whatever waits asks for Done first.
+type inlineContext struct {
+	context.Context
+	session *session
+
+	// Two events race to set decided, and the first settles who reads next:
+	//
+	//  1. Done is called. A new goroutine becomes the reader.
+	//  2. The handler returns. Its goroutine remains the reader.
+	//
+	// The loser does nothing. So a second call of Done, or one from a goroutine
+	// that outlives the handler, cannot start a second reader.
+	decided atomic.Bool
+}
+
+// Done hands the reading over to a new goroutine, if the handler is still
+// running and has not done so before.
+func (c *inlineContext) Done() <-chan struct{} {
+	if c.decided.CompareAndSwap(false, true) {
+		c.session.running.Go(c.session.readRequests)
+	}
+	return c.Context.Done()
+}
+
+// answerInline answers a brief request on the reader's goroutine, and reports
+// whether that goroutine is still the reader.
+func (s *session) answerInline(c call) (stillReader bool) {
+	ctx := &inlineContext{Context: s.ctx, session: s}
+	c = s.answer(ctx, c)
+	stillReader = ctx.decided.CompareAndSwap(false, true)
+
+	// The reply goes to the writer if the reader's fields are no longer ours, if
+	// it is so large that writing it would hold up the reading, or if the writer
+	// has the lock, since the writer may be stuck on a slow peer.
+	if !stillReader || c.reply.size > bufferBytes || !s.writeLock.tryLock() {
+		s.replies <- c
+		return stillReader
+	}
+	s.writeReply(c)
+	s.unflushed = true
+	s.writeLock.unlock()
+	return true
+}
+
+// flushInlineReplies is called by the reader before it waits. Putting the flush
+// off until then lets requests that came in one system call be answered in one.
+func (s *session) flushInlineReplies() error {
+	if !s.unflushed {
+		return nil
+	}
+	s.unflushed = false
+	if !s.writeLock.tryLock() {
+		// The writer took the lock after our replies were in the buffer, and it
+		// always flushes before it unlocks. So the replies are not left behind.
+		return nil
+	}
+	defer s.writeLock.unlock()
+	return s.out.Flush()
+}
+
+// writeReplies is the writer. It sends the queued replies, and the heartbeats,
+// until the connection fails.
+func (s *session) writeReplies() error {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for err == nil {
+	for {
+		var err error
 		select {
-		case c := <-n.replies:
-			n.pen <- struct{}{}
-			err = drain(n.out, n.replies, c, n.writeReply, func() bool { return n.owed.Load() > 0 })
+		case c := <-s.replies:
+			s.writeLock.lock()
+			err = writeQueued(s.out, c, s.replies, s.writeReply, s.owesReplies)
+			s.writeLock.unlock()
 		case <-ticker.C:
-			if n.pen <- struct{}{}; n.owed.Load() > 0 {
-				writeFrame(n.out, frame{id: heartbeatID})
-			}
-			err = n.out.Flush()
-		case <-n.ctx.Done():
+			err = s.sendHeartbeat()
+		case <-s.ctx.Done():
 			return nil
 		}
-		<-n.pen
+		if err != nil {
+			return err
+		}
 	}
-	return err
+}
+
+func (s *session) owesReplies() bool { return s.unanswered.Load() > 0 }
+
+// sendHeartbeat tells a caller that is waiting that the server is still there.
+func (s *session) sendHeartbeat() error {
+	s.writeLock.lock()
+	defer s.writeLock.unlock()
+	if s.owesReplies() {
+		writeFrame(s.out, frame{id: heartbeatID})
+	}
+	// The flush is needed even without a heartbeat: flushInlineReplies counts on it.
+	return s.out.Flush()
+}
+
+// writeReply ends a call. The caller holds the write lock.
+func (s *session) writeReply(c call) {
+	if c.reply.body != nil {
+		writeFrame(s.out, c.reply)
+	}
+	s.release(c)
+	s.unanswered.Add(-1)
+}
+
+// release makes the room that a call held available to other calls.
+func (s *session) release(c call) {
+	s.window.Release(c.windowCost)
+	if c.memory != nil {
+		c.memory.Release()
+	}
 }

@@ -55,7 +55,7 @@ func TestABadPeerLosesOnlyItsOwnConnection(t *testing.T) {
 func TestAPeerThatNeverReadsIsThrottledAndThenDropped(t *testing.T) {
 	for name, c := range map[string]struct{ size, admitted int }{
 		"by count": {1, maxCalls},
-		"by bytes": {smallFrameBytes, connectionBudget / smallFrameBytes},
+		"by bytes": {smallFrameBytes, connectionWindow / smallFrameBytes},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -99,7 +99,7 @@ func TestModestFramesDoNotQueueBehindHugeOnes(t *testing.T) {
 	})
 }
 
-func TestPeersThatStallInHugeFramesGiveWayWithinACallersPatience(t *testing.T) {
+func TestPeersThatStallInHugeFramesGiveWayBeforeACallerTimesOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, echo)
 		for range 4 {
