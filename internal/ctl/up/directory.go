@@ -1,9 +1,12 @@
 package up
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"shardkv/internal/durable/dirlock"
 )
 
 // openDirectory locks a cluster's directory until it is closed.
@@ -20,6 +23,17 @@ func openDirectory(path string) (*os.File, error) {
 		return nil, err
 	}
 	return dir, nil
+}
+
+func lock(dir *os.File) error {
+	err := dirlock.Lock(dir)
+	switch {
+	case errors.Is(err, dirlock.ErrInUse):
+		return fmt.Errorf("%s is in use by another kvctl up; stop that one, or name another directory", dir.Name())
+	case errors.Is(err, dirlock.ErrUnsupported):
+		return nil // Each member locks its own folder, and will explain the problem.
+	}
+	return err
 }
 
 // emptied lists the members' folders that have lost their contents. It fails if

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"shardkv/internal/durable/dirlock"
 )
 
 // A Directory is a Disk in the file system. docs/format.md describes its files.
@@ -31,6 +33,18 @@ func Open(path string) (*Directory, error) {
 		return nil, d.refuse(err)
 	}
 	return d, nil
+}
+
+// lock locks dir, or says why it cannot.
+func lock(dir *os.File) error {
+	err := dirlock.Lock(dir)
+	switch {
+	case errors.Is(err, dirlock.ErrInUse):
+		return errInUse
+	case errors.Is(err, dirlock.ErrUnsupported):
+		return refusal("cannot be locked on this operating system; use Linux or macOS, or run without a data directory")
+	}
+	return err
 }
 
 func (d *Directory) open() (err error) {
@@ -122,7 +136,7 @@ func (d *Directory) Close() (err error) {
 		d.log.close()
 	}
 	if d.dir != nil {
-		err = errors.Join(unlock(d.dir), d.dir.Close())
+		err = errors.Join(dirlock.Unlock(d.dir), d.dir.Close())
 	}
 	return err
 }
