@@ -3,6 +3,7 @@ package server
 import (
 	"strconv"
 
+	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
@@ -18,8 +19,8 @@ func (s *state) increment(old, item protocol.Row, result *protocol.Result) {
 }
 
 func add(first, second string) (sum string, obstacle protocol.Obstacle) {
-	a, aIsInteger := integer(first)
-	b, bIsInteger := integer(second)
+	a, aIsInteger := keyspace.ParseInteger(first)
+	b, bIsInteger := keyspace.ParseInteger(second)
 	switch {
 	case !aIsInteger || !bIsInteger:
 		return "", protocol.NotInteger
@@ -27,13 +28,4 @@ func add(first, second string) (sum string, obstacle protocol.Obstacle) {
 		return "", protocol.Overflow
 	}
 	return strconv.FormatInt(a+b, 10), protocol.NoObstacle
-}
-
-// integer accepts only the way in which a number prints: no "+1", "01" or " 1".
-func integer(text string) (int64, bool) {
-	if len(text) > len("-9223372036854775808") {
-		return 0, false
-	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && strconv.FormatInt(n, 10) == text
 }

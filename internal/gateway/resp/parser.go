@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
+
+	"shardkv/internal/keyspace"
 )
 
 // A refusal ends a connection in the middle of a request, after which there is
@@ -54,7 +55,7 @@ func (p *parser) next() (words []string, cost int, err error) {
 }
 
 func (p *parser) array(countText []byte) ([]string, error) {
-	count, ok := parseInteger(string(countText))
+	count, ok := keyspace.ParseInteger(string(countText))
 	if !ok {
 		return nil, malformed("invalid multibulk length")
 	}
@@ -91,7 +92,7 @@ func (p *parser) wordSize() (int, error) {
 	if !isBulk {
 		return 0, malformed("expected '$', got %.1q", line) // This is logged, and the rest may be a password.
 	}
-	size, ok := parseInteger(string(text))
+	size, ok := keyspace.ParseInteger(string(text))
 	if !ok || size < 0 {
 		return 0, malformed("invalid bulk length")
 	}
@@ -148,10 +149,4 @@ func (p *parser) line() ([]byte, error) {
 func (p *parser) charge(bytes int) error {
 	p.cost += bytes
 	return p.take(bytes)
-}
-
-// parseInteger takes only the way that a number prints, as Redis does: no "+1", "01" or "-0".
-func parseInteger(text string) (int64, bool) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && (text == "0" || strings.TrimPrefix(text, "-")[0] > '0')
 }

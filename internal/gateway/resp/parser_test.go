@@ -2,9 +2,7 @@ package resp
 
 import (
 	"io"
-	"math"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -129,17 +127,6 @@ func FuzzParser(f *testing.F) {
 			}
 		}
 	})
-}
-
-func TestIntegerIsOnlyHowANumberPrints(t *testing.T) {
-	for _, n := range []int64{0, 1, -1, 10, -10, math.MaxInt64, math.MinInt64} {
-		got, ok := parseInteger(strconv.FormatInt(n, 10))
-		assert.True(t, ok && got == n, n)
-	}
-	for _, text := range []string{"", "-", "+", "+1", "+0", "-0", "00", "01", "-01", "--1", " 1", "1 ", "1_0", "0x1", "9223372036854775808"} {
-		_, ok := parseInteger(text)
-		assert.False(t, ok, "%q", text)
-	}
 }
 
 // A refrain repeats its text for ever.

@@ -7,6 +7,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/keyspace"
 )
 
 const defaultScanKeys = 10
@@ -47,7 +48,7 @@ func (s *scan) setOption(name, value string) reply {
 	case strings.EqualFold(name, "type"):
 		s.otherType = !strings.EqualFold(value, "string")
 	case strings.EqualFold(name, "count"):
-		count, ok := parseInteger(value)
+		count, ok := keyspace.ParseInteger(value)
 		if !ok {
 			return explain(client.ErrNotInteger)
 		}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"shardkv/client"
+	"shardkv/internal/keyspace"
 	"shardkv/internal/security/token"
 )
 
@@ -31,7 +32,7 @@ func (s *Server) newSession(id int64) *session {
 func (s *session) hello(args []string) reply {
 	next := *s
 	if len(args) > 0 {
-		n, ok := parseInteger(args[0])
+		n, ok := keyspace.ParseInteger(args[0])
 		if !ok {
 			return failure("Protocol version is not an integer or out of range")
 		}
@@ -80,7 +81,7 @@ func (*session) ping(args []string) reply {
 func (*session) echo(args []string) reply { return bulk(args[0]) }
 
 func (*session) selectDatabase(args []string) reply {
-	switch n, ok := parseInteger(args[0]); {
+	switch n, ok := keyspace.ParseInteger(args[0]); {
 	case !ok:
 		return explain(client.ErrNotInteger)
 	case n != 0:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"shardkv/client"
+	"shardkv/internal/keyspace"
 )
 
 func set(args []string) job {
@@ -108,7 +109,7 @@ func incr(args []string) job { return increment(args, 1) }
 func decr(args []string) job { return increment(args, -1) }
 
 func incrby(args []string) job {
-	delta, ok := parseInteger(args[1])
+	delta, ok := keyspace.ParseInteger(args[1])
 	if !ok {
 		return answer(explain(client.ErrNotInteger))
 	}
@@ -116,7 +117,7 @@ func incrby(args []string) job {
 }
 
 func decrby(args []string) job {
-	delta, ok := parseInteger(args[1])
+	delta, ok := keyspace.ParseInteger(args[1])
 	switch {
 	case !ok:
 		return answer(explain(client.ErrNotInteger))
