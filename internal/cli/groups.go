@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"shardkv/internal/durable/storage"
+	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
-
-var groupName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,63}$`)
 
 // DataDir defines --data-dir. An empty one, as from an unset shell variable,
 // must not quietly mean memory.
@@ -31,7 +30,8 @@ func (f *Flags) Group(target *string) {
 		if *target = text; text == "controller" {
 			return errors.New("that is the name of the controller's group; choose another")
 		}
-		if !groupName.MatchString(text) {
+		// Commands take a group's name or a server's port, so a name must not look like a port.
+		if !protocol.IsGroupName(text) || unicode.IsDigit(rune(text[0])) {
 			return errors.New("a name is 1 to 64 letters, digits and -_. and starts with a letter")
 		}
 		return nil

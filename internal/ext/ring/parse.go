@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -26,8 +25,6 @@ const (
 	// DefaultVirtualNodes keeps each share within about a tenth of the mean.
 	DefaultVirtualNodes = 256
 )
-
-var shardName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // Load reads and checks a ring file. An error starts with PATH:LINE:COLUMN
 // where it concerns a place in the file.
@@ -118,7 +115,7 @@ func (p *parser) shard() (shard protocol.Group, err error) {
 }
 
 func checkName(name string) (string, error) {
-	if !shardName.MatchString(name) || name == "controller" {
+	if !protocol.IsGroupName(name) {
 		return "", fmt.Errorf("%.80q cannot name a shard; use 1 to 64 letters, digits, dots, dashes and underscores", name)
 	}
 	return name, nil
