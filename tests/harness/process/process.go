@@ -32,10 +32,16 @@ type Process struct {
 // Start starts one of the programs in cmd.
 func Start(t testing.TB, program string, args ...string) *Process {
 	t.Helper()
+	return StartFile(t, Path(t, program), args...)
+}
+
+// StartFile starts the executable at path.
+func StartFile(t testing.TB, path string, args ...string) *Process {
+	t.Helper()
 	p := &Process{
 		t:      t,
-		name:   program + " " + strings.Join(args, " "),
-		cmd:    exec.CommandContext(lifetime(t), Path(t, program), args...),
+		name:   path + " " + strings.Join(args, " "),
+		cmd:    exec.CommandContext(lifetime(t), path, args...),
 		exited: make(chan struct{}),
 	}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
