@@ -11,17 +11,17 @@ import (
 // commandsNotRun are passed over wherever they stand. Their flags, targets and tests are still looked up.
 var commandsNotRun = []struct{ pattern, reason string }{
 	{`^(make check|go test) ?`, "it is the test suite, or a longer run of a part of it"},
-	{`^(make (soak|fuzz|bench|proof)|go run ./tools/mutants)\b`, "it takes minutes"},
-	{`^(export SHARDKV_PEERS|go tool pprof)`, "it goes with make bench"},
+	{`^make (soak|fuzz|bench|proof)\b`, "it takes minutes"},
+	{`^export SHARDKV_PEERS`, "it goes with make bench"},
 	{`^make stencil `, "make stencil-check builds and grades the stencils"},
-	{`^(apt-get|micromamba|go mod tidy)\b|npm ci`, "it downloads packages"},
+	{`^(apt-get|micromamba|go mod tidy)\b`, "it downloads packages"},
 }
 
 // blocksNotRun are the other blocks that no story follows.
 var blocksNotRun = []struct{ page, phrase, reason string }{
-	{"docs/machines.md", "systemctl", "it needs root and systemd; tests/e2e/secure runs the units' commands"},
-	{"docs/teaching.md", "autograder.zip", "it needs a stencil"},
-	{"docs/balancing.md", "balancer: move", "the line takes seconds of uneven load, and its figures vary"},
+	{"docs/operate/clusters.md", "systemctl", "it needs root and systemd; tests/e2e/secure runs the units' commands"},
+	{"docs/learn/course.md", "autograder.zip", "it needs a stencil"},
+	{"docs/learn/concepts.md", "holder of", "a diagram"},
 	{"docs/learn/handoff.md", "Begin", "a diagram"},
 	{"docs/learn/tour.md", "Query, Join", "a diagram"},
 }

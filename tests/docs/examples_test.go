@@ -13,9 +13,7 @@ import (
 // examplesPrint has a line that each page's Go example must print. One that
 // prints nothing must return no error.
 var examplesPrint = map[string]string{
-	"README.md":       "red <nil>",
-	"docs/data.md":    "user:1 ada",
-	"docs/durable.md": "127.0.0.1:13100 leads controller in term ...",
+	"docs/reference/go.md": "red <nil>",
 }
 
 // aroundFragment makes a program of an example that is only statements.
@@ -60,7 +58,7 @@ var onThisMachine = strings.NewReplacer(
 )
 
 func goModBlock(t *testing.T) block {
-	return readPage(t, "README.md").block(t, "go mod edit")
+	return readPage(t, "docs/reference/go.md").block(t, "go mod edit")
 }
 
 func TestGoExamplesRunInAnotherModule(t *testing.T) {

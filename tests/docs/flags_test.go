@@ -30,8 +30,6 @@ var (
 
 var (
 	goTestFlags = []string{"bench", "benchtime", "count", "fuzz", "fuzztime", "list", "race", "run", "timeout", "v"}
-	// foreignFlags are other programs', and stand alone in prose.
-	foreignFlags = []string{"path-as-is", "pipe"}
 	// targetFlags says which package takes the ARGS of a make target.
 	targetFlags = map[string]string{"bench": "tools/bench", "proof": "tools/bench/proof"}
 	// stencilTargets are in a stencil's Makefile, and not in ours.
@@ -92,7 +90,7 @@ func TestFlagsExist(t *testing.T) {
 		flags["make "+target] = captures(flagInSource, goSource(t, dir+"/*.go"))
 	}
 	flags["make run"] = flags["kvctl up"]
-	anyones := slices.Concat(append(slices.Collect(maps.Values(flags)), foreignFlags)...)
+	anyones := slices.Concat(slices.Collect(maps.Values(flags))...)
 	promptCommands := regexp.MustCompile(`^(--|(balance|leave|scan|status) )`)
 
 	mentions(t, func(where, code string) {
@@ -134,7 +132,7 @@ func TestMakeTargetsExist(t *testing.T) {
 }
 
 func TestNamedTestsExist(t *testing.T) {
-	allTests := goSource(t, "*/*_test.go") + goSource(t, "*/*/*_test.go")
+	allTests := goSource(t, "*/*_test.go") + goSource(t, "*/*/*_test.go") + goSource(t, "*/*/*/*_test.go")
 	mentions(t, func(where, code string) {
 		if testName.MatchString(code) {
 			assert.True(t, strings.Contains(allTests, "func "+code+"("), where)

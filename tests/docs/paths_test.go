@@ -15,7 +15,7 @@ import (
 
 var (
 	// sourcePath matches a Go file, or anything below one of the source's directories.
-	sourcePath   = regexp.MustCompile(`^(\./)?((\.ci|client|cmd|common|docs|internal|net|server|shardcontroller|tests)/[\w./{},*-]*|[\w/]+\.go)$`)
+	sourcePath   = regexp.MustCompile(`^(\./)?((\.ci|client|cmd|common|docs|internal|net|server|shardcontroller|tests|tools|durable|shardkvtest)/[\w./{},*-]*|[\w/]+\.go)$`)
 	alternatives = regexp.MustCompile(`\{(.*)\}`)
 )
 
@@ -31,7 +31,7 @@ func TestSourcePathsExist(t *testing.T) {
 	checked := 0
 	for _, p := range readManual(t) {
 		for _, line := range p.codeByLine() {
-			dirs := []string{"*", "*/*"}
+			dirs := []string{"*", "*/*", "*/*/*"}
 			for _, name := range pathsIn(line) {
 				found := exists(name)
 				if strings.HasSuffix(name, ".go") && strings.Contains(name, "/") {

@@ -128,6 +128,7 @@ func (s *shell) enter(c command) (printed output, succeeded bool) {
 	line := s.adapt(c.line)
 	switch {
 	case c.atClient:
+		s.awaitServers() // Otherwise their first lines could pass for this command's output.
 		s.terminal.offset += len(s.terminal.String())
 		fmt.Fprintln(s.keyboard, line)
 		return s.terminal, true

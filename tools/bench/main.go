@@ -1,5 +1,5 @@
 // Bench compares shardkv with Redis Cluster, etcd and nutcracker on this machine.
-// It is "make bench", and docs/bench.md gives its method.
+// It is "make bench", and docs/contribute/benchmarks.md gives its method.
 //
 // rows.go lists what is compared. A row runs on a stage, which is two deployed
 // systems, and takes a sample of each in every round.

@@ -37,7 +37,7 @@ func forEach(t *testing.T, lessons []Lesson, test func(*testing.T, Lesson)) {
 }
 
 func TestEveryLessonBearsOutItsText(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/lessons.md")
+	manual, err := os.ReadFile("../../../docs/learn/course.md")
 	require.NoError(t, err)
 	forEach(t, All(), func(t *testing.T, l Lesson) {
 		var printed strings.Builder

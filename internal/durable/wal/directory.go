@@ -9,7 +9,7 @@ import (
 	"shardkv/internal/durable/dirlock"
 )
 
-// A Directory is a Disk in the file system. docs/format.md describes its files.
+// A Directory is a Disk in the file system. docs/contribute/formats.md describes its files.
 type Directory struct {
 	background sync.WaitGroup // preparing segments, and freeing deleted files
 

@@ -134,13 +134,15 @@ func TestAMoveShowsEverywhere(t *testing.T) {
 
 // checkTheManual compares its table with what each program serves.
 func checkTheManual(t *testing.T, programs map[string]*program) {
-	manual, err := os.ReadFile(filepath.Join(process.ModuleRoot(t), "docs", "monitoring.md"))
+	manual, err := os.ReadFile(filepath.Join(process.ModuleRoot(t), "docs", "operate", "monitoring.md"))
 	require.NoError(t, err)
 	for name, p := range programs {
 		documented, served := map[string]bool{}, map[string]bool{}
-		for _, row := range regexp.MustCompile("(?m)^\\| `(shardkv_\\w+)[^`]*` \\| (\\w+) \\| ([^|]+) \\|").FindAllStringSubmatch(string(manual), -1) {
+		for _, row := range regexp.MustCompile("(?m)^\\| (`shardkv_[^|]+) \\| (\\w+) \\| ([^|]+) \\|").FindAllStringSubmatch(string(manual), -1) {
 			if strings.Contains(row[3], name) {
-				documented[row[1]+" "+row[2]] = true
+				for metric := range strings.SplitSeq(row[1], ", ") {
+					documented[strings.Trim(metric, "`")+" "+row[2]] = true
+				}
 			}
 		}
 		_, scraped := p.get("/metrics")

@@ -16,7 +16,7 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-// A machine is one of the three in docs/machines.md. Its root is a directory,
+// A machine is one of the three in docs/operate/clusters.md. Its root is a directory,
 // and its address is on loopback.
 type machine struct {
 	t     *testing.T
@@ -26,7 +26,7 @@ type machine struct {
 
 func readUnitFile(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(process.ModuleRoot(t), "docs", "systemd", name))
+	text, err := os.ReadFile(filepath.Join(process.ModuleRoot(t), "docs", "operate", "systemd", name))
 	require.NoError(t, err)
 	return string(text)
 }

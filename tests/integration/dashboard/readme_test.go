@@ -34,7 +34,7 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-var readme = flag.Bool("readme", false, "retake docs/dashboard.png")
+var readme = flag.Bool("readme", false, "retake docs/operate/dashboard.png")
 
 const (
 	maxPictureBytes = 200_000
@@ -72,7 +72,7 @@ func takeReadmePicture(t *testing.T, browser context.Context) {
 
 	picture := shrink(t, page.screenshot())
 	require.Less(t, len(picture), maxPictureBytes)
-	require.NoError(t, os.WriteFile(filepath.Join(process.ModuleRoot(t), "docs", "dashboard.png"), picture, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(process.ModuleRoot(t), "docs", "operate", "dashboard.png"), picture, 0o644))
 }
 
 // startHotPrefix loads keys, and asks for them until the test ends.

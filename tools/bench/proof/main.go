@@ -1,6 +1,6 @@
 // Proof measures what balancing gains. It puts the same loads on static ranges,
 // a hash ring and a dynamic controller, prints a table and draws a plot.
-// docs/proof.md gives the method.
+// docs/contribute/benchmarks.md gives the method.
 package main
 
 import (
