@@ -10,6 +10,7 @@ import (
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
 	"shardkv/internal/ctl/up"
+	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/gateway/router"
 	"shardkv/internal/rpc"
@@ -88,7 +89,7 @@ func checkUp(options up.Options) error {
 	if options.Servers < 1 || options.Servers > common.MaxServers {
 		return cli.UsageError(fmt.Sprintf("--servers must be from 1 to %d", common.MaxServers))
 	}
-	if !cli.IsGroupSize(options.Replicas) {
+	if !storage.IsGroupSize(options.Replicas) {
 		return cli.UsageError("--replicas must be 1, 3 or 5")
 	}
 	if options.Servers*options.VirtualNodes >= common.MaxShards {

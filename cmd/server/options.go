@@ -72,13 +72,8 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 }
 
 func checkGroup(flags *cli.Flags, options server.Options, data storage.Options) error {
-	switch {
-	case options.Group == "" && len(data.Members) > 0:
-		return flags.Misuse("--members needs --group, the name that the members share")
-	case options.Group != "" && len(data.Members) == 0:
-		return flags.Misuse("--group needs --members, with every member's address")
-	case options.Group != "" && options.Controller == "":
-		return flags.Misuse("a group needs a CONTROLLER or --ring")
+	if err := data.CheckGroup(options.Group != "", options.Controller != "", storage.FlagNames); err != nil {
+		return flags.Misuse(err.Error())
 	}
 	return flags.CheckStorage(data, options.Listen, options.Advertise)
 }

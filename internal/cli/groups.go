@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -42,10 +39,8 @@ func (f *Flags) Group(target *string) {
 func (f *Flags) Storage(options *storage.Options) {
 	f.DataDir(&options.Dir, "keep everything in `DIR`, and carry on from it after a restart")
 	f.Func("members", "the addresses `A,B,C` of the group's 1, 3 or 5 members, this one's too", func(text string) (err error) {
-		if options.Members, err = rpc.ParseAddresses(text); err != nil {
-			return err
-		}
-		return checkMembers(options.Members)
+		options.Members, err = storage.ParseMembers(strings.Split(text, ","))
+		return err
 	})
 	f.Func("replace", "start as a new, empty member in place of the dead one at `ADDR`", func(text string) (err error) {
 		options.Replace, err = rpc.ParseAddress(text)
@@ -53,48 +48,11 @@ func (f *Flags) Storage(options *storage.Options) {
 	})
 }
 
-// IsGroupSize reports whether a group may have n members. An even number would
-// survive no more failures than one member fewer.
-func IsGroupSize(n int) bool { return n == 1 || n == 3 || n == 5 }
-
-func checkMembers(members []string) error {
-	if !IsGroupSize(len(members)) {
-		return fmt.Errorf("a group has 1, 3 or 5 members, not %d", len(members))
-	}
-	for i, member := range members {
-		switch {
-		case slices.Contains(members[:i], member):
-			return fmt.Errorf("%s is listed twice", member)
-		case picksFreePort(member):
-			return errFreePort
-		case rpc.IsWildcard(member):
-			return fmt.Errorf("others cannot dial %s", member)
-		}
-	}
-	return nil
-}
-
-var errFreePort = errors.New("a member of a group needs a fixed port, not 0")
-
-func picksFreePort(addr string) bool { return strings.HasSuffix(addr, ":0") }
-
 // CheckStorage refuses flags that make no sense together, or for a program that
 // listens on listen. advertise may be empty.
 func (f *Flags) CheckStorage(options storage.Options, listen, advertise string) error {
-	self := cmp.Or(advertise, listen)
-	switch {
-	case options.Replace != "" && len(options.Members) < 3:
-		return f.Misuse("--replace needs --members, with the 3 or 5 members that the group will have")
-	case len(options.Members) == 0:
-		return nil
-	case options.Dir == "":
-		return f.Misuse("--members needs --data-dir, since a member must remember its votes")
-	case picksFreePort(listen):
-		return f.Misuse(errFreePort.Error())
-	case !slices.Contains(options.Members, self):
-		return f.Misuse(fmt.Sprintf("--members must list this member, %s; if others dial another address, give it with --advertise", self))
-	case options.Replace != self && slices.Contains(options.Members, options.Replace):
-		return f.Misuse(fmt.Sprintf("--members lists the new membership, so leave out %s, which is being replaced", options.Replace))
+	if err := options.Check(listen, advertise, storage.FlagNames); err != nil {
+		return f.Misuse(err.Error())
 	}
 	return nil
 }
