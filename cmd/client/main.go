@@ -2,21 +2,11 @@
 package main
 
 import (
-	"strings"
-
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
 )
-
-const about = `
-Read and write a cluster's keys, and move its shards. CONTROLLER is a PORT, a
-HOST:PORT, or a comma-separated list of them; leave it out with --ring. Without
-a COMMAND, commands are read from stdin.
-
-Commands:
-`
 
 func main() {
 	cli.Main(run)
@@ -28,13 +18,12 @@ func run(out *console.Console, args []string) error {
 	flags.About = about + client.Commands().Help()
 	flags.SetInterspersed(false) // in "put n -5", -5 is a value
 	client.AddFlags(flags)
-	var cluster commands.Cluster
-	flags.Ring(&cluster.Ring)
-	security := flags.Security()
+	var ext extensions
+	ext.addFlags(flags)
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
-	command, err := parseOperands(flags, &cluster)
+	cluster, command, err := ext.parseOperands(flags)
 	if err != nil {
 		return err
 	}
@@ -42,7 +31,8 @@ func run(out *console.Console, args []string) error {
 	if err := shell.Check(command); err != nil {
 		return err
 	}
-	if cluster.Network, err = security.ClientNetwork(); err != nil {
+	cluster.Network, err = ext.network()
+	if err != nil {
 		return err
 	}
 
@@ -56,27 +46,20 @@ func run(out *console.Console, args []string) error {
 		return shell.Exec(ctx, command)
 	}
 	if repl.Interactive() {
-		out.Line(banner(cluster))
+		out.Line(ext.banner(cluster))
 	}
 	return shell.Run(ctx)
 }
 
-func parseOperands(flags *cli.Flags, cluster *commands.Cluster) (command []string, err error) {
-	if cluster.Ring != "" {
-		if strings.Contains(flags.Arg(0), ":") || strings.IndexAny(flags.Arg(0), "0123456789") == 0 {
-			return nil, flags.Misuse("give --ring or a CONTROLLER, not both")
-		}
-		return flags.Args(), nil
+// parseController reads the operands CONTROLLER [COMMAND...].
+func parseController(flags *cli.Flags) (cluster commands.Cluster, command []string, err error) {
+	cluster.Controller, err = flags.Controller(0)
+	if err != nil {
+		return cluster, nil, err
 	}
-	if cluster.Controller, err = flags.Controller(0); err != nil {
-		return nil, err
-	}
-	return flags.Args()[1:], nil
+	return cluster, flags.Args()[1:], nil
 }
 
-func banner(cluster commands.Cluster) string {
-	if cluster.Ring != "" {
-		return "Using the ring in " + cluster.Ring
-	}
+func controllerBanner(cluster commands.Cluster) string {
 	return "Connected to shardcontroller at " + cluster.Controller
 }

@@ -4,61 +4,112 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strconv"
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
-	"shardkv/internal/durable/storage"
-	"shardkv/internal/replica"
-	"shardkv/internal/rpc"
 	"shardkv/server"
 )
+
+// firstUserPort tells "server 13101 8" from "server 13101 13100".
+const firstUserPort = 1024
 
 func main() {
 	cli.Main(run)
 }
 
-func run(out *console.Console, args []string) error {
-	options, err := parseOptions(out, args)
-	if err != nil {
-		return err
-	}
-	url, stopHTTP, err := options.serveHTTP()
-	if err != nil {
-		return err
-	}
-	defer stopHTTP()
-	options.Around = rpc.Chain(options.Around, paceHeap(options.data.Dir != ""))
-	stop := cli.ServiceSignals()
-	return storage.Run(stop.First, options.data, func(ctx context.Context, log replica.Opener) error {
-		options.Log = log
-		return serve(ctx, stop, out, options.Options, url)
-	})
+// A program is one run of the server program.
+type program struct {
+	out     *console.Console
+	options server.Options
+	ext     extensions
+	stop    cli.StopRequests
 }
 
-func serve(ctx context.Context, stop cli.StopRequests, out *console.Console, options server.Options, url string) error {
-	s, err := server.Start(ctx, options)
+func run(out *console.Console, args []string) error {
+	p := &program{out: out}
+	if err := p.parseArguments(args); err != nil {
+		return err
+	}
+	p.stop = cli.ServiceSignals()
+	return p.ext.run(p.stop.First, &p.options, p.serve)
+}
+
+// serve runs the server and its prompt, until ctx ends or the user exits.
+func (p *program) serve(ctx context.Context) error {
+	s, err := server.Start(ctx, p.options)
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil // stopped before it served, so there is nothing to hand over
+			return nil // It was stopped before it served, so it has no keys to hand over.
 		}
 		return err
 	}
-	out.Line("Listening on address " + s.Addr())
-	if options.Controller != "" {
-		out.Line("Shardcontroller on: " + options.Controller)
+	p.out.Line("Listening on address " + s.Addr())
+	if p.options.Controller != "" {
+		p.out.Line("Shardcontroller on: " + p.options.Controller)
 	}
-	if url != "" {
-		out.Line("HTTP on: " + url)
-	}
+	p.ext.announce(p.out)
 
-	err = repl.New(out, "server", commands.Server(out, s, options)).Serve(ctx)
-	if storage.Failure(ctx) != nil {
+	shell := repl.New(p.out, "server", commands.Server(p.out, s, p.options))
+	promptErr := shell.Serve(ctx)
+	if p.ext.failed(ctx) {
 		return s.Close()
 	}
 	if repl.Interactive() {
-		stop.CountFirst() // so that a second Ctrl-C is the second request
+		// At a terminal the first Ctrl-C arrived as a key and not as a signal.
+		// Counting it makes the next Ctrl-C the second request.
+		p.stop.CountFirst()
 	}
-	return cmp.Or(s.Shutdown(stop.Second), err)
+	err = s.Shutdown(p.stop.Second)
+	return cmp.Or(err, promptErr)
+}
+
+func (p *program) parseArguments(args []string) error {
+	flags := cli.NewFlags("server", "[FLAGS] PORT [CONTROLLER] [N_WORKERS]")
+	flags.About = about
+	flags.Advertise(&p.options.Advertise)
+	flags.PositiveDuration(&p.options.Poll, "poll", "the `TIME` between polls of the controller (default 250ms)")
+	p.ext.addFlags(flags, &p.options)
+	flags.LogFormat(p.out)
+	verbose := flags.Verbose()
+	if err := flags.Parse(p.out, args); err != nil {
+		return err
+	}
+	p.options.Logger = p.out.Logger(*verbose)
+	if err := parseOperands(flags, &p.options); err != nil {
+		return err
+	}
+	return p.ext.configure(flags, &p.options)
+}
+
+// parseOperands reads PORT [CONTROLLER] [N_WORKERS].
+func parseOperands(flags *cli.Flags, options *server.Options) (err error) {
+	options.Listen, err = flags.Address(0, "PORT")
+	if err != nil {
+		return err
+	}
+	next := 1
+	if next < flags.NArg() && !isWorkerCount(flags.Arg(next)) {
+		options.Controller, err = flags.Controller(next)
+		if err != nil {
+			return err
+		}
+		next++
+	}
+	if next < flags.NArg() {
+		options.Workers, err = strconv.Atoi(flags.Arg(next))
+		if err != nil || options.Workers < 1 {
+			return flags.Misuse(fmt.Sprintf("N_WORKERS must be a number above zero, not %q", flags.Arg(next)))
+		}
+		next++
+	}
+	return flags.AtMost(next)
+}
+
+func isWorkerCount(word string) bool {
+	number, err := strconv.Atoi(word)
+	return err == nil && number < firstUserPort
 }

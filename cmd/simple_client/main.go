@@ -22,10 +22,11 @@ func main() {
 func run(out *console.Console, args []string) error {
 	client := commands.NewClient(out)
 	flags := cli.NewFlags("simple_client", "[FLAGS] SERVER [COMMAND...]")
-	flags.About = about + client.DataCommands().Help()
+	flags.About = about + client.SimpleCommands().Help()
 	flags.SetInterspersed(false) // in "put n -5", -5 is a value
 	client.AddFlags(flags)
-	security := flags.Security()
+	var ext extensions
+	ext.addFlags(flags)
 	if err := flags.Parse(out, args); err != nil {
 		return err
 	}
@@ -33,11 +34,12 @@ func run(out *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
-	shell, command := repl.New(out, "simple_client", client.DataCommands()), flags.Args()[1:]
+	command := flags.Args()[1:]
+	shell := repl.New(out, "simple_client", client.SimpleCommands())
 	if err := shell.Check(command); err != nil {
 		return err
 	}
-	network, err := security.ClientNetwork()
+	network, err := ext.network()
 	if err != nil {
 		return err
 	}

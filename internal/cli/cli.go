@@ -1,11 +1,13 @@
 // Package cli holds what every program does alike: flags, --help and
-// --version, signals, the error line and the exit status.
+// --version, signals, the error line and the exit status. The flags of
+// extensions are in the files called ext_*.go.
 package cli
 
 import (
 	"cmp"
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"shardkv/internal/cli/console"
 )
@@ -30,7 +32,8 @@ func (e UsageError) Error() string { return string(e) }
 // Main runs a program with the process's arguments and streams, and exits.
 func Main(run func(out *console.Console, args []string) error) {
 	out := console.New(os.Stdout, os.Stderr)
-	os.Exit(finish(out, run(out, os.Args[1:])))
+	err := run(out, os.Args[1:])
+	os.Exit(finish(out, err))
 }
 
 // finish reports how a program ended, and returns its exit status.
@@ -49,4 +52,20 @@ func finish(out *console.Console, err error) int {
 		return statusWrongUsage
 	}
 	return statusFailed
+}
+
+// Version is set by a release build:
+//
+//	go build -ldflags "-X shardkv/internal/cli.Version=v1.0.0"
+var Version string
+
+func version() string {
+	if Version != "" {
+		return Version
+	}
+	info, ok := debug.ReadBuildInfo()
+	if ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"shardkv/internal/cli/console"
+	"shardkv/internal/rpc"
 )
 
 // Flags is a program's command line. Define flags on it, then call Parse.
@@ -74,17 +75,6 @@ func (f *Flags) Verbose() *bool {
 	return f.BoolP("verbose", "v", false, "log details too")
 }
 
-// File defines a flag that names a file. An empty name, as from a variable that
-// is not set, must not pass for leaving the flag out.
-func (f *Flags) File(target *string, name, usage string) {
-	f.Func(name, usage, func(text string) error {
-		if *target = text; text == "" {
-			return errors.New("name a file")
-		}
-		return nil
-	})
-}
-
 // PositiveDuration defines a flag that leaves target alone unless it is given.
 func (f *Flags) PositiveDuration(target *time.Duration, name, usage string) {
 	f.Func(name, usage, func(text string) error {
@@ -95,4 +85,70 @@ func (f *Flags) PositiveDuration(target *time.Duration, name, usage string) {
 		*target = duration
 		return nil
 	})
+}
+
+// LogFormat defines --log-format, which acts on out as soon as it is parsed.
+func (f *Flags) LogFormat(out *console.Console) {
+	f.Func("log-format", "the `FORMAT` of stderr: text (the default), or json for one object a line", func(format string) error {
+		if format != "text" && format != "json" {
+			return errors.New("give text or json")
+		}
+		out.SetJSON(format == "json")
+		return nil
+	})
+}
+
+// Address returns operand i as HOST:PORT. The name is the usage line's.
+func (f *Flags) Address(i int, name string) (string, error) {
+	if i >= f.NArg() {
+		return "", f.Misuse(name + " is missing")
+	}
+	addr, err := rpc.ParseAddress(f.Arg(i))
+	if err != nil {
+		return "", UsageError(err.Error())
+	}
+	return addr, nil
+}
+
+// Controller returns operand i as a comma-separated list of HOST:PORT.
+func (f *Flags) Controller(i int) (string, error) {
+	if i >= f.NArg() {
+		return "", f.Misuse("CONTROLLER is missing")
+	}
+	addrs, err := rpc.ParseAddresses(f.Arg(i))
+	if err != nil {
+		return "", UsageError(err.Error())
+	}
+	return strings.Join(addrs, ","), nil
+}
+
+// Listen defines a flag whose value is a PORT or a HOST:PORT.
+func (f *Flags) Listen(target *string, name, usage string) {
+	f.Func(name, usage, func(text string) (err error) {
+		*target, err = rpc.ParseAddress(text)
+		return err
+	})
+}
+
+// File defines a flag that names a file.
+func (f *Flags) File(target *string, name, usage string) {
+	f.path(target, name, usage, "file")
+}
+
+// path defines a flag that names a file or a directory. It refuses an empty
+// name, so that a shell variable that is not set cannot pass for leaving the
+// flag out.
+func (f *Flags) path(target *string, name, usage, kind string) {
+	f.Func(name, usage, func(text string) error {
+		if text == "" {
+			return errors.New("name a " + kind)
+		}
+		*target = text
+		return nil
+	})
+}
+
+// Advertise defines --advertise.
+func (f *Flags) Advertise(target *string) {
+	f.Listen(target, "advertise", "the `HOST:PORT` that others should dial, if not the one listened on")
 }

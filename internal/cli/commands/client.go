@@ -1,11 +1,11 @@
 // Package commands holds what can be typed at a client, a server and a
-// controller, and how the results are printed.
+// controller, and how the results are printed. The commands of extensions are
+// in the files called ext_*.go, and wiring.go adds them to the core's.
 package commands
 
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"shardkv/client"
@@ -17,15 +17,14 @@ import (
 
 const defaultTimeout = 10 * time.Second
 
-// store is what both of the library's clients can do.
-type store interface {
+// coreStore is what both of the library's clients can do without an extension.
+type coreStore interface {
 	Get(ctx context.Context, key string) (string, error)
 	Put(ctx context.Context, key, value string) error
 	Append(ctx context.Context, key, value string) error
 	Delete(ctx context.Context, key string) (string, error)
 	MultiGet(ctx context.Context, keys []string) ([]string, error)
 	MultiPut(ctx context.Context, keys, values []string) error
-	ScanPage(ctx context.Context, r client.PageRequest) (client.Page, error)
 	Close() error
 }
 
@@ -48,27 +47,8 @@ func NewClient(out *console.Console) *Client {
 
 // AddFlags defines the flags that change how commands run and print.
 func (c *Client) AddFlags(flags *cli.Flags) {
-	flags.PositiveDuration(&c.timeout, "timeout", "give up on a command after this `TIME` (default 10s, and never for wait or watch)")
+	flags.PositiveDuration(&c.timeout, "timeout", "give up on a command after this `TIME` (default 10s, and never for "+untimedCommands+")")
 	flags.BoolVar(&c.raw, "raw", false, "print each bare value and a newline")
-}
-
-// Commands lists all that a client of a cluster can do.
-func (c *Client) Commands() repl.Commands {
-	return slices.Concat(c.DataCommands(), c.clusterCommands(), c.balancerCommands())
-}
-
-// A Cluster says how to find one: by its controller, or else by its ring file.
-type Cluster struct {
-	Controller, Ring string
-	Network          net.Network // TCP if nil
-}
-
-// Dial returns a client of the library.
-func (c Cluster) Dial(ctx context.Context) (*client.ShardKvClient, error) {
-	if c.Ring != "" {
-		return client.DialRing(ctx, c.Ring, client.WithNetwork(c.Network))
-	}
-	return client.Dial(ctx, c.Controller, client.WithNetwork(c.Network))
 }
 
 // Dial connects to a cluster.
@@ -79,11 +59,13 @@ func (c *Client) Dial(ctx context.Context, target Cluster) error {
 	if err != nil {
 		return err
 	}
-	c.store, c.cluster, c.target = cluster, cluster, target
+	c.store = cluster
+	c.cluster = cluster
+	c.target = target
 	return nil
 }
 
-// DialServer connects to one server, which is enough for DataCommands.
+// DialServer connects to one server, which is enough for SimpleCommands.
 func (c *Client) DialServer(ctx context.Context, network net.Network, addr string) error {
 	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
@@ -114,6 +96,7 @@ func (c *Client) withTimeoutIfGiven(ctx context.Context) (context.Context, conte
 	return c.withTimeout(ctx)
 }
 
+// timed makes an action give up after the timeout.
 func (c *Client) timed(action repl.Action) repl.Action {
 	return func(ctx context.Context, args []string) error {
 		ctx, cancel := c.withTimeout(ctx)

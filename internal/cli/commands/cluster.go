@@ -10,11 +10,12 @@ import (
 	"shardkv/internal/cli/repl"
 )
 
+// clusterCommands lists the commands that show and change who owns what.
 func (c *Client) clusterCommands() repl.Commands {
 	return repl.Commands{
 		queryCommand(c.timed(c.query)),
 		{
-			Name: "join", Args: "ADDR", Summary: "add a server; only a hash ring gives it shards",
+			Name: "join", Args: "ADDR", Summary: "add a server, with no shards",
 			MinArgs: 1, MaxArgs: 1, Run: c.timed(c.join),
 		},
 		{
@@ -26,8 +27,8 @@ func (c *Client) clusterCommands() repl.Commands {
 			MinArgs: 2, MaxArgs: repl.Unlimited, Run: c.timed(c.move), Complete: c.completeMember, Split: splitMove,
 		},
 		{
-			Name: "balance", Args: "[--by-keys]", Summary: "spread the keyspace, or the stored keys, evenly over the servers",
-			MaxArgs: 1, Run: c.timed(c.balance),
+			Name: "balance", Summary: "spread the keyspace evenly over the servers",
+			Run: c.timed(c.balance),
 		},
 		{
 			Name: "wait", Summary: "wait until all data is at its owner",
@@ -38,10 +39,6 @@ func (c *Client) clusterCommands() repl.Commands {
 			MinArgs: 1, MaxArgs: 1, Run: c.timed(c.owner),
 		},
 		statusCommand(c.timed(c.status)),
-		{
-			Name: "watch", Summary: "print each new configuration and change of leader, until Ctrl-C",
-			Run: c.watch,
-		},
 	}
 }
 
@@ -67,10 +64,12 @@ func (c *Client) join(ctx context.Context, args []string) error {
 }
 
 func (c *Client) leave(ctx context.Context, args []string) error {
-	members, leave := c.members, c.cluster.Leave
+	members := c.members
+	leave := c.cluster.Leave
 	if i := slices.Index(args, "--force"); i >= 0 {
 		args = slices.Concat(args[:i], args[i+1:])
-		members, leave = c.membersAndDraining, c.cluster.ForceLeave
+		members = c.membersAndDraining
+		leave = c.cluster.ForceLeave
 	}
 	if len(args) != 1 {
 		return cli.UsageError("name one server; usage: leave ADDR [--force]")
@@ -79,7 +78,12 @@ func (c *Client) leave(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.suggestGroup(ctx, name, leave(ctx, name))
+	err = leave(ctx, name)
+	return c.explainRefusal(ctx, name, err)
+}
+
+func (c *Client) balance(ctx context.Context, _ []string) error {
+	return c.cluster.Balance(ctx)
 }
 
 func (c *Client) owner(ctx context.Context, args []string) error {
@@ -92,12 +96,13 @@ func (c *Client) owner(ctx context.Context, args []string) error {
 		return err
 	}
 	owner, ok := config.GetServer(key)
-	if !ok && config.Hashed() {
-		return fmt.Errorf("no server owns %.80q, since the ring is empty; start a server", key)
-	}
 	if !ok {
-		return fmt.Errorf("no server owns %.80q; assign its range with move, or all ranges with balance", key)
+		return explainNoOwner(config, key)
 	}
 	c.out.Line(owner)
 	return nil
+}
+
+func unassignedError(key string) error {
+	return fmt.Errorf("no server owns %.80q; assign its range with move, or all ranges with balance", key)
 }

@@ -10,8 +10,8 @@ import (
 	"shardkv/internal/cli/repl"
 )
 
-// DataCommands lists the commands that read and write keys.
-func (c *Client) DataCommands() repl.Commands {
+// dataCommands lists the commands that read and write keys.
+func (c *Client) dataCommands() repl.Commands {
 	return repl.Commands{
 		{
 			Name: "get", Args: "KEY", Summary: "print a key's value",
@@ -36,10 +36,6 @@ func (c *Client) DataCommands() repl.Commands {
 		{
 			Name: "multiput", Args: "KEY VALUE [KEY VALUE ...]", Summary: "set several keys' values",
 			MinArgs: 2, MaxArgs: repl.Unlimited, Run: c.timed(c.multiPut),
-		},
-		{
-			Name: "scan", Args: scanArgs, Summary: "list keys and values, in order",
-			MaxArgs: repl.Unlimited, Run: c.scan,
 		},
 	}
 }
@@ -85,7 +81,8 @@ func (c *Client) multiPut(ctx context.Context, args []string) error {
 	}
 	var keys, values []string
 	for pair := range slices.Chunk(args, 2) {
-		keys, values = append(keys, pair[0]), append(values, pair[1])
+		keys = append(keys, pair[0])
+		values = append(values, pair[1])
 	}
 	return c.store.MultiPut(ctx, keys, values)
 }

@@ -1,5 +1,7 @@
 package commands
 
+// This file turns what a user types for a server into that server's name.
+
 import (
 	"context"
 	"fmt"
@@ -7,7 +9,6 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
 
@@ -61,24 +62,6 @@ func findMember(ctx context.Context, word string, list func(context.Context) ([]
 	default:
 		return "", fmt.Errorf("%d servers are on port %s; give the whole address, such as %s or %s", len(matches), port[1:], matches[0], matches[1])
 	}
-}
-
-// suggestGroup explains a refusal of the address of one member of a group. The
-// address is not simply taken for the group: whoever types "leave" with it
-// hardly means the other members too.
-func (c *Client) suggestGroup(ctx context.Context, name string, refusal error) error {
-	if !protocol.Refused(refusal, protocol.Invalid) {
-		return refusal
-	}
-	status, _ := c.cluster.Status(ctx) // without it, the refusal stands as it is
-	for _, server := range status.Servers {
-		for _, member := range server.Members {
-			if member.Address == name && server.Name != name {
-				return fmt.Errorf("%s is one member of the group %s; give the group's name", name, server.Name)
-			}
-		}
-	}
-	return refusal
 }
 
 func (c *Client) members(ctx context.Context) ([]string, error) {

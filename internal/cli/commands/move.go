@@ -20,12 +20,14 @@ func (c *Client) move(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.suggestGroup(ctx, name, c.cluster.Move(ctx, name, shards...))
+	err = c.cluster.Move(ctx, name, shards...)
+	return c.explainRefusal(ctx, name, err)
 }
 
 // splitMove leaves alone the quotes in what query prints, as in ["A0", "B").
 func splitMove(text string) ([]string, error) {
-	if words := repl.Fields(text); len(words) > 1 && isPrintedForm(words[1:]) {
+	words := repl.Fields(text)
+	if len(words) > 1 && isPrintedForm(words[1:]) {
 		return words, nil
 	}
 	return repl.Split(text)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -43,13 +42,7 @@ func (c *Client) status(ctx context.Context, args []string) error {
 
 func formatStatus(status client.Status) string {
 	var text strings.Builder
-	if status.Controller.Name == "" {
-		fmt.Fprintf(&text, "Ring %x\n", status.Version) // as errors print it
-	} else {
-		fmt.Fprintf(&text, "Configuration %d\n", status.Version)
-	}
-	text.WriteString(formatServers(status.Servers))
-	text.WriteString(formatGroups(append([]client.ServerStatus{status.Controller}, status.Servers...)))
+	text.WriteString(formatOverview(status))
 	for _, move := range status.Moves {
 		fmt.Fprintf(&text, "Move %d: %s from %s to %s (keys sent: %d)\n",
 			move.ID, strings.Join(move.Shards, ", "), move.From, move.To, move.Keys)
@@ -66,57 +59,42 @@ func formatStatus(status client.Status) string {
 	return text.String()
 }
 
-func formatServers(servers []client.ServerStatus) string {
+func configHeading(status client.Status) string {
+	return fmt.Sprintf("Configuration %d\n", status.Version)
+}
+
+// A column is one column of the table of servers.
+type column struct {
+	title string
+	value func(client.ServerStatus) any
+}
+
+func serverColumns() []column {
+	return []column{
+		{"SERVER", func(s client.ServerStatus) any { return s.Name }},
+		{"STATE", func(s client.ServerStatus) any { return s.State }},
+		{"KEYS", func(s client.ServerStatus) any { return s.Keys }},
+		{"REQUESTS", func(s client.ServerStatus) any { return s.Requests }},
+	}
+}
+
+func formatServers(servers []client.ServerStatus, columns []column) string {
 	if len(servers) == 0 {
 		return "No servers have joined.\n"
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	evicts := slices.ContainsFunc(servers, func(s client.ServerStatus) bool { return s.Evictions > 0 })
-	endLine := func(evictions string) {
-		if evicts {
-			fmt.Fprint(table, "\t", evictions)
-		}
-		fmt.Fprintln(table)
+	cells := make([]string, len(columns))
+	for i, column := range columns {
+		cells[i] = column.title
 	}
-	fmt.Fprint(table, "SERVER\tSTATE\tKEYS\tREQUESTS")
-	endLine("EVICTIONS")
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
 	for _, server := range servers {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d", server.Name, server.State, server.Keys, server.Requests)
-		endLine(fmt.Sprint(server.Evictions))
-	}
-	_ = table.Flush() // a strings.Builder cannot fail
-	return text.String()
-}
-
-// formatGroups has a line for each member that has, or had, a leader to follow.
-// A program in memory holds no elections, and so stays in term 1.
-func formatGroups(groups []client.ServerStatus) string {
-	groups = slices.DeleteFunc(groups, func(g client.ServerStatus) bool { return g.Term < 2 && len(g.Members) < 2 })
-	if len(groups) == 0 {
-		return ""
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nGROUP\tMEMBER\tROLE\tTERM\tLAG")
-	for _, group := range groups {
-		for _, member := range group.Members {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", group.Name, member.Address, formatMember(group, member))
+		for i, column := range columns {
+			cells[i] = fmt.Sprint(column.value(server))
 		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // a strings.Builder cannot fail
 	return text.String()
-}
-
-func formatMember(group client.ServerStatus, member client.MemberStatus) string {
-	role := "down"
-	switch {
-	case group.Leader == "": // only a leader reports on its group
-		return "unknown\t-\t-"
-	case member.Address == group.Leader:
-		role = "leader"
-	case member.Up:
-		role = "follower"
-	}
-	return fmt.Sprintf("%s\t%d\t%d", role, group.Term, member.Lag)
 }

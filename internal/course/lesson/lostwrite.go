@@ -47,7 +47,7 @@ func (s *stage) startLone(name string) *lone {
 		s.ok(err)
 	}
 	dial := func(client *commands.Client) (repl.Commands, error) {
-		return client.DataCommands(), client.DialServer(s.ctx, nil, l.server.Addr())
+		return client.SimpleCommands(), client.DialServer(s.ctx, nil, l.server.Addr())
 	}
 	l.alice, l.mover = s.newPrompt("alice@"+name, dial), s.newPrompt("mover@"+name, dial)
 	return l

@@ -1,5 +1,7 @@
 package cli
 
+// This file has the flags of data directories and of replicated groups.
+
 import (
 	"errors"
 	"strings"
@@ -10,27 +12,22 @@ import (
 	"shardkv/internal/rpc"
 )
 
-// DataDir defines --data-dir. An empty one, as from an unset shell variable,
-// must not quietly mean memory.
+// DataDir defines --data-dir.
 func (f *Flags) DataDir(target *string, usage string) {
-	f.Func("data-dir", usage, func(text string) error {
-		if *target = text; text == "" {
-			return errors.New("name a directory")
-		}
-		return nil
-	})
+	f.path(target, "data-dir", usage, "directory")
 }
 
 // Group defines --group.
 func (f *Flags) Group(target *string) {
 	f.Func("group", "the `NAME` of this server's group", func(text string) error {
-		if *target = text; text == "controller" {
+		if text == "controller" {
 			return errors.New("that is the name of the controller's group; choose another")
 		}
 		// Commands take a group's name or a server's port, so a name must not look like a port.
 		if !protocol.IsGroupName(text) || unicode.IsDigit(rune(text[0])) {
 			return errors.New("a name is 1 to 64 letters, digits and -_. and starts with a letter")
 		}
+		*target = text
 		return nil
 	})
 }

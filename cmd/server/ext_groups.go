@@ -1,5 +1,7 @@
 package main
 
+// This file checks how a server finds its group: from flags, or from a ring file.
+
 import (
 	"cmp"
 	"fmt"
@@ -11,6 +13,14 @@ import (
 	"shardkv/internal/ext/ring"
 	"shardkv/server"
 )
+
+// checkGroup refuses flags for a group that make no sense together.
+func checkGroup(flags *cli.Flags, options server.Options, data storage.Options) error {
+	if err := data.CheckGroup(options.Group != "", options.Controller != "", storage.FlagNames); err != nil {
+		return flags.Misuse(err.Error())
+	}
+	return flags.CheckStorage(data, options.Listen, options.Advertise)
+}
 
 // placeOnRing takes the members of the server's group from the ring file. It
 // runs before the data directory is opened, so that a mistake creates none.
@@ -27,7 +37,8 @@ func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options
 	if err != nil {
 		return err
 	}
-	_, unlisted := ring.ShardAt(data.Replace)
+	_, err = ring.ShardAt(data.Replace)
+	listsReplaced := err == nil
 	switch {
 	case options.Group != "" && options.Group != shard.Name:
 		return flags.Misuse(fmt.Sprintf("the ring file puts %s in %s, not in %s; drop --group", self, shard.Name, options.Group))
@@ -35,7 +46,7 @@ func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options
 		return flags.Misuse(fmt.Sprintf("the ring file gives %s the members %s; drop --members", shard.Name, strings.Join(shard.Members, ",")))
 	case data.Replace != "" && len(shard.Members) == 1:
 		return flags.Misuse(fmt.Sprintf("%s has no other member to copy from; drop --replace", shard.Name))
-	case data.Replace != self && unlisted == nil:
+	case data.Replace != self && listsReplaced:
 		return flags.Misuse(fmt.Sprintf("the ring file still lists %s, which is being replaced; put %s in its place", data.Replace, self))
 	case data.Dir == "" && len(shard.Members) > 1:
 		return flags.Misuse(fmt.Sprintf("%s is a group of %d, whose members must remember their votes; add --data-dir", shard.Name, len(shard.Members)))

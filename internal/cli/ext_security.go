@@ -29,9 +29,10 @@ type Security struct {
 func (f *Flags) Security() *Security {
 	s := &Security{}
 	f.Func("certs-dir", "use mutual TLS, with the files that kvctl certs made in `DIR`", func(text string) error {
-		if s.CertsDir = text; text == "" {
+		if text == "" {
 			return errors.New("name a directory")
 		}
+		s.CertsDir = text
 		return s.checkChoice()
 	})
 	f.BoolFunc("insecure", "use no TLS, even beyond loopback: whoever can connect can read and change everything", func(text string) (err error) {
@@ -81,7 +82,8 @@ func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.
 		return nil, err
 	}
 	self := cmp.Or(advertise, listen)
-	if host, _, _ := stdnet.SplitHostPort(self); !rpc.IsWildcard(self) && !id.Names(host) {
+	host, _, _ := stdnet.SplitHostPort(self)
+	if !rpc.IsWildcard(self) && !id.Names(host) {
 		return nil, fmt.Errorf("%s does not name the host %s; add it with kvctl certs DIR %[2]s, or --advertise one that it names", mtls.Node.Certificate(s.CertsDir), host)
 	}
 	if time.Until(id.Expires()) < renewalNotice {
@@ -94,7 +96,8 @@ func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.
 // is plain on loopback or with --insecure, and otherwise takes TLS and one of
 // the cluster's certificates.
 func (s *Security) ListenHTTP(listen string) (listener stdnet.Listener, url string, err error) {
-	if listen, err = rpc.ParseAddress(listen); err != nil {
+	listen, err = rpc.ParseAddress(listen)
+	if err != nil {
 		return nil, "", err
 	}
 	if err := s.CheckListen(listen); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/cli"
+	"shardkv/internal/cli/repl"
 )
 
 const (
@@ -16,13 +17,21 @@ const (
 	scanPageKeys = 1000
 )
 
+func (c *Client) scanCommand() repl.Command {
+	return repl.Command{
+		Name: "scan", Args: scanArgs, Summary: "list keys and values, in order",
+		MaxArgs: repl.Unlimited, Run: c.scan,
+	}
+}
+
 // scan gives each page the time of a command, so a long list does not time out.
 func (c *Client) scan(ctx context.Context, args []string) error {
 	keys, left, err := parseScan(args)
 	if err != nil {
 		return cli.UsageError(fmt.Sprintf("%v; usage: scan %s", err, scanArgs))
 	}
-	for request := (client.PageRequest{Range: keys}); left > 0; {
+	request := client.PageRequest{Range: keys}
+	for left > 0 {
 		request.Limit = min(left, scanPageKeys)
 		timed, cancel := c.withTimeout(ctx)
 		page, err := c.store.ScanPage(timed, request)
@@ -36,20 +45,24 @@ func (c *Client) scan(ctx context.Context, args []string) error {
 		if err := c.out.Flush(); err != nil {
 			return err
 		}
-		request.Cursor, left = page.Next, left-len(page.Entries)
+		request.Cursor = page.Next
+		left -= len(page.Entries)
 	}
 	return nil
 }
 
 // parseScan takes any word that is not one of its own flags for the prefix, as "-x" may be.
 func parseScan(args []string) (keys client.Range, limit int, err error) {
-	limitText, prefixes := strconv.Itoa(math.MaxInt), 0
+	limitText := strconv.Itoa(math.MaxInt)
+	prefixes := 0
 	flags := map[string]*string{"--limit": &limitText, "--from": &keys.From, "--to": &keys.To}
 	for i := 0; i < len(args); i++ {
 		name, value, joined := strings.Cut(args[i], "=")
-		switch target := flags[name]; {
+		target := flags[name]
+		switch {
 		case target == nil:
-			keys.Prefix, prefixes = args[i], prefixes+1
+			keys.Prefix = args[i]
+			prefixes++
 		case joined:
 			*target = value
 		case i+1 == len(args):
@@ -62,7 +75,8 @@ func parseScan(args []string) (keys client.Range, limit int, err error) {
 	if prefixes > 1 {
 		return keys, 0, fmt.Errorf("%.40q would be a second prefix", keys.Prefix)
 	}
-	if limit, err = strconv.Atoi(limitText); err != nil || limit < 1 {
+	limit, err = strconv.Atoi(limitText)
+	if err != nil || limit < 1 {
 		return keys, 0, fmt.Errorf("--limit must be a number above zero, not %.40q", limitText)
 	}
 	return keys, limit, nil

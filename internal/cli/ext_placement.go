@@ -1,10 +1,14 @@
 package cli
 
+// This file has the flags that decide which keys a server keeps: hash
+// placement, ring files, caches and the balancer.
+
 import (
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"shardkv/common"
 )
@@ -12,9 +16,10 @@ import (
 // Placement defines --placement and --virtual-nodes. After Parse, call CheckPlacement.
 func (f *Flags) Placement(placement *string, virtualNodes *int) {
 	f.Func("placement", "place a new cluster's keys by `range|hash` (default range)", func(text string) error {
-		if *placement = text; text != "range" && text != "hash" {
+		if text != "range" && text != "hash" {
 			return errors.New("choose range or hash")
 		}
+		*placement = text
 		return nil
 	})
 	f.count(virtualNodes, "virtual-nodes", "give each server `N` points on the hash ring (default 256)", common.MaxShards-1)
@@ -33,23 +38,25 @@ func (f *Flags) Capacity(target *int) {
 	f.count(target, "capacity", "be a cache: keep at most this many `KEYS` on a server, and evict the least recently used", math.MaxInt32)
 }
 
-// Ring defines --ring. An empty path, as from an unset shell variable, must not
-// quietly mean a server that takes every key.
+// Ring defines --ring.
 func (f *Flags) Ring(target *string) {
-	f.Func("ring", "take the cluster from the ring `FILE`, in place of a controller", func(text string) error {
-		if *target = text; text == "" {
-			return errors.New("name a file")
-		}
-		return nil
-	})
+	f.File(target, "ring", "take the cluster from the ring `FILE`, in place of a controller")
+}
+
+// Dynamic defines --dynamic and --pin-time.
+func (f *Flags) Dynamic(dynamic *bool, pinTime *time.Duration) {
+	f.BoolVar(dynamic, "dynamic", false, "assign the keyspace, and move ranges to keep the load even")
+	f.PositiveDuration(pinTime, "pin-time", "with --dynamic, leave a range alone for this `TIME` after an operator's move (default 10m)")
 }
 
 // count defines a flag that leaves target alone unless it is given.
 func (f *Flags) count(target *int, name, usage string, most int) {
-	f.Func(name, usage, func(text string) (err error) {
-		if *target, err = strconv.Atoi(text); err != nil || *target < 1 || *target > most {
+	f.Func(name, usage, func(text string) error {
+		number, err := strconv.Atoi(text)
+		if err != nil || number < 1 || number > most {
 			return fmt.Errorf("give a whole number from 1 to %d", most)
 		}
+		*target = number
 		return nil
 	})
 }

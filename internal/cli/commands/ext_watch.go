@@ -5,7 +5,12 @@ import (
 	"fmt"
 
 	"shardkv/client"
+	"shardkv/internal/cli/repl"
 )
+
+func (c *Client) watchCommand() repl.Command {
+	return repl.Command{Name: "watch", Summary: "print each new configuration and change of leader, until Ctrl-C", Run: c.watch}
+}
 
 func (c *Client) watch(ctx context.Context, _ []string) error {
 	ctx, cancel := c.withTimeoutIfGiven(ctx)

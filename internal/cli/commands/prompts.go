@@ -1,5 +1,7 @@
 package commands
 
+// This file has the prompts of a controller and of a server.
+
 import (
 	"context"
 	"errors"
@@ -7,17 +9,28 @@ import (
 	"strings"
 
 	"shardkv/internal/cli"
-	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
 	"shardkv/server"
 )
 
-var errFixedRing = errors.New("a ring file fixes the membership; for a ring that can change, use a controller with --placement hash")
+// controllerCommands lists the commands of the controller at self. It asks
+// itself as any client would, so the two always print alike.
+func (c *Client) controllerCommands(self Cluster) repl.Commands {
+	return repl.Commands{
+		queryCommand(c.once(self, c.query)),
+		statusCommand(c.once(self, c.status)),
+	}
+}
 
-// Server lists a server's commands. It was started with options.
-func Server(out *console.Console, s *server.Server, options server.Options) repl.Commands {
-	cluster := Cluster{Controller: options.Controller, Ring: options.Ring, Network: options.Network}
-	p := serverPrompt{client: NewClient(out), out: out, server: s, cluster: cluster}
+// A serverPrompt runs the commands that are typed at a server.
+type serverPrompt struct {
+	client     *Client
+	server     *server.Server
+	cluster    Cluster
+	standalone bool // the server belongs to no cluster
+}
+
+func (p serverPrompt) commands() repl.Commands {
 	return repl.Commands{
 		{
 			Name: "join", Summary: "join the cluster again",
@@ -34,24 +47,11 @@ func Server(out *console.Console, s *server.Server, options server.Options) repl
 	}
 }
 
-type serverPrompt struct {
-	client  *Client
-	out     *console.Console
-	server  *server.Server
-	cluster Cluster
-}
-
 func (p serverPrompt) join(ctx context.Context, _ []string) error {
-	if p.cluster.Ring != "" {
-		return errFixedRing
-	}
 	return p.server.Join(ctx)
 }
 
 func (p serverPrompt) leave(ctx context.Context, _ []string) error {
-	if p.cluster.Ring != "" {
-		return errFixedRing
-	}
 	return p.server.Leave(ctx)
 }
 
@@ -59,7 +59,7 @@ func (p serverPrompt) print(ctx context.Context, args []string) error {
 	switch strings.ToLower(args[0]) {
 	case "store":
 		for key, value := range p.server.All() {
-			p.out.Line(key + ": " + value)
+			p.client.out.Line(key + ": " + value)
 		}
 		return nil
 	case "config":
@@ -70,8 +70,9 @@ func (p serverPrompt) print(ctx context.Context, args []string) error {
 }
 
 func (p serverPrompt) printConfig(ctx context.Context) error {
-	if p.cluster.Controller == "" && p.cluster.Ring == "" {
+	if p.standalone {
 		return errors.New("this server stands alone and takes every key; for a configuration, start it as: server PORT CONTROLLER")
 	}
-	return p.client.once(p.cluster, p.client.query)(ctx, nil)
+	query := p.client.once(p.cluster, p.client.query)
+	return query(ctx, nil)
 }

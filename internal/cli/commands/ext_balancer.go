@@ -40,9 +40,17 @@ func (c *Client) pause(paused bool) repl.Action {
 	}
 }
 
-func (c *Client) balance(ctx context.Context, args []string) error {
+// balanceCommand takes the place of the core's balance, to add --by-keys.
+func (c *Client) balanceCommand() repl.Command {
+	return repl.Command{
+		Name: "balance", Args: "[--by-keys]", Summary: "spread the keyspace, or the stored keys, evenly over the servers",
+		MaxArgs: 1, Run: c.timed(c.balanceSpaceOrKeys),
+	}
+}
+
+func (c *Client) balanceSpaceOrKeys(ctx context.Context, args []string) error {
 	if len(args) == 0 {
-		return c.cluster.Balance(ctx)
+		return c.balance(ctx, nil)
 	}
 	if args[0] != "--by-keys" {
 		return cli.UsageError(fmt.Sprintf("unexpected argument %.40q; usage: balance [--by-keys]", args[0]))
