@@ -185,6 +185,7 @@ func TestHTTPClosesTheConnection(t *testing.T) {
 func TestShutdownAnswersWhatWasRead(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		f.send("PING\r\nPING\r\nSET half")
+		synctest.Wait() // The server has read all of it.
 		done := make(chan error)
 		go func() { done <- f.Shutdown(t.Context()) }()
 		synctest.Wait()
@@ -195,9 +196,35 @@ func TestShutdownAnswersWhatWasRead(t *testing.T) {
 	})
 }
 
+// A lateConn is a connection whose read is overtaken by a shutdown: the read
+// succeeds, but only after the shutdown has begun.
+type lateConn struct {
+	net.Conn
+	shutDown func()
+}
+
+func (c lateConn) Read(p []byte) (int, error) {
+	c.shutDown()
+	return copy(p, "INCR a\r\n"), nil
+}
+
+func TestBytesThatArriveAfterShutdownBeganAreNotRead(t *testing.T) {
+	conn, _ := net.Pipe()
+	defer conn.Close()
+	open, shutDown := context.WithCancel(t.Context())
+	socket := newSocket(open, lateConn{conn, shutDown})
+	defer socket.release()
+	socket.beforeRead = func() {}
+
+	n, err := socket.Read(make([]byte, bufferBytes))
+	assert.Zero(t, n)
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
 func TestShutdownCutsOffWhenItsContextEnds(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		f.send("PING\r\n")
+		synctest.Wait() // The server is stuck on its reply.
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		assert.ErrorIs(t, f.Shutdown(ctx), context.DeadlineExceeded)

@@ -65,6 +65,16 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := s.conn.Read(p)
+	// A shutdown does not interrupt all reads at the same moment:
+	//
+	//  1. Shutdown ends open. Each connection sets its deadline on a goroutine of its own.
+	//  2. Another connection closes, so its client knows of the shutdown.
+	//  3. That client sends a command here, before our deadline has woken the read.
+	//
+	// The read then succeeds. Its bytes came too late, and must not run.
+	if closed := s.open.Err(); closed != nil {
+		return 0, closed
+	}
 	s.inRequest, s.owed = true, s.owed-n
 	if s.received += n; s.received >= paceBytes {
 		// Many clients read nothing until they have written a whole pipeline. The
@@ -73,9 +83,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		if err = s.open.Err(); err == nil {
-			err = errSlowRequest
-		}
+		err = errSlowRequest
 	}
 	return n, err
 }
