@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,11 +11,25 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-// examplesPrint has a line that each page's Go example must print. One that
-// prints nothing must return no error.
-var examplesPrint = map[string]string{
-	"docs/reference/go.md": "red <nil>",
+const goPage = "docs/reference/go.md"
+
+// examplesPrint has a line that a Go example must print, under a phrase that
+// picks the example. Any other example must return no error.
+var examplesPrint = []struct{ phrase, line string }{
+	{"package main", "red <nil>"},
+	{"kv.Scan", "user:1 ada"},
 }
+
+// aboveTest makes a file of an example that is a test.
+const aboveTest = `package usertest
+
+import (
+	"testing"
+
+	"shardkv/shardkvtest"
+)
+
+`
 
 // aroundFragment makes a program of an example that is only statements.
 const aroundFragment = `package main
@@ -25,10 +40,12 @@ import (
 	"log"
 
 	"shardkv/client"
+	"shardkv/durable"
 	"shardkv/net"
+	"shardkv/server"
 )
 
-var _ = net.MutualTLS // Not every fragment uses it.
+var _, _, _ = durable.Log, net.MutualTLS, server.Start // Not every fragment uses them.
 
 func main() {
 	ctx := context.Background()
@@ -58,19 +75,25 @@ var onThisMachine = strings.NewReplacer(
 )
 
 func goModBlock(t *testing.T) block {
-	return readPage(t, "docs/reference/go.md").block(t, "go mod edit")
+	return readPage(t, goPage).block(t, "go mod edit")
 }
 
 func TestGoExamplesRunInAnotherModule(t *testing.T) {
 	var examples []block
+	var tests string
 	for _, p := range readManual(t) {
 		for _, b := range p.blocks {
-			if b.language == "go" {
+			if b.language == "go" && strings.HasPrefix(b.text, "func Test") {
+				tests += b.text
+			} else if b.language == "go" {
 				examples = append(examples, b)
 			}
 		}
 	}
-	require.GreaterOrEqual(t, len(examples), len(examplesPrint))
+	prints := map[block]string{}
+	for _, listed := range examplesPrint {
+		prints[readPage(t, goPage).block(t, listed.phrase)] = listed.line
+	}
 	s := startShell(t)
 	do := func(script ...string) { s.run(block{text: strings.Join(script, "\n")}, "") }
 	do("kvctl up", "kvctl certs certs 127.0.0.1", "shardcontroller 14100 --certs-dir certs &", "client 13100 put user:1 ada")
@@ -86,13 +109,14 @@ func TestGoExamplesRunInAnotherModule(t *testing.T) {
 	do("go build -mod=mod -buildvcs=false -ldflags '-s -w' -o examples .")
 
 	for i, example := range examples {
-		want, prints := examplesPrint[example.page]
-		if !prints {
-			want = "returned"
-		}
-		// In the background, because a loop over Watch never ends.
-		do(fmt.Sprintf("$ ./examples %d &", i), want, ellipsis)
+		do(fmt.Sprintf("$ ./examples %d", i), cmp.Or(prints[example], "returned"), ellipsis)
 	}
+
+	s.save("usertest/user_test.go", aboveTest+tests)
+	// As a command of the manual, "go test" would be passed over.
+	printed, ok := s.execute("go test -mod=mod -vet=off -v -ldflags '-s -w' ./usertest")
+	require.True(t, ok)
+	require.Contains(t, printed.String(), "--- PASS")
 }
 
 // saveAsOneProgram makes a package of each example, and a program that runs the

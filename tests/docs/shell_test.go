@@ -37,7 +37,6 @@ var adaptations = []struct{ pattern, replacement string }{
 	{`curl`, `$0 --noproxy '*' --fail-with-body --no-progress-meter`},
 	// Timed runs are cut short.
 	{`kvctl bench.*`, `$0 --keys 500 --seconds 0.2`},
-	{`kvctl probe.*`, `$0 --seconds 1`},
 	// The three machines are this one.
 	{`10\.0\.0\.\d`, `127.0.0.1`},
 }
@@ -46,7 +45,6 @@ var (
 	// serves matches the commands that run until they are stopped, and print readyLine.
 	serves    = regexp.MustCompile(`^(build/)?(shardcontroller|server|router) |kvctl up|make run`)
 	readyLine = regexp.MustCompile(`Listening on address|Dashboard on:`)
-	watches   = regexp.MustCompile(` watch$`)
 	tools     = regexp.MustCompile(`\b(curl|openssl|redis-cli) `)
 )
 
@@ -139,8 +137,6 @@ func (s *shell) enter(c command) (printed output, succeeded bool) {
 		s.terminal, succeeded = s.execute(line)
 		s.starting = append(s.starting, s.terminal)
 		return s.terminal, succeeded
-	case watches.MatchString(line):
-		line += " &"
 	}
 	s.awaitServers()
 	return s.execute(line)
