@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -21,10 +20,9 @@ type nemesis struct {
 	world   *world
 	servers []string // the last never leaves, so that every key has an owner
 	hosts   []string // of servers, clients and the controller
-	durable []string // the hosts that have a disk
+	durable []string // the hosts that keep their data when they stop
 	until   time.Time
 	running sync.WaitGroup
-	wiped   bool
 
 	mu   sync.Mutex
 	down map[string]bool // the hosts that are being restarted
@@ -38,19 +36,16 @@ func weather(random *rand.Rand, story *journal) simnet.Rule {
 	latency := pick(random, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
 	percent := pick(random, []int{0, 2, 6})
 	return func(packet simnet.Packet) simnet.Fate {
-		fate, chance := simnet.Fate{Delay: upTo(random, latency)}, percent
+		fate := simnet.Fate{Delay: upTo(random, latency)}
+		chance := faultPercent(packet, percent)
 		switch packet.Request.(type) {
-		case *protocol.RaftBatch:
-			chance = min(chance, 1) // They are so many that more would be a partition.
 		case *protocol.Begin, *protocol.Chunk, *protocol.Commit, *protocol.Abort:
 			chance *= 4
 		}
 		if random.IntN(100) >= chance {
 			return fate
 		}
-		if protocol.Calls(packet.Request) > 1 {
-			story.note(story.now(), "network", "bundle-struck", fmt.Sprintf("a bundle between %s and %s is lost, cut or late", packet.From, packet.To))
-		}
+		noteFault(story, packet)
 		switch random.IntN(4) {
 		case 0:
 			fate.Lose = true
@@ -84,8 +79,8 @@ func (n *nemesis) operate(random *rand.Rand) {
 	var what string
 	start := w.journal.now()
 	choice := random.IntN(12)
-	if w.virtualNodes > 0 {
-		choice = pick(random, []int{8, 8, 9, 9, 11}) // On a ring, only membership moves keys.
+	if !w.allowsMoves() {
+		choice = pick(random, []int{8, 8, 9, 9, 11}) // Only membership moves keys then.
 	}
 	switch {
 	case choice < 6:
@@ -175,31 +170,4 @@ func (n *nemesis) restartCleanly(random *rand.Rand) {
 	w := n.world
 	host := pick(random, append(w.hosts(n.servers[:len(n.servers)-1]...), n.durable...))
 	n.restart("clean-restart", []string{host}, 0, func() { assert.NoError(w.t, w.shutDown(host)) })
-}
-
-// crash cuts the power of one machine with a disk, of a leader, of a whole group or of all.
-func (n *nemesis) crash(random *rand.Rand) {
-	w, hosts := n.world, []string{pick(random, n.durable)}
-	switch owner, choice := w.machine(hosts[0]).owner, random.IntN(10); {
-	case choice < 5:
-		hosts[0] = cmp.Or(w.leader(owner), hosts[0])
-	case choice < 6:
-		hosts = w.hosts(owner)
-	case choice < 7:
-		hosts = n.durable
-	}
-	n.restart("crash", hosts, upTo(random, 2*time.Second), func() { w.kill(hosts...) })
-}
-
-// wipe replaces a group's member with an empty one at the same address.
-func (n *nemesis) wipe(random *rand.Rand) {
-	w, host := n.world, pick(random, n.durable)
-	if len(w.machine(host).members) == 0 || n.wiped {
-		return // A group of three survives the loss of one disk, not of two.
-	}
-	n.wiped = true
-	n.restart("replacement", []string{host}, 0, func() {
-		w.kill(host)
-		w.change(host, func(m *machine) { m.drive, m.replace = newDrive(), name(host) })
-	})
 }

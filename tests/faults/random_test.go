@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -79,6 +78,7 @@ func runSeed(t *testing.T, seed int) *journal {
 		}
 		stem, err := filepath.Abs(filepath.Join(*pictures, fmt.Sprint("seed-", seed)))
 		require.NoError(t, err)
+		require.NoError(t, os.MkdirAll(*pictures, 0o755))
 		require.NoError(t, porcupine.VisualizePath(model, picture, stem+".html"))
 		require.NoError(t, os.WriteFile(stem+".log", []byte(story.String()), 0o644))
 		t.Logf("seed %d failed. See %s.html and %[2]s.log, and rerun it with:\n\tgo test ./tests/faults -run TestRandomFaults -seed %[1]d -count 50 -failfast", seed, stem)
@@ -87,30 +87,19 @@ func runSeed(t *testing.T, seed int) *journal {
 	return story
 }
 
-// randomLayout is all in memory one time in three, and otherwise any mix.
-func randomLayout(random *rand.Rand, servers []string) layout {
-	shapes := layout{controller: pick(random, []shape{inMemory, onDisk, trio})}
-	for _, s := range servers {
-		if shapes[s] = inMemory; shapes[controller] != inMemory {
-			shapes[s] = pick(random, []shape{inMemory, onDisk, trio})
-		}
-	}
-	return shapes
-}
-
 // storm runs callers, operators and faults at once. Then it lets the cluster
 // settle, and reads every key a last time.
 func storm(t *testing.T, seed int, story *journal, calls *history) {
 	sources := uint64(0)
 	newRandom := func() *rand.Rand { sources++; return rand.New(rand.NewPCG(uint64(seed), sources)) }
 	servers, clients := []string{"a", "b", "c", "d"}[:3+seed%2], []string{"x", "y", "z"}
-	options := settings{virtualNodes: []int{0, 0, 0, 0, 4}[seed%5], dynamic: seed%3 == 0, pinTime: 500 * time.Millisecond}
-	w := newWorld(t, story, randomLayout(newRandom(), servers), options)
+	machines, options := stormCluster(seed, newRandom(), servers)
+	w := newWorld(t, story, machines, options)
 	require.NoError(t, w.admin.Balance(t.Context()))
-	require.NoError(t, w.admin.MultiPut(t.Context(), landmarks, landmarks))
+	w.beforeStorm()
 
 	n := &nemesis{world: w, servers: servers, hosts: append(w.hosts(), clients...), down: map[string]bool{}, until: time.Now().Add(stormLength)}
-	n.durable = slices.DeleteFunc(w.hosts(), func(host string) bool { return w.machine(host).drive == nil })
+	n.durable = w.durableHosts()
 	var callers []*caller
 	for _, host := range clients {
 		shared := w.dial(host)
@@ -122,21 +111,16 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 	for _, c := range callers {
 		n.running.Go(func() { c.run(n.until) })
 	}
-	n.repeat(newRandom(), time.Second, func(random *rand.Rand) { w.checkScan(callers[0].client, random) })
+	n.startExtensionCalls(newRandom(), callers[0].client)
 	n.repeat(newRandom(), 500*time.Millisecond, n.operate)
 	n.repeat(newRandom(), 2*time.Second, n.disrupt)
 	n.repeat(newRandom(), 10*time.Second, n.restartCleanly)
-	if len(n.durable) > 0 {
-		n.repeat(newRandom(), 2500*time.Millisecond, n.crash)
-		n.repeat(newRandom(), 20*time.Second, n.wipe)
-	}
+	n.startExtensionFaults(newRandom)
 	n.running.Wait()
 
 	w.net.SetRule(nil)
 	time.Sleep(5 * time.Second) // Every held packet arrives.
-	if w.dynamic {
-		require.NoError(t, w.remote().Pause(w.within(time.Minute), true))
-	}
+	w.afterStorm()
 	w.requireSettled()
 	for _, loss := range w.status().Losses {
 		// The controller cannot know that a server was empty unless it is told. That

@@ -10,9 +10,6 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
-	"shardkv/internal/balance/balancer"
-	"shardkv/internal/protocol"
-	"shardkv/internal/rpc"
 )
 
 // What a test does in a world, and what it checks.
@@ -29,12 +26,6 @@ func (w *world) dialServer(host string) *client.SimpleClient {
 	require.NoError(w.t, err)
 	w.t.Cleanup(func() { c.Close() })
 	return c
-}
-
-func (w *world) remote() balancer.Remote {
-	pool := rpc.NewPool(w.net.Host("admin"))
-	w.t.Cleanup(pool.Close)
-	return balancer.Remote{Pool: pool, Controller: protocol.Group{Members: names(w.hosts(controller))}}
 }
 
 func (w *world) within(limit time.Duration) context.Context {

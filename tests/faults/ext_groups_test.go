@@ -172,7 +172,7 @@ func TestMemberIsReplacedWhileTheGroupServes(t *testing.T) {
 		want, dead, others := w.fill("key", 300), w.leader("a"), w.followers("a")
 		w.kill(dead)
 		w.change("a4", func(m *machine) {
-			*m = machine{owner: "a", drive: newDrive(), members: names(append(others, "a4")), replace: name(dead)}
+			*m = machine{owner: "a", equipment: equipment{drive: newDrive(), members: names(append(others, "a4")), replace: name(dead)}}
 		})
 		started := inBackground(func() error { return w.tryStart("a4") })
 		for i := range 50 {
