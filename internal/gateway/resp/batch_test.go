@@ -114,8 +114,7 @@ func TestBatchesLeaveWhenTheWindowIsFull(t *testing.T) {
 
 func TestBatchesLeaveWhenMemoryPausesReading(t *testing.T) {
 	simulateCluster(t, func(t *testing.T, w world) {
-		w.shared.Add(sharedBytes / 2)
-		defer w.shared.Add(-sharedBytes / 2)
+		defer w.occupy(sharedBytes / 2).Release()
 		var gets strings.Builder
 		for i := range 2 * privateBytes / callOverhead {
 			fmt.Fprintf(&gets, "GET a%d\n", i)

@@ -23,7 +23,7 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 		return err
 	}
 
-	memory := newBudget(&s.shared)
+	memory := newAccount(s.memory)
 	defer memory.close()
 	socket := newSocket(s.open, conn)
 	calls := s.newPipeline(ctx, cutOff, memory, socket)
@@ -54,7 +54,7 @@ type reader struct {
 	requests *parser
 	session  *session
 	calls    *pipeline
-	memory   *budget
+	memory   *account
 }
 
 // admit reads commands until the client has authenticated, if it must. A

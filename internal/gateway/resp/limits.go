@@ -36,7 +36,7 @@ const (
 	// to a command in one place holds at most one value.
 	window = 32
 
-	// Memory held for requests and replies; see budget.
+	// Memory held for requests and replies; see account.
 	privateBytes = 64 << 10
 	pauseBytes   = 128 << 20
 	sharedBytes  = 1 << 30

@@ -9,14 +9,14 @@ import (
 // waits, or a client that writes a whole pipeline before it reads would deadlock.
 type outbox struct {
 	client io.Writer
-	memory *budget
+	memory *account
 
 	mu      sync.Mutex
 	chunks  [][]byte
 	sending bool // stays set after a failed write, so that nothing follows a gap
 }
 
-// add takes over a reply whose bytes are in the budget. Small ones share a write.
+// add takes over a reply whose bytes are in the account. Small ones share a write.
 func (o *outbox) add(encoded []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

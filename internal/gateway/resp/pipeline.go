@@ -33,7 +33,7 @@ type call struct {
 	job
 	version version
 	began   time.Time
-	cost    int           // in the budget
+	cost    int           // in the account
 	done    chan struct{} // nil unless another call waits for this one
 	encoded []byte        // set from its finish until its turn
 }
@@ -47,7 +47,7 @@ type pipeline struct {
 	kv       *client.ShardKvClient
 	timeouts *timeouts
 	crew     *crew
-	memory   *budget
+	memory   *account
 	out      *outbox
 	alive    context.Context
 	cutOff   context.CancelCauseFunc
@@ -60,7 +60,7 @@ type pipeline struct {
 	latest map[string]*call // for each key, the last unfinished call that has it
 }
 
-func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFunc, memory *budget, to io.Writer) *pipeline {
+func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFunc, memory *account, to io.Writer) *pipeline {
 	return &pipeline{
 		kv: s.kv, timeouts: &s.timeouts, crew: &s.crew, memory: memory, out: &outbox{client: to, memory: memory},
 		alive: alive, cutOff: cutOff, places: semaphore.NewWeighted(window), latest: map[string]*call{},
@@ -68,7 +68,7 @@ func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFu
 }
 
 // start waits for room in the window, and starts j, by the next launch at the
-// latest. Its request holds cost bytes of the budget.
+// latest. Its request holds cost bytes of the account.
 func (p *pipeline) start(j job, v version, cost int) error {
 	j.places = max(j.places, 1)
 	c := &call{job: j, version: v, began: time.Now(), cost: cost}
@@ -185,7 +185,7 @@ func (p *pipeline) finish(c *call, r reply) {
 		first := p.queue[0]
 		p.out.add(first.encoded)
 		p.places.Release(int64(first.places))
-		first.encoded = nil // Its batch may outlast the reply's place in the budget.
+		first.encoded = nil // Its batch may outlast the reply's place in the account.
 		p.queue = slices.Delete(p.queue, 0, 1)
 	}
 }

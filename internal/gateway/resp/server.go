@@ -14,13 +14,13 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"shardkv/client"
+	"shardkv/internal/budget"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/security/token"
 )
@@ -41,7 +41,7 @@ type Server struct {
 	commands commandTable
 	timeouts timeouts
 	crew     crew
-	shared   atomic.Int64 // the bytes that connections hold beyond their private ones
+	memory   *budget.Pool // the bytes that connections hold beyond their private ones
 
 	open          context.Context // ends when no more commands are to be read
 	drain, cutOff context.CancelFunc
@@ -52,8 +52,12 @@ type Server struct {
 // Serve starts answering on listener, which the Server now owns.
 func Serve(listener net.Listener, options Options) *Server {
 	s := &Server{
-		kv: options.Client, log: options.Logger, token: options.Token,
-		commands: newCommandTable(options.Metrics), closeListener: sync.OnceValue(listener.Close),
+		kv:            options.Client,
+		log:           options.Logger,
+		token:         options.Token,
+		commands:      newCommandTable(options.Metrics),
+		memory:        budget.NewPool(sharedBytes),
+		closeListener: sync.OnceValue(listener.Close),
 	}
 	life, cutOff := context.WithCancel(context.Background())
 	s.cutOff, s.timeouts.life = cutOff, life

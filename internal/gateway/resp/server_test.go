@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/budget"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/security/token"
 )
@@ -52,10 +53,17 @@ func newFixture(t *testing.T, options Options) fixture {
 	near, far := net.Pipe()
 	t.Cleanup(func() {
 		assert.NoError(t, s.Close())
-		assert.Zero(t, s.shared.Load(), "memory was not given back")
+		assert.Zero(t, s.memory.Used(), "memory was not given back")
 	})
 	listener <- far
 	return fixture{s, t, near, logs}
+}
+
+// occupy takes bytes of the server's memory, as other connections would.
+func (f fixture) occupy(bytes int) *budget.Share {
+	share := f.memory.NewShare()
+	require.True(f.t, share.Resize(bytes))
+	return share
 }
 
 func (f fixture) send(text string) {
@@ -131,8 +139,7 @@ func TestUnreadRepliesAreBounded(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		const size, room = 1 << 18, 4 << 20
 		const others = sharedBytes/2 - room // so that reading pauses early
-		f.shared.Add(others)
-		defer f.shared.Add(-others)
+		defer f.occupy(others).Release()
 		echo, sent := []byte(encode("ECHO", strings.Repeat("x", size))), 0
 		for ; sent < 2*room; sent += size {
 			if _, err := f.conn.Write(echo); err != nil {
@@ -158,8 +165,7 @@ func TestDeepPipelineMayBeWrittenBeforeAnyRead(t *testing.T) {
 
 func TestRequestIsRefusedWhenSharedMemoryIsGone(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
-		f.shared.Add(sharedBytes)
-		defer f.shared.Add(-sharedBytes)
+		defer f.occupy(sharedBytes).Release()
 		f.send("PING\r\n" + encode("SET", "k", strings.Repeat("x", 2*privateBytes)))
 		assert.Regexp(t, `^\+PONG\r\n-ERR the router holds too many .*\r\n$`, f.rest())
 	})

@@ -8,6 +8,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/budget"
 )
 
 // get answers GET and HEAD. A missing key is a 404 whatever the conditions say
@@ -15,8 +16,8 @@ import (
 func (h *handler) get(x exchange, key string, conditions preconditions) error {
 	ctx, cancel := h.patience()
 	defer cancel()
-	room := h.budget.share()
-	defer room.release()
+	room := h.memory.NewShare()
+	defer room.Release()
 	item, err := h.read(ctx, x.r.Method, key, room)
 	if err != nil {
 		return err
@@ -39,19 +40,19 @@ func (h *handler) get(x exchange, key string, conditions preconditions) error {
 
 // read returns an item whose value has room. Only reading tells a value's size,
 // so one that does not fit is dropped, and read again when any value would.
-func (h *handler) read(ctx context.Context, method, key string, room *share) (client.Item, error) {
+func (h *handler) read(ctx context.Context, method, key string, room *budget.Share) (client.Item, error) {
 	if method == http.MethodHead {
 		return only(h.kv.StatItems(ctx, []string{key}))
 	}
 	item, err := only(h.kv.GetItems(ctx, []string{key}))
-	if err != nil || room.resize(item.Size) {
+	if err != nil || room.Resize(counted(item.Size)) {
 		return item, err
 	}
-	if err := room.await(ctx, common.MaxValueBytes); err != nil {
+	if err := awaitRoom(ctx, room, common.MaxValueBytes); err != nil {
 		return client.Item{}, err
 	}
 	item, err = only(h.kv.GetItems(ctx, []string{key}))
-	room.resize(item.Size)
+	room.Resize(counted(item.Size))
 	return item, err
 }
 
@@ -66,17 +67,17 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 	if err := checkContent(x.r); err != nil {
 		return err
 	}
-	room := h.budget.share()
-	defer room.release()
+	room := h.memory.NewShare()
+	defer room.Release()
 	value, err := x.receive(func(size int) error {
 		ctx, cancel := h.patience()
 		defer cancel()
-		return room.await(ctx, size)
+		return awaitRoom(ctx, room, size)
 	})
 	if err != nil {
 		return err
 	}
-	room.resize(len(value))
+	room.Resize(counted(len(value)))
 
 	ctx, cancel := h.patience()
 	defer cancel()

@@ -1,6 +1,13 @@
 package router
 
-import "time"
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"shardkv/client"
+	"shardkv/internal/budget"
+)
 
 const (
 	defaultTimeout = 10 * time.Second
@@ -20,3 +27,19 @@ const (
 	pieceBytes       = 32 << 10 // a value is read and written in pieces
 	entryOverhead    = 32       // what an entry of a scan's page takes, beyond its key and value
 )
+
+// counted returns how much of largeValueBudget a value of size bytes takes.
+func counted(size int) int {
+	if size <= smallValueBytes {
+		return 0
+	}
+	return size
+}
+
+// awaitRoom gives back what room holds, and waits until it can hold a value of size bytes.
+func awaitRoom(ctx context.Context, room *budget.Share, size int) error {
+	if err := room.Await(ctx, counted(size)); err != nil {
+		return fmt.Errorf("%w: the router is busy with other large values; try again", client.ErrUnavailable)
+	}
+	return nil
+}

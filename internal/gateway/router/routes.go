@@ -10,6 +10,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/budget"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/security/token"
 )
@@ -30,7 +31,7 @@ type handler struct {
 	token   *token.Token
 	scrape  http.Handler
 	meters  requestMeters
-	budget  budget
+	memory  *budget.Pool // for large values
 	health  healthCheck
 }
 
@@ -41,7 +42,7 @@ func newHandler(life context.Context, bound net.Addr, options Options, m *metric
 	meter := func(kind string) *metrics.Meter { return m.Meter("http", kind) }
 	return &handler{
 		life: life, kv: options.Client, logger: options.Logger, timeout: options.Timeout,
-		hosts: newHostGuard(options.Listen, bound), token: options.Token, budget: newBudget(),
+		hosts: newHostGuard(options.Listen, bound), token: options.Token, memory: budget.NewPool(largeValueBudget),
 		scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("other")},
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/budget"
 	"shardkv/internal/ctl/datafile"
 )
 
@@ -20,8 +21,8 @@ func (h *handler) scan(x exchange) error {
 	if err != nil {
 		return err
 	}
-	room := h.budget.share()
-	defer room.release()
+	room := h.memory.NewShare()
+	defer room.Release()
 	page, err := h.readPage(request, room)
 	if err != nil {
 		return err
@@ -76,17 +77,16 @@ func setParameter(r *client.PageRequest, name, value string) (err error) {
 
 // readPage returns a page that has room. Only reading tells a page's size, so
 // one that does not fit is dropped, and read again when it would.
-func (h *handler) readPage(request client.PageRequest, room *share) (client.Page, error) {
+func (h *handler) readPage(request client.PageRequest, room *budget.Share) (client.Page, error) {
 	ctx, cancel := h.patience()
 	defer cancel()
 	for {
 		page, err := h.kv.ScanPage(ctx, request)
 		size := footprint(page)
-		if err != nil || room.resize(size) {
+		if err != nil || room.Resize(counted(size)) {
 			return page, err
 		}
-		room.release()
-		if err := room.await(ctx, size); err != nil {
+		if err := awaitRoom(ctx, room, size); err != nil {
 			return client.Page{}, err
 		}
 	}

@@ -1,16 +1,17 @@
 package resp
 
 import (
-	"sync/atomic"
 	"testing"
+
+	"shardkv/internal/budget"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestBudgetPausesThenRefusesOnlyLargeHolders(t *testing.T) {
-	var shared atomic.Int64
-	greedy, medium, small := newBudget(&shared), newBudget(&shared), newBudget(&shared)
+func TestAccountPausesThenRefusesOnlyLargeHolders(t *testing.T) {
+	pool := budget.NewPool(sharedBytes)
+	greedy, medium, small := newAccount(pool), newAccount(pool), newAccount(pool)
 	require.NoError(t, medium.take(2*privateBytes))
 	require.NoError(t, greedy.take(pauseBytes))
 	assert.False(t, greedy.hasRoom())
@@ -26,5 +27,5 @@ func TestBudgetPausesThenRefusesOnlyLargeHolders(t *testing.T) {
 	assert.True(t, medium.hasRoom())
 	medium.close()
 	small.close()
-	assert.Zero(t, shared.Load())
+	assert.Zero(t, pool.Used())
 }
