@@ -11,6 +11,8 @@ import (
 	"runtime/pprof"
 	"slices"
 	"time"
+
+	"shardkv/tools/bench/load"
 )
 
 const (
@@ -70,26 +72,25 @@ func (b *bench) startProfile() error {
 }
 
 func (b *bench) runStage(s stage) {
-	missing := b.findPeers(s.needs)
+	failure := b.provide(s.needs)
 	var pair [2]*contender
 	for i, side := range s.sides {
-		pair[i] = &contender{side: side, options: b.options, site: b.fleet.newSite(), keys: keyset{usualPrefix, b.scaled(side.keys)}}
+		pair[i] = &contender{side: side, options: b.options, site: b.fleet.newSite(), keys: load.Keyset{Prefix: usualPrefix, Count: b.scaled(side.keys)}}
 		defer pair[i].site.stop()
 	}
-	var failure error
 	for _, c := range pair {
-		if missing == nil && failure == nil && !s.bare {
-			b.fleet.note("starting %q, with %d keys", c.name, c.keys.count)
+		if failure == nil && !s.bare {
+			b.fleet.note("starting %q, with %d keys", c.name, c.keys.Count)
 			failure = b.step("setup", c, c.deploy)
 		}
 	}
 	for _, r := range s.rows {
 		result := rowResult{Name: r.name, Work: r.work, Sides: [2]string{pair[0].name, pair[1].name}}
-		if missing == nil && failure == nil {
+		if failure == nil {
 			failure = b.runRow(r, pair, &result)
 		}
-		if missing != nil {
-			result.Skipped = missing.Error()
+		if errors.As(failure, new(missingError)) {
+			result.Skipped = failure.Error()
 		} else if failure != nil { // the systems cannot be trusted for the later rows either
 			result.Failed = failure.Error()
 		}
@@ -98,13 +99,11 @@ func (b *bench) runStage(s stage) {
 	}
 }
 
-func (b *bench) findPeers(peers []peer) error {
-	for _, peer := range peers {
-		path, version, err := peer.find(b.peers)
-		if err != nil {
+func (b *bench) provide(needs []need) error {
+	for _, need := range needs {
+		if err := need(b); err != nil {
 			return err
 		}
-		b.fleet.programs[peer.program], b.report.Versions[peer.program] = path, version
 	}
 	return nil
 }
@@ -130,8 +129,8 @@ func (b *bench) runRow(r row, pair [2]*contender, result *rowResult) error {
 			}
 		}
 	}
-	for _, goal := range r.goals {
-		result.Figures = append(result.Figures, compare(goal, rounds))
+	for _, figure := range r.shown {
+		result.Figures = append(result.Figures, compare(figure, rounds))
 	}
 	return nil
 }

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"context"
 	"time"
-)
 
-// warmUpsPerRound makes the warm-up a fifth of the time that is measured.
-const warmUpsPerRound = 5
+	"shardkv/tools/bench/load"
+)
 
 // A system is a running deployment of shardkv or of a peer.
 type system interface {
@@ -17,17 +15,8 @@ type system interface {
 // A way is one set-up of a client.
 type way struct {
 	name        string
-	dial        func() (store, error)
+	dial        func() (load.Store, error)
 	onlyBatches bool // it differs from another way in nothing else
-}
-
-// A store is a connected client, safe for concurrent use. A missing key is an error.
-type store interface {
-	Get(ctx context.Context, key string) (string, error)
-	Put(ctx context.Context, key, value string) error
-	MultiGet(ctx context.Context, keys []string) ([]string, error)
-	MultiPut(ctx context.Context, keys, values []string) error
-	Close() error
 }
 
 // A contender is a side on its stage.
@@ -37,7 +26,7 @@ type contender struct {
 	site   *site
 	system system
 	way    way
-	keys   keyset
+	keys   load.Keyset
 	seed   uint64 // of the next traffic
 	stamps int    // given out so far
 	moves  int    // made so far
@@ -54,12 +43,12 @@ func (c *contender) deploy() error {
 	if err := c.launch(); err != nil {
 		return err
 	}
-	return c.connected(c.keys.load)
+	return c.connected(c.keys.Fill)
 }
 
 // connected gives work a new client, as one that has been busy may stay in a
 // mode that suits a crowd and slows a lone caller.
-func (c *contender) connected(work func(store) error) error {
+func (c *contender) connected(work func(load.Store) error) error {
 	s, err := c.way.dial()
 	if err != nil {
 		return err
@@ -69,7 +58,7 @@ func (c *contender) connected(work func(store) error) error {
 }
 
 // chooseWay finds the fastest way for some traffic, since that depends on the machine.
-func (c *contender) chooseWay(t *traffic) error {
+func (c *contender) chooseWay(t *load.Traffic) error {
 	if c.system == nil {
 		return nil
 	}
@@ -80,7 +69,7 @@ func (c *contender) chooseWay(t *traffic) error {
 	totals, best := make([]float64, len(ways)), 0
 	for range trials {
 		for i, way := range ways {
-			if way.onlyBatches && t.batch == 0 {
+			if way.onlyBatches && t.Batch == 0 {
 				continue
 			}
 			c.way = way
@@ -98,24 +87,37 @@ func (c *contender) chooseWay(t *traffic) error {
 }
 
 // measure sends traffic for a time, after a warm-up.
-func (c *contender) measure(t traffic, length time.Duration) (got figures, err error) {
-	err = c.connected(func(s store) error {
-		for _, length := range []time.Duration{length / warmUpsPerRound, length} {
-			if got, err = c.during(t, s, c.keys, func() error { time.Sleep(length); return nil }); err != nil {
-				return err
-			}
-		}
-		return nil
+func (c *contender) measure(t load.Traffic, length time.Duration) (figures, error) {
+	round := load.Round{WarmUp: c.newJob(t, c.keys), Measured: c.newJob(t, c.keys), Length: length}
+	if versioned, ok := c.system.(*versionedCluster); ok {
+		result, err := versioned.runCallers(round)
+		return figuresOf(result), err
+	}
+	var result load.Result
+	err := c.connected(func(s load.Store) (err error) {
+		result, err = round.Run(s)
+		return err
 	})
-	return got, err
+	return figuresOf(result), err
 }
 
-func (c *contender) during(t traffic, s store, keys keyset, event func() error) (figures, error) {
+func (c *contender) during(t load.Traffic, s load.Store, keys load.Keyset, event func() error) (figures, error) {
+	result, err := c.newJob(t, keys).During(s, event)
+	return figuresOf(result), err
+}
+
+func (c *contender) newJob(t load.Traffic, keys load.Keyset) load.Job {
 	c.seed++ // or the warm-up would fetch the very keys that are measured
-	return t.during(s, keys, c.newStamp(), c.seed, event)
+	return load.Job{Traffic: t, Keys: keys, Stamp: c.newStamp(), Seed: c.seed}
 }
 
-func (c *contender) newStamp() stamp {
+func figuresOf(r load.Result) figures {
+	return figures{callRate: r.CallRate, keyRate: r.KeyRate, p99: milliseconds(r.P99), slowestCall: milliseconds(r.Slowest)}
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func (c *contender) newStamp() load.Stamp {
 	c.stamps++
-	return newStamp(c.stamps)
+	return load.NewStamp(c.stamps)
 }

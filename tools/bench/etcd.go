@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
+
+	"shardkv/tools/bench/load"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -20,6 +23,16 @@ type etcdGroup struct {
 	admin     *clientv3.Client
 }
 
+// buildEtcd builds the server from the module in the folder etcd, which pins its version.
+func buildEtcd(b *bench) error {
+	b.fleet.note("building etcd, which takes a few minutes the first time")
+	if err := b.fleet.compile("etcd", filepath.Join("tools", "bench", "etcd"), "."); err != nil {
+		return err
+	}
+	b.report.Versions["etcd"] = versionOf(b.fleet.programs["etcd"])
+	return nil
+}
+
 func startEtcd(site *site) (_ system, err error) {
 	e := &etcdGroup{site: site, endpoints: site.freeAddresses(oneGroup.members)}
 	peers := site.freeAddresses(oneGroup.members)
@@ -28,7 +41,7 @@ func startEtcd(site *site) (_ system, err error) {
 		roster = append(roster, fmt.Sprintf("member%d=http://%s", i, peer))
 	}
 	for i, endpoint := range e.endpoints {
-		member, err := site.launch(etcdServer.program, "--name", fmt.Sprint("member", i), "--data-dir", "data",
+		member, err := site.launch("etcd", "--name", fmt.Sprint("member", i), "--data-dir", "data",
 			"--listen-client-urls", "http://"+endpoint, "--advertise-client-urls", "http://"+endpoint,
 			"--listen-peer-urls", "http://"+peers[i], "--initial-advertise-peer-urls", "http://"+peers[i],
 			"--initial-cluster", strings.Join(roster, ","), "--pre-vote", "--logger", "zap", "--log-level", "error")
@@ -86,7 +99,7 @@ func (e *etcdGroup) leader() (int, uint64, error) {
 }
 
 func (e *etcdGroup) ways() []way {
-	toLeader := func(connections int) (store, error) {
+	toLeader := func(connections int) (load.Store, error) {
 		leader, err := e.awaitLeader()
 		if err != nil {
 			return nil, err
@@ -94,9 +107,9 @@ func (e *etcdGroup) ways() []way {
 		return newEtcdStore(connections, e.endpoints[leader])
 	}
 	return []way{
-		{name: "clientv3, every member", dial: func() (store, error) { return newEtcdStore(1, e.endpoints...) }},
-		{name: "clientv3, the leader", dial: func() (store, error) { return toLeader(1) }},
-		{name: "clientv3, 4 connections to the leader", dial: func() (store, error) { return toLeader(4) }},
+		{name: "clientv3, every member", dial: func() (load.Store, error) { return newEtcdStore(1, e.endpoints...) }},
+		{name: "clientv3, the leader", dial: func() (load.Store, error) { return toLeader(1) }},
+		{name: "clientv3, 4 connections to the leader", dial: func() (load.Store, error) { return toLeader(4) }},
 	}
 }
 

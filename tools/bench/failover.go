@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"shardkv/tools/bench/load"
 )
 
 const (
@@ -28,18 +30,18 @@ func sampleFailover(c *contender) (got figures, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = c.connected(func(s store) error {
+	err = c.connected(func(s load.Store) error {
 		earlier := c.newStamp()
-		keys := []string{c.keys.key(0), c.keys.key(1), c.keys.key(2)}
+		keys := []string{c.keys.Key(0), c.keys.Key(1), c.keys.Key(2)}
 		time.Sleep(quietBeforeKill + rand.N(heartbeat))
 		for _, key := range keys { // several, so that the client has used every connection
-			if err := s.Put(context.Background(), key, earlier.value(key)); err != nil {
+			if err := s.Put(context.Background(), key, earlier.Value(key)); err != nil {
 				return err
 			}
 		}
 		killed := time.Now()
 		c.site.kill(leader)
-		resumed, err := firstAcknowledgement(s, c.keys.key(len(keys)), c.newStamp())
+		resumed, err := firstAcknowledgement(s, c.keys.Key(len(keys)), c.newStamp())
 		got = figures{pause: milliseconds(resumed.Sub(killed))}
 		if err != nil {
 			return err
@@ -50,24 +52,24 @@ func sampleFailover(c *contender) (got figures, err error) {
 		if _, _, err := c.awaitLeader(term); err != nil {
 			return err
 		}
-		return earlier.verify(s, keys)
+		return earlier.Verify(s, keys)
 	})
 	return got, err
 }
 
 // firstAcknowledgement starts writes at a steady pace, without waiting for the
 // earlier ones. So the pause does not depend on a client's time-outs or back-off.
-func firstAcknowledgement(s store, key string, mark stamp) (time.Time, error) {
+func firstAcknowledgement(s load.Store, key string, mark load.Stamp) (time.Time, error) {
 	var writing sync.WaitGroup
 	defer writing.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	acknowledged := make(chan time.Time, 1)
 	for ticks := time.Tick(probeInterval); ; {
 		writing.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 			defer cancel()
-			if s.Put(ctx, key, mark.value(key)) == nil {
+			if s.Put(ctx, key, mark.Value(key)) == nil {
 				select {
 				case acknowledged <- time.Now():
 				default:

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,7 @@ const (
 
 // The fleet is every process and file that the run must not leave behind.
 type fleet struct {
+	root     string            // of the repository
 	programs map[string]string // paths, by name
 	lastPort int               // as an offset from firstPort
 
@@ -48,20 +50,31 @@ func (f *fleet) prepare() (build string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find shardkv's source; run make bench there: %w", err)
 	}
-	build = filepath.Join(strings.TrimSpace(string(root)), "build")
-	programs := filepath.Join(build, ".bench-programs")
-	compile := exec.Command("go", "build", "-C", filepath.Dir(build), "-o", programs+"/")
-	for _, name := range []string{"shardcontroller", "server", "router"} {
-		compile.Args, f.programs[name] = append(compile.Args, "./cmd/"+name), filepath.Join(programs, name)
+	f.root = strings.TrimSpace(string(root))
+	for _, name := range shardkvPrograms {
+		if err := f.compile(today.program(name), ".", "./cmd/"+name); err != nil {
+			return "", err
+		}
 	}
-	compile.Env, compile.Stderr = append(compile.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := compile.Run(); err != nil {
-		return "", fmt.Errorf("cannot build the programs: %w", err)
-	}
+	build = filepath.Join(f.root, "build")
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.scratch, err = os.MkdirTemp(build, ".bench-data-")
 	return build, err
+}
+
+// compile builds a package of the module in dir, which is relative to the root,
+// and makes it known as a program.
+func (f *fleet) compile(program, dir, pkg string, env ...string) error {
+	path := filepath.Join(f.root, "build", ".bench-programs", program)
+	build := exec.Command("go", "build", "-C", filepath.Join(f.root, dir), "-o", path, pkg)
+	build.Env = slices.Concat(build.Environ(), []string{"CGO_ENABLED=0"}, env)
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		return fmt.Errorf("cannot build %s: %w", program, err)
+	}
+	f.programs[program] = path
+	return nil
 }
 
 // start runs a command line in dir, or in a new directory. Its output goes to the file "log" there.

@@ -7,16 +7,18 @@ import (
 	"time"
 
 	"shardkv/common"
+	"shardkv/tools/bench/load"
 )
 
 // sampleLarge has one more caller write and read a value of the largest size,
 // through the same client as the small calls.
 func sampleLarge(c *contender) (got figures, err error) {
 	const key = "large"
-	value := strings.Repeat(string(c.newStamp()), common.MaxValueBytes/stampDigits)
+	stamp := string(c.newStamp())
+	value := strings.Repeat(stamp, common.MaxValueBytes/len(stamp))
 	var rate float64
-	err = c.connected(func(s store) error {
-		if _, err := c.during(steady, s, c.keys, func() error { time.Sleep(c.round / warmUpsPerRound); return nil }); err != nil {
+	err = c.connected(func(s load.Store) error {
+		if _, err := c.during(steady, s, c.keys, load.Sleep(c.round/load.WarmUpsPerRound)); err != nil {
 			return err
 		}
 		got, err = c.during(steady, s, c.keys, func() error {
@@ -35,7 +37,7 @@ func sampleLarge(c *contender) (got figures, err error) {
 	return got, err
 }
 
-func writeAndRead(s store, key, value string) error {
+func writeAndRead(s load.Store, key, value string) error {
 	if err := s.Put(context.Background(), key, value); err != nil {
 		return err
 	}

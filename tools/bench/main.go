@@ -1,4 +1,4 @@
-// Bench compares shardkv with Redis Cluster, etcd and nutcracker on this machine.
+// Bench compares shardkv with Redis Cluster, etcd, nutcracker and its own release.
 // It is "make bench", and docs/contribute/benchmarks.md gives its method.
 //
 // rows.go lists what is compared. A row runs on a stage, which is two deployed
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -27,7 +28,7 @@ const (
 )
 
 type options struct {
-	rows                    []string // empty for all
+	rows                    []string // names or patterns; empty for all
 	rounds                  int
 	round                   time.Duration
 	scale                   float64
@@ -73,7 +74,7 @@ func parseOptions() (o options, err error) {
 	flags.IntVar(&o.rounds, "rounds", standardRounds, "measure each side `N` times")
 	flags.DurationVar(&o.round, "round", time.Second, "the `TIME` for which a rate is measured")
 	flags.Float64Var(&o.scale, "scale", 1, "use this `FRACTION` of the keys, to try a row out")
-	flags.StringVar(&o.peers, "peers", os.Getenv(peersVariable), "look for the peers in `DIR` before PATH; or set "+peersVariable)
+	flags.StringVar(&o.peers, "peers", os.Getenv(peersVariable), "look for Redis and nutcracker in `DIR` before PATH; or set "+peersVariable)
 	flags.StringVar(&o.json, "json", "", "write the figures to `FILE` (default build/bench.json)")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write the driver's CPU profile to `FILE`, tagged with row and side")
 	help := flags.BoolP("help", "h", false, "print this help")
@@ -84,16 +85,16 @@ func parseOptions() (o options, err error) {
 	list := ""
 	for _, stage := range stages() {
 		for _, row := range stage.rows {
-			names, list = append(names, row.name), list+fmt.Sprintf("  %-11s %s\n", row.name, row.work)
+			names, list = append(names, row.name), list+fmt.Sprintf("  %-17s %s\n", row.name, row.work)
 		}
 	}
 	if *help {
-		fmt.Printf("Usage: make bench ARGS=\"[FLAGS] [ROW...]\"\n\nRows, by default all:\n%s\nFlags:\n%s", list, flags.FlagUsages())
+		fmt.Printf("Usage: make bench ARGS=\"[FLAGS] [ROW...]\"\n\nRows, by default all. A ROW may be a pattern, such as 'release-*':\n%s\nFlags:\n%s", list, flags.FlagUsages())
 		os.Exit(0)
 	}
-	for _, name := range flags.Args() {
-		if !slices.Contains(names, name) {
-			return o, fmt.Errorf("there is no row %q", name)
+	for _, pattern := range flags.Args() {
+		if !slices.ContainsFunc(names, func(name string) bool { return matches(pattern, name) }) {
+			return o, fmt.Errorf("there is no row %q", pattern)
 		}
 	}
 	o.rows = flags.Args()
@@ -112,6 +113,13 @@ func (o options) check() error {
 	return nil
 }
 
-func (o options) wants(r row) bool { return len(o.rows) == 0 || slices.Contains(o.rows, r.name) }
+func (o options) wants(r row) bool {
+	return len(o.rows) == 0 || slices.ContainsFunc(o.rows, func(pattern string) bool { return matches(pattern, r.name) })
+}
+
+func matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // A malformed pattern matches no row, which is reported.
+	return matched
+}
 
 func (o options) scaled(keys int) int { return int(float64(keys) * o.scale) }

@@ -17,10 +17,10 @@ func sampleMemory(c *contender) (figures, error) {
 	}
 	time.Sleep(idleBeforeReading)
 	before, err := c.site.residentBytes()
-	if err = cmp.Or(err, c.connected(c.keys.load)); err != nil {
+	if err = cmp.Or(err, c.connected(c.keys.Fill)); err != nil {
 		return nil, err
 	}
-	if _, err := c.awaitCounts(c.keys.count, func([]int) bool { return true }); err != nil {
+	if _, err := c.awaitCounts(c.keys.Count, func([]int) bool { return true }); err != nil {
 		return nil, err
 	}
 	time.Sleep(idleBeforeReading)
@@ -28,5 +28,5 @@ func sampleMemory(c *contender) (figures, error) {
 	if err == nil && after <= before {
 		return nil, errors.New("so few keys take no memory that can be measured; raise --scale")
 	}
-	return figures{memoryPerKey: float64(after-before) / float64(c.keys.count)}, err
+	return figures{memoryPerKey: float64(after-before) / float64(c.keys.Count)}, err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"shardkv/tools/bench/load"
 )
 
 const (
@@ -27,31 +29,31 @@ type sharded interface {
 type moveTimes struct{ begun, done time.Duration }
 
 func sampleMove(c *contender) (figures, error) {
-	return c.measureMove(c.keys, c.keys.count, c.system.(sharded).move)
+	return c.measureMove(c.keys, c.keys.Count, c.system.(sharded).move)
 }
 
 // sampleGrownMove moves keys that have a range to themselves, so that they are
 // the same keys however many others there are. The load is on them alone.
 func sampleGrownMove(c *contender) (figures, error) {
-	apart := keyset{"aux:", c.scaled(movingKeys)}
+	apart := load.Keyset{Prefix: "aux:", Count: c.scaled(movingKeys)}
 	if c.moves == 0 {
-		if err := c.connected(apart.load); err != nil {
+		if err := c.connected(apart.Fill); err != nil {
 			return nil, err
 		}
 	}
-	return c.measureMove(apart, c.keys.count+apart.count, func(to int) (moveTimes, error) {
-		return c.system.(*cluster).moveRange(to, apart.prefix, c.keys.prefix)
+	return c.measureMove(apart, c.keys.Count+apart.Count, func(to int) (moveTimes, error) {
+		return c.system.(*cluster).moveRange(to, apart.Prefix, c.keys.Prefix)
 	})
 }
 
 // measureMove moves keys from the first server to the second, or back. The load
 // goes on until the sender has dropped its copy, which can stall callers too.
-func (c *contender) measureMove(busy keyset, total int, move func(to int) (moveTimes, error)) (got figures, err error) {
+func (c *contender) measureMove(busy load.Keyset, total int, move func(to int) (moveTimes, error)) (got figures, err error) {
 	c.moves++
 	to := c.moves % 2
 	var before, after []int
 	var times moveTimes
-	err = c.connected(func(s store) error {
+	err = c.connected(func(s load.Store) error {
 		if _, err := c.during(steady, s, busy, func() (err error) {
 			before, err = c.awaitCounts(total, func([]int) bool { return true })
 			time.Sleep(serverPoll + rand.N(serverPoll)) // or the command would come just after a poll

@@ -10,18 +10,20 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"shardkv/tools/bench/load"
 )
 
 // A proxy is the address of something that speaks the Redis protocol for three servers.
 type proxy string
 
-func startRouter(site *site) (system, error) {
-	cluster, err := inMemory.startCluster(site)
+func (v version) startRouter(site *site) (system, error) {
+	cluster, err := inMemory.startCluster(v, site)
 	if err != nil {
 		return nil, err
 	}
 	address := site.freeAddress()
-	if _, err := site.launch("router", "--controller", cluster.controller, "--listen", site.freeAddress(), "--resp", address); err != nil {
+	if _, err := site.launch(v.program("router"), "--controller", cluster.controller, "--listen", site.freeAddress(), "--resp", address); err != nil {
 		return nil, err
 	}
 	return awaitProxy(site, address)
@@ -81,7 +83,7 @@ type respConn struct {
 	request []byte
 }
 
-func (p proxy) dial() (store, error) {
+func (p proxy) dial() (load.Store, error) {
 	s := make(respStore, crowd)
 	for range crowd {
 		conn, err := net.Dial("tcp", string(p))

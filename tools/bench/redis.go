@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"shardkv/tools/bench/load"
 )
 
 const redisSlots = 16384
@@ -118,7 +120,7 @@ func (r *redisCluster) ways() []way {
 	with := func(name string, helpers bool, option rueidis.ClientOption) way {
 		// With no deadline, a retry would go on for ever. Redirects are still followed.
 		option.InitAddress, option.DisableCache, option.DisableRetry = r.addresses, true, true
-		return way{name: name, onlyBatches: helpers, dial: func() (store, error) {
+		return way{name: name, onlyBatches: helpers, dial: func() (load.Store, error) {
 			connected, err := rueidis.NewClient(option)
 			if helpers {
 				return redisHelpers{redisStore{connected}}, err

@@ -1,12 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -46,9 +44,6 @@ type comparison struct {
 	Ratio   float64      `json:"median_ratio"`
 	Lowest  float64      `json:"lowest_ratio"`
 	Highest float64      `json:"highest_ratio"`
-	AtLeast float64      `json:"at_least,omitempty"`
-	AtMost  float64      `json:"at_most,omitempty"`
-	Met     *bool        `json:"met,omitempty"` // by the median
 }
 
 func newReport(o options) *report {
@@ -58,46 +53,21 @@ func newReport(o options) *report {
 	}
 }
 
-func compare(g goal, rounds [][2]figures) comparison {
-	c := comparison{Name: g.figure.name, Unit: g.figure.unit, AtLeast: g.atLeast, AtMost: g.atMost}
+func compare(f figure, rounds [][2]figures) comparison {
+	c := comparison{Name: f.name, Unit: f.unit}
 	var ratios []float64
 	for _, round := range rounds {
-		first, second := round[0][g.figure], round[1][g.figure]
+		first, second := round[0][f], round[1][f]
 		c.Rounds[0], c.Rounds[1], ratios = append(c.Rounds[0], first), append(c.Rounds[1], second), append(ratios, first/second)
 	}
 	c.Medians = [2]float64{median(c.Rounds[0]), median(c.Rounds[1])}
 	c.Ratio, c.Lowest, c.Highest = median(ratios), slices.Min(ratios), slices.Max(ratios)
-	if g.atLeast != 0 || g.atMost != 0 {
-		c.Met = new(c.meets(c.Ratio))
-	}
 	return c
 }
 
 func median(values []float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func (c comparison) meets(ratio float64) bool {
-	return ratio >= c.AtLeast && ratio <= cmp.Or(c.AtMost, math.Inf(1))
-}
-
-// verdict gives the target, and whether it is met.
-func (c comparison) verdict() (target, outcome string) {
-	if c.Met == nil {
-		return "", ""
-	}
-	target, outcome = fmt.Sprint(">= ", c.AtLeast), "MISSED"
-	if c.AtMost != 0 {
-		target = fmt.Sprint("<= ", c.AtMost)
-	}
-	if *c.Met {
-		outcome = "met"
-	}
-	if c.meets(c.Lowest) != c.meets(c.Highest) {
-		outcome += ", not in every round"
-	}
-	return target, outcome
 }
 
 func (r rowResult) summary() string {
@@ -118,12 +88,11 @@ func (r *report) writeJSON(to io.Writer) error {
 
 func (r *report) printTable(to io.Writer) {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nROW\tFIGURE\tSHARDKV\tOTHER\t\tRATIO\tSPREAD\tTARGET\t")
+	fmt.Fprintln(table, "\nROW\tFIGURE\tSHARDKV\tOTHER\t\tRATIO\tSPREAD")
 	for _, row := range r.Rows {
 		for _, c := range row.Figures {
-			target, outcome := c.verdict()
-			fmt.Fprintf(table, "%s\t%s, %s\t%s\t%s\t%s\t%.2f\t%.2f-%.2f\t%s\t%s\n", row.Name, c.Name, c.Unit,
-				number(c.Medians[0]), number(c.Medians[1]), row.Sides[1], c.Ratio, c.Lowest, c.Highest, target, outcome)
+			fmt.Fprintf(table, "%s\t%s, %s\t%s\t%s\t%s\t%.2f\t%.2f-%.2f\n", row.Name, c.Name, c.Unit,
+				number(c.Medians[0]), number(c.Medians[1]), row.Sides[1], c.Ratio, c.Lowest, c.Highest)
 		}
 	}
 	fmt.Fprintln(table)
@@ -147,6 +116,10 @@ func (r *report) printTable(to io.Writer) {
 
 func (r *report) printMethod(to io.Writer) {
 	fmt.Fprintf(to, "\nMedians of %d alternating rounds of %v s. The spread is the lowest and highest ratio in a round.\n", r.Rounds, r.RoundSeconds)
+	fmt.Fprintln(to, "The 64 callers share one client, as do the callers of any row, unless the row names its connections.")
+	if r.Versions[release.name] != "" {
+		fmt.Fprintln(to, "In a release- row, a rate of calls is measured through each version's own client.")
+	}
 	if slices.ContainsFunc(r.Rows, func(r rowResult) bool { return strings.HasSuffix(r.Name, "move") && r.Figures != nil }) {
 		fmt.Fprintf(to, "A move is timed from the command. Our servers learn of it at their next poll, up to %v later; \"once begun\" leaves that out.\n", serverPoll)
 	}

@@ -1,6 +1,14 @@
 package main
 
+import (
+	"time"
+
+	"shardkv/tools/bench/load"
+)
+
 const (
+	usualPrefix = "key:"
+
 	usualKeys  = 100_000
 	manyKeys   = 1_000_000
 	mostKeys   = 10_000_000
@@ -12,14 +20,20 @@ const (
 	pipelineKeys = 16
 )
 
+// steady is 8,000 calls a second, so that both sides bear the same load.
+var steady = load.Traffic{Callers: 16, Writes: 0.5, Every: 2 * time.Millisecond}
+
 // A stage is two systems, started and loaded once for all its rows. Ratios are
 // of the first to the second.
 type stage struct {
 	sides [2]side
-	needs []peer
+	needs []need
 	bare  bool // each sample starts its own
 	rows  []row
 }
+
+// A need finds or builds programs that a stage runs.
+type need func(*bench) error
 
 // A side is a system yet to be started.
 type side struct {
@@ -32,15 +46,9 @@ type side struct {
 type row struct {
 	name, work string
 	// trial is the traffic on which a side's ways of being driven compete.
-	trial  *traffic
+	trial  *load.Traffic
 	sample func(*contender) (figures, error)
-	goals  []goal
-}
-
-// A goal is a figure to print, and the bound on its ratio if it has one.
-type goal struct {
-	figure          figure
-	atLeast, atMost float64
+	shown  []figure
 }
 
 // A figure is something that a sample measures.
@@ -61,52 +69,58 @@ var (
 	pause        = figure{"pause", "ms"}
 )
 
+var (
+	get1     = rateRow("get1", "Get, 1 caller", load.Traffic{Callers: 1})
+	get64    = rateRow("get64", "Get, 64 callers", load.Traffic{Callers: crowd})
+	put64    = rateRow("put64", "Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	multiGet = rateRow("multiget", "MultiGet of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys})
+	multiPut = rateRow("multiput", "MultiPut of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys, Writes: 1})
+	durable  = rateRow("durable", "durable Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	groupPut = rateRow("group-put", "group of three: Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	groupGet = rateRow("group-get", "group of three: Get, 64 callers", load.Traffic{Callers: crowd})
+	resp     = rateRow("resp", "GET and SET, 64 connections", load.Traffic{Callers: crowd, Writes: 0.5})
+	respPipe = rateRow("resp-pipe", "GET and SET, 64 connections, pipelines of 16", load.Traffic{Callers: crowd, Batch: pipelineKeys, Writes: 0.5})
+	growGet  = rateRow("grow-get", "Get at 10M keys and at 1M, 64 callers", load.Traffic{Callers: crowd})
+
+	large = row{name: "large", work: "small calls beside 16 MiB values", sample: sampleLarge,
+		shown: []figure{slowestCall, p99, largeRate}}
+	move = row{name: "move", work: "moving 330,000 of 1M keys under load", sample: sampleMove,
+		shown: []figure{keyRate, slowestCall, begunRate, callRate}}
+	growMove = row{name: "grow-move", work: "moving 100,000 keys at 10M and at 1M", sample: sampleGrownMove,
+		shown: []figure{moveTime, begunTime, slowestCall}}
+	memory   = row{name: "memory", work: "loading 1M keys", sample: sampleMemory, shown: []figure{memoryPerKey}}
+	failover = row{name: "failover", work: "the leader is killed", sample: sampleFailover, shown: []figure{pause}}
+)
+
+func rateRow(name, work string, t load.Traffic) row {
+	sample := func(c *contender) (figures, error) { return c.measure(t, c.round) }
+	return row{name: name, work: work, trial: &t, sample: sample, shown: []figure{keyRate, p99}}
+}
+
 func stages() []stage {
-	ours, redis := inMemory.start, redisCluster{}.start
+	ours, redis, durableRedis := inMemory.start, redisCluster{}.start, redisCluster{durable: true}.start
 	against := func(peer string, ours, theirs func(*site) (system, error), keys int) [2]side {
 		return [2]side{{"shardkv", ours, keys}, {peer, theirs, keys}}
 	}
-	rate := func(ratio float64) goal { return goal{figure: keyRate, atLeast: ratio} }
-	tail, tailNoWorse := goal{figure: p99}, goal{figure: p99, atMost: 1}
-
 	return []stage{
-		{sides: against("Redis", ours, redis, usualKeys), needs: []peer{redisServer}, rows: []row{
-			rateRow("get1", "Get, 1 caller", traffic{callers: 1}, rate(1.4), tail),
-			rateRow("get64", "Get, 64 callers", traffic{callers: crowd}, rate(1.5), tailNoWorse),
-			rateRow("put64", "Put, 64 callers", traffic{callers: crowd, writes: 1}, rate(1.5), tailNoWorse),
-			rateRow("multiget", "MultiGet of 100, 8 callers", traffic{callers: batchCallers, batch: batchKeys}, rate(1), tail),
-			rateRow("multiput", "MultiPut of 100, 8 callers", traffic{callers: batchCallers, batch: batchKeys, writes: 1}, rate(1), tail),
-			{name: "large", work: "small calls beside 16 MiB values", sample: sampleLarge,
-				goals: []goal{{figure: slowestCall}, tail, {figure: largeRate}}},
-		}},
-		{sides: against("Redis", ours, redis, manyKeys), needs: []peer{migratingRedisServer}, rows: []row{
-			{name: "move", work: "moving 330,000 of 1M keys under load", sample: sampleMove,
-				goals: []goal{rate(1), {figure: slowestCall, atMost: 1}, {figure: begunRate}, {figure: callRate}}},
-		}},
-		{sides: against("Redis", ours, redis, manyKeys), needs: []peer{redisServer}, bare: true, rows: []row{
-			{name: "memory", work: "loading 1M keys", sample: sampleMemory, goals: []goal{{figure: memoryPerKey, atMost: 1.25}}},
-		}},
-		{sides: against("Redis", onDisk.start, redisCluster{durable: true}.start, usualKeys), needs: []peer{redisServer}, rows: []row{
-			rateRow("durable", "durable Put, 64 callers", traffic{callers: crowd, writes: 1}, rate(1.5), tail),
-		}},
-		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []peer{etcdServer}, rows: []row{
-			rateRow("group-put", "group of three: Put, 64 callers", traffic{callers: crowd, writes: 1}, rate(4), tail),
-			rateRow("group-get", "group of three: Get, 64 callers", traffic{callers: crowd}, rate(5), tail),
-			{name: "failover", work: "the leader is killed", sample: sampleFailover, goals: []goal{{figure: pause, atMost: 0.5}}},
-		}},
-		{sides: against("nutcracker", startRouter, startNutcracker, usualKeys), needs: []peer{nutcracker, redisServer}, rows: []row{
-			rateRow("resp", "GET and SET, 64 connections", traffic{callers: crowd, writes: 0.5}, rate(1), tail),
-			rateRow("resp-pipe", "GET and SET, 64 connections, pipelines of 16", traffic{callers: crowd, batch: pipelineKeys, writes: 0.5}, rate(1), tail),
-		}},
-		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{
-			rateRow("grow-get", "Get at 10M keys and at 1M, 64 callers", traffic{callers: crowd}, rate(0.7), tail),
-			{name: "grow-move", work: "moving 100,000 keys at 10M and at 1M", sample: sampleGrownMove,
-				goals: []goal{{figure: moveTime, atMost: 1.5}, {figure: begunTime, atMost: 1.5}, {figure: slowestCall}}},
-		}},
+		{sides: against("Redis", ours, redis, usualKeys), needs: []need{redisServer.locate}, rows: []row{get1, get64, put64, multiGet, multiPut, large}},
+		{sides: against("Redis", ours, redis, manyKeys), needs: []need{migratingRedisServer.locate}, rows: []row{move}},
+		{sides: against("Redis", ours, redis, manyKeys), needs: []need{redisServer.locate}, bare: true, rows: []row{memory}},
+		{sides: against("Redis", onDisk.start, durableRedis, usualKeys), needs: []need{redisServer.locate}, rows: []row{durable}},
+		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{groupPut, groupGet, failover}},
+		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe}},
+		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{growGet, growMove}},
+
+		againstRelease(inMemory.startVersion, usualKeys, get1, get64, put64, multiGet, multiPut),
+		againstRelease(inMemory.startVersion, manyKeys, move),
+		againstRelease(inMemory.startVersion, manyKeys, memory).withoutDeploying(),
+		againstRelease(onDisk.startVersion, usualKeys, durable),
+		againstRelease(oneGroup.startVersion, usualKeys, groupPut, groupGet),
+		againstRelease(version.startRouter, usualKeys, resp, respPipe),
 	}
 }
 
-func rateRow(name, work string, t traffic, goals ...goal) row {
-	sample := func(c *contender) (figures, error) { return c.measure(t, c.round) }
-	return row{name: name, work: work, trial: &t, sample: sample, goals: goals}
+func (s stage) withoutDeploying() stage {
+	s.bare = true
+	return s
 }

@@ -14,6 +14,7 @@ import (
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 	"shardkv/net"
+	"shardkv/tools/bench/load"
 )
 
 // A layout is a kind of shardkv cluster. Every setting that it does not name is the default.
@@ -37,15 +38,15 @@ type cluster struct {
 	admin      *client.ShardKvClient
 }
 
-func (l layout) start(site *site) (system, error) { return l.startCluster(site) }
+func (l layout) start(site *site) (system, error) { return l.startCluster(today, site) }
 
-func (l layout) startCluster(site *site) (*cluster, error) {
+func (l layout) startCluster(v version, site *site) (*cluster, error) {
 	c := &cluster{site: site, controller: site.freeAddress(), members: map[string]int{}}
 	launch := func(program, address string, args ...string) (err error) {
 		if l.durable {
 			args = append(args, "--data-dir", "data")
 		}
-		c.members[address], err = site.launch(program, append([]string{address}, args...)...)
+		c.members[address], err = site.launch(v.program(program), append([]string{address}, args...)...)
 		return err
 	}
 	if err := launch("shardcontroller", c.controller); err != nil {
@@ -91,14 +92,14 @@ func (c *cluster) splitEvenly() error {
 	for i, server := range c.servers {
 		end := ""
 		if i+1 < len(c.servers) {
-			end = keyset{prefix: usualPrefix}.bound(float64(i+1) / float64(len(c.servers)))
+			end = load.Keyset{Prefix: usualPrefix}.Bound(float64(i+1) / float64(len(c.servers)))
 		}
 		if err := c.assign(server, start, end); err != nil {
 			return err
 		}
 		start = end
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 	defer cancel()
 	return c.admin.Wait(ctx)
 }
@@ -128,7 +129,7 @@ func (c *cluster) statuses() (statuses []client.ServerStatus, err error) {
 }
 
 func (c *cluster) ways() []way {
-	return []way{{dial: func() (store, error) { return client.Dial(context.Background(), c.controller) }}}
+	return []way{{dial: func() (load.Store, error) { return client.Dial(context.Background(), c.controller) }}}
 }
 
 func (c *cluster) keyCounts() (counts []int, err error) {
@@ -140,7 +141,7 @@ func (c *cluster) keyCounts() (counts []int, err error) {
 }
 
 func (c *cluster) move(to int) (moveTimes, error) {
-	return c.moveRange(to, usualPrefix, keyset{prefix: usualPrefix}.bound(movingShare))
+	return c.moveRange(to, usualPrefix, load.Keyset{Prefix: usualPrefix}.Bound(movingShare))
 }
 
 // moveRange times a move up to its commit. Wait would go on until the servers

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	patience      = time.Minute
+	waitTimeout   = time.Minute
 	awaitInterval = 20 * time.Millisecond
 	watchInterval = 2 * time.Millisecond
 )
@@ -82,7 +82,7 @@ func (s *site) watch(what string, check func() error) error {
 }
 
 func (s *site) poll(interval time.Duration, what string, check func() error) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(interval) {
 		err := check()
 		if err == nil {
 			return nil
