@@ -21,20 +21,20 @@ func (c *ShardKvClient) Query(ctx context.Context) (common.Config, error) {
 // Join adds a server, which owns nothing unless a hash ring gives it a share.
 // It fails if the server is a member.
 func (c *ShardKvClient) Join(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Join{RequestID: t, Server: server} })
+	return c.change(ctx, func(id protocol.RequestID) protocol.Message { return &protocol.Join{RequestID: id, Server: server} })
 }
 
 // Leave removes a server, and gives its shards to the first remaining server
 // in byte order. Their keys follow; Wait waits for that.
 func (c *ShardKvClient) Leave(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Leave{RequestID: t, Server: server} })
+	return c.change(ctx, func(id protocol.RequestID) protocol.Message { return &protocol.Leave{RequestID: id, Server: server} })
 }
 
 // ForceLeave removes a server that has stopped for good, and gives up the keys
 // that it holds. It is refused while the server still polls.
 func (c *ShardKvClient) ForceLeave(ctx context.Context, server string) error {
-	return c.change(ctx, func(t protocol.RequestID) protocol.Message {
-		return &protocol.Leave{RequestID: t, Server: server, Force: true}
+	return c.change(ctx, func(id protocol.RequestID) protocol.Message {
+		return &protocol.Leave{RequestID: id, Server: server, Force: true}
 	})
 }
 
@@ -48,29 +48,31 @@ func (c *ShardKvClient) Move(ctx context.Context, server string, shards ...commo
 	for i, shard := range shards {
 		spans[i].Start, spans[i].End = shard.Bounds()
 	}
-	return c.change(ctx, func(t protocol.RequestID) protocol.Message {
-		return &protocol.Move{RequestID: t, Server: server, Spans: spans}
+	return c.change(ctx, func(id protocol.RequestID) protocol.Message {
+		return &protocol.Move{RequestID: id, Server: server, Spans: spans}
 	})
 }
 
 // Balance gives common.SplitInto(n) to the n servers, in byte order.
 func (c *ShardKvClient) Balance(ctx context.Context) error {
-	return c.change(ctx, func(t protocol.RequestID) protocol.Message { return &protocol.Balance{RequestID: t} })
+	return c.change(ctx, func(id protocol.RequestID) protocol.Message { return &protocol.Balance{RequestID: id} })
 }
 
 // change makes a change to the configuration, once.
 func (c *ShardKvClient) change(ctx context.Context, command func(protocol.RequestID) protocol.Message) error {
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
-	requestID := c.tickets.take()
-	defer c.tickets.giveBack(requestID)
+	requestID := c.requestIDs.take()
+	defer c.requestIDs.giveBack(requestID)
 	mayHaveApplied := false
-	err := c.insist(ctx, func() error {
+	err := c.retryAtController(ctx, func() error {
 		_, err := protocol.Expect[*protocol.Changed](c.askController(ctx, command(requestID)))
-		mayHaveApplied = mayHaveApplied || err != nil && rpc.MayHaveApplied(err)
+		if err != nil && rpc.MayHaveApplied(err) {
+			mayHaveApplied = true
+		}
 		return err
 	})
-	if err == nil || protocol.Refused(err, protocol.Invalid) {
+	if err == nil || isInvalid(err) {
 		c.stale.Store(true)
 		return err
 	}
@@ -81,7 +83,7 @@ func (c *ShardKvClient) change(ctx context.Context, command func(protocol.Reques
 func ask[R protocol.Message](ctx context.Context, c *ShardKvClient, question protocol.Message) (answer R, err error) {
 	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
-	err = c.insist(ctx, func() error {
+	err = c.retryAtController(ctx, func() error {
 		answer, err = protocol.Expect[R](c.askController(ctx, question))
 		return err
 	})

@@ -12,18 +12,34 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+)
+
+const (
+	defaultTimeout = 10 * time.Second
+	// A write is retried for far less time than servers keep its deduplication record.
+	longestRetry = time.Minute
+	// Calls that begin this close together may share a timer.
+	timerSharing = 5 * time.Millisecond
 )
 
 // commands are the data commands, which both clients share. They differ
-// only in how they deliver a request: a ShardKvClient does it with route.
+// only in how they find a key's server.
 type commands struct {
-	timeouts
-	tickets  tickets
-	deliver  func(context.Context, *request) error
-	scanStep func(context.Context, protocol.Scan) (*protocol.Page, error)
+	transport  transport
+	requestIDs requestIDs
+	timers     rpc.SharedTimeout
+}
+
+// A transport is a ShardKvClient or a SimpleClient.
+type transport interface {
+	// route sends each key of r to its server, and retries until it is answered.
+	route(ctx context.Context, r *request) error
 }
 
 // Get returns the value of key, or ErrNotFound.
@@ -84,6 +100,26 @@ func (c *commands) Delete(ctx context.Context, key string) (old string, err erro
 	return result.Value, err
 }
 
+// writeOne makes a write of one key, and turns an obstacle into its error.
+func (c *commands) writeOne(ctx context.Context, write *protocol.Write, key, value string) (protocol.Result, error) {
+	write.Keys, write.Values = []string{key}, []string{value}
+	results, err := c.write(ctx, write)
+	if err != nil {
+		return protocol.Result{}, err
+	}
+	switch results[0].Obstacle {
+	case protocol.TooLarge:
+		err = protocol.ValueTooLarge(key)
+	case protocol.ConditionFailed:
+		err = fmt.Errorf("%w for %.80q", ErrConditionFailed, key)
+	case protocol.NotInteger:
+		err = fmt.Errorf("%w at %.80q", ErrNotInteger, key)
+	case protocol.Overflow:
+		err = fmt.Errorf("%w at %.80q", ErrOverflow, key)
+	}
+	return results[0], err
+}
+
 func (c *commands) read(ctx context.Context, read *protocol.Read) ([]protocol.Result, error) {
 	if err := read.Check(); err != nil {
 		return nil, err
@@ -91,7 +127,7 @@ func (c *commands) read(ctx context.Context, read *protocol.Read) ([]protocol.Re
 	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
 	r := readRequest(read)
-	if err := c.deliver(ctx, r); err != nil {
+	if err := c.transport.route(ctx, r); err != nil {
 		return nil, err
 	}
 	size := 0
@@ -104,22 +140,39 @@ func (c *commands) read(ctx context.Context, read *protocol.Read) ([]protocol.Re
 	return r.results, nil
 }
 
-// write gives write its ticket, and delivers it.
+// write sends every copy of a write under one request ID, so that it applies once.
 func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol.Result, error) {
 	if err := write.Check(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
-	requestID := c.tickets.take()
-	defer func() { c.tickets.giveBack(requestID) }()
+	requestID := c.requestIDs.take()
+	defer func() { c.requestIDs.giveBack(requestID) }()
 	write.RequestID = requestID
 	r := writeRequest(write)
-	if err := c.deliver(ctx, r); err != nil {
+	if err := c.transport.route(ctx, r); err != nil {
 		return nil, explain(err, r.mayHaveApplied.Load())
 	}
-	if write.WantOld && len(r.results[0].Value) > largeReceiptBytes {
+	if write.WantOld && len(r.results[0].Value) > largeRecordBytes {
 		requestID = c.release(ctx, write)
 	}
 	return r.results, nil
+}
+
+func (c *commands) withDefaultTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, set := ctx.Deadline(); set {
+		return ctx, func() {}
+	}
+	if ctx.Done() != nil {
+		return context.WithTimeout(ctx, defaultTimeout)
+	}
+	return c.timers.Next(context.Background(), defaultTimeout, timerSharing), func() {}
+}
+
+func (c *commands) withRetryLimit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, set := ctx.Deadline(); set && time.Until(deadline) > longestRetry {
+		return context.WithTimeout(ctx, longestRetry)
+	}
+	return c.withDefaultTimeout(ctx)
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -113,24 +112,4 @@ func (c *commands) Increment(ctx context.Context, key string, delta int64) (int6
 		return 0, err
 	}
 	return strconv.ParseInt(result.Value, 10, 64)
-}
-
-// writeOne makes a write of one key, and turns an obstacle into its error.
-func (c *commands) writeOne(ctx context.Context, write *protocol.Write, key, value string) (protocol.Result, error) {
-	write.Keys, write.Values = []string{key}, []string{value}
-	results, err := c.write(ctx, write)
-	if err != nil {
-		return protocol.Result{}, err
-	}
-	switch results[0].Obstacle {
-	case protocol.TooLarge:
-		err = protocol.ValueTooLarge(key)
-	case protocol.ConditionFailed:
-		err = fmt.Errorf("%w for %.80q", ErrConditionFailed, key)
-	case protocol.NotInteger:
-		err = fmt.Errorf("%w at %.80q", ErrNotInteger, key)
-	case protocol.Overflow:
-		err = fmt.Errorf("%w at %.80q", ErrOverflow, key)
-	}
-	return results[0], err
 }

@@ -1,6 +1,10 @@
 package client
 
-import "shardkv/net"
+import (
+	"shardkv/internal/ext/batch"
+	"shardkv/internal/rpc"
+	"shardkv/net"
+)
 
 // An Option changes how a client connects.
 type Option func(*settings)
@@ -12,9 +16,12 @@ func WithNetwork(network net.Network) Option {
 	return func(s *settings) { s.network = network }
 }
 
-func settle(options []Option) (s settings) {
+// newPool is the one place where the client's core names an extension. The others
+// are the files named ext_*.go, which only add methods.
+func newPool(options []Option) *rpc.Pool {
+	var s settings
 	for _, option := range options {
 		option(&s)
 	}
-	return s
+	return rpc.NewPool(s.network, batch.Calls)
 }

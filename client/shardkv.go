@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
@@ -12,14 +13,14 @@ import (
 )
 
 // A ShardKvClient talks to a cluster. It sends each key to its holder by a
-// cached configuration, which it refreshes when that turns out to be old.
+// cached config, which it refreshes when that turns out to be old.
 type ShardKvClient struct {
 	commands
 	pool          *rpc.Pool
 	controller    protocol.Group
 	askController rpc.Handler
 	routes        atomic.Pointer[routes]
-	stale         atomic.Bool // the client has reason to think routes old
+	stale         atomic.Bool // The client has reason to think that routes is old.
 	refreshes     *trigger.Trigger
 	stop          context.CancelFunc
 	running       sync.WaitGroup
@@ -46,8 +47,8 @@ func Dial(ctx context.Context, controller string, options ...Option) (*ShardKvCl
 }
 
 func newShardKvClient(options []Option) *ShardKvClient {
-	c := &ShardKvClient{pool: rpc.NewPool(settle(options).network), refreshes: trigger.New()}
-	c.deliver, c.scanStep = c.route, c.scanHolder
+	c := &ShardKvClient{pool: newPool(options), refreshes: trigger.New()}
+	c.transport = c
 	c.routes.Store(newRoutes(&protocol.Config{}))
 	return c
 }
@@ -67,42 +68,66 @@ func (c *ShardKvClient) Close() error {
 	return nil
 }
 
+// refreshWait is how long a retry waits for the controller. Ranges that are not
+// moving must go on working while the controller is away.
+const refreshWait = 250 * time.Millisecond
+
+// learnNewer reports whether the client now has a config other than old.
+func (c *ShardKvClient) learnNewer(ctx context.Context, old *routes) bool {
+	if c.routes.Load() == old {
+		ctx, cancel := context.WithTimeout(ctx, refreshWait)
+		defer cancel()
+		_ = c.refreshes.Await(ctx)
+	}
+	return c.routes.Load() != old
+}
+
+// refresh asks the controller once for a newer config.
+func (c *ShardKvClient) refresh(ctx context.Context) error {
+	ctx, cancel := c.withDefaultTimeout(ctx)
+	defer cancel()
+	old := c.routes.Load()
+	reply, err := c.askController(ctx, &protocol.Query{Have: old.config.Version})
+	if config, changed := reply.(*protocol.Config); changed && old.givesWayTo(config) {
+		c.routes.Store(newRoutes(config))
+	}
+	return err
+}
+
+// givesWayTo reports whether config should replace r. Within a cluster a client
+// never goes back. It follows a controller that has started a new cluster only
+// once that has data, since the old servers still serve what they hold.
+func (r *routes) givesWayTo(config *protocol.Config) bool {
+	if config.Version.Cluster == r.config.Version.Cluster {
+		return config.Version.Number > r.config.Version.Number
+	}
+	return len(config.Holdings) > 0 || len(r.servers) == 0
+}
+
 func (c *ShardKvClient) refreshUntilAnswered(ctx context.Context) error {
-	return c.insist(ctx, func() error { return c.refreshes.Await(ctx) })
+	return c.retryAtController(ctx, func() error { return c.refreshes.Await(ctx) })
 }
 
 // firstRefresh waits only for a controller that is there but not yet ready.
 func (c *ShardKvClient) firstRefresh(ctx context.Context) error {
 	ctx, cancel := c.withDefaultTimeout(ctx)
 	defer cancel()
-	var tries retries
-	for {
-		err := c.refresh(ctx)
-		if err == nil || protocol.Refused(err, protocol.Invalid) {
-			return err
-		}
-		ready := !protocol.Refused(err, protocol.Busy) && !protocol.Refused(err, protocol.NotLeader)
+	isFinal := func(err error) bool {
+		starting := protocol.Refused(err, protocol.Busy) || protocol.Refused(err, protocol.NotLeader)
 		// One member's broken connection says nothing about the others.
 		interrupted := len(c.controller.Members) > 1 && rpc.MayHaveApplied(err)
-		if ready && !interrupted || tries.Wait(ctx) != nil {
-			return unavailable(ctx, c.controllerName(), err)
-		}
+		return !starting && !interrupted
 	}
+	err := rpc.Retry(ctx, isFinal, func() error { return c.refresh(ctx) })
+	if err == nil || isInvalid(err) {
+		return err
+	}
+	return unavailable(ctx, c.controllerName(), err)
 }
 
-// insist repeats a call to the controller until it is answered.
-func (c *ShardKvClient) insist(ctx context.Context, call func() error) error {
-	var tries retries
-	for {
-		err := call()
-		if err == nil || protocol.Refused(err, protocol.RolledBack) {
-			return err
-		}
-		if err := tries.hopeless(ctx, c.controllerName(), err); err != nil {
-			return err
-		}
-		_ = tries.Wait(ctx)
-	}
+func (c *ShardKvClient) retryAtController(ctx context.Context, call func() error) error {
+	isRolledBack := func(err error) bool { return protocol.Refused(err, protocol.RolledBack) }
+	return retry(ctx, c.controllerName(), isRolledBack, call)
 }
 
 func (c *ShardKvClient) controllerName() string {

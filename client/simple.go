@@ -22,8 +22,8 @@ func DialServer(ctx context.Context, server string, options ...Option) (*SimpleC
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
-	c := &SimpleClient{pool: rpc.NewPool(settle(options).network), server: protocol.Group{Name: server, Members: []string{server}}}
-	c.deliver, c.scanStep = c.send, c.scanServer
+	c := &SimpleClient{pool: newPool(options), server: protocol.Group{Name: server, Members: []string{server}}}
+	c.transport = c
 	if _, err := c.pool.Connect(ctx, server); err != nil {
 		c.Close()
 		return nil, unavailable(ctx, "the server at "+server, err)
@@ -37,24 +37,16 @@ func (c *SimpleClient) Close() error {
 	return nil
 }
 
-func (c *SimpleClient) send(ctx context.Context, r *request) error {
-	return c.insist(ctx, func() error { return r.send(ctx, c.pool, c.server, 0, false, r.indexes()) })
+func (c *SimpleClient) route(ctx context.Context, r *request) error {
+	return c.retry(ctx, func() error { return r.send(ctx, c.pool, c.server, 0, false, r.indexes()) })
 }
 
-// insist repeats a call to the server until it is answered.
-func (c *SimpleClient) insist(ctx context.Context, call func() error) error {
-	var tries retries
-	for {
-		err := call()
-		if err == nil {
-			return nil
-		}
-		if protocol.Refused(err, protocol.NotHeld) {
-			return &failure{kind: ErrWrongServer, text: c.server.Name + " refused: " + err.Error() + "; ask the key's owner, or use client, which finds it"}
-		}
-		if err := tries.hopeless(ctx, c.server.Name, err); err != nil {
-			return err
-		}
-		_ = tries.Wait(ctx)
+// retry repeats a call to the server until it is answered.
+func (c *SimpleClient) retry(ctx context.Context, call func() error) error {
+	isNotHeld := func(err error) bool { return protocol.Refused(err, protocol.NotHeld) }
+	err := retry(ctx, c.server.Name, isNotHeld, call)
+	if isNotHeld(err) {
+		return &failure{kind: ErrWrongServer, text: c.server.Name + " refused: " + err.Error() + "; ask the key's owner, or use client, which finds it"}
 	}
+	return err
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"strings"
 
-	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
+
+// controllerGroup is the name by which the controller is listed.
+const controllerGroup = "controller"
 
 // Status is how the cluster is doing, as far as the controller has heard.
 type Status struct {
@@ -19,6 +21,10 @@ type Status struct {
 	Losses     []Loss         `json:"losses"`  // the latest hundred
 	Pending    []string       `json:"pending"` // what Wait would wait for, in words
 	Warnings   []string       `json:"warnings"`
+
+	// ClusterVersion says which features the cluster has, and which releases can
+	// run it. Upgrade raises it.
+	ClusterVersion int `json:"cluster_version"`
 }
 
 // ServerStatus is one server as of its last poll.
@@ -70,12 +76,6 @@ func (c *ShardKvClient) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	describe := func(spans []keyspace.Span) []string {
-		if reply.Placement == keyspace.ByHash {
-			return []string{reply.Placement.Summarize(spans)}
-		}
-		return convert(spans, keyspace.Span.String)
-	}
 	controller := protocol.ServerStatus{Name: controllerGroup, State: "up", Health: reply.Controller}
 	if len(c.controller.Members) == 0 {
 		controller = protocol.ServerStatus{}
@@ -85,35 +85,37 @@ func (c *ShardKvClient) Status(ctx context.Context) (Status, error) {
 		Servers:    convert(reply.Servers, serverStatus),
 		Controller: serverStatus(controller),
 		Moves: convert(reply.Moves, func(m protocol.MoveStatus) MoveStatus {
-			return MoveStatus{m.Move.ID, m.Move.From.Name, m.Move.To.Name, describe(m.Move.Spans), m.Keys}
+			return MoveStatus{m.Move.ID, m.Move.From.Name, m.Move.To.Name, reply.Placement.Describe(m.Move.Spans), m.Keys}
 		}),
 		Losses: convert(reply.Losses, func(l protocol.Loss) Loss {
-			return Loss{l.Server, describe(l.Spans), l.Reason}
+			return Loss{l.Server, reply.Placement.Describe(l.Spans), l.Reason}
 		}),
 		Pending:  append([]string{}, reply.Pending...),
 		Warnings: append([]string{}, reply.Warnings...),
+
+		ClusterVersion: int(max(reply.ClusterVersion, protocol.Version1)),
 	}, nil
 }
 
 // Wait returns once all data is at its owner. It has no time limit but ctx's.
 func (c *ShardKvClient) Wait(ctx context.Context) error {
-	var backoff rpc.Backoff
 	waitingFor := c.controllerName()
-	for {
+	isFinal := func(err error) bool { return c.pool.Closed() || !errors.Is(err, ErrUnavailable) }
+	err := rpc.Retry(ctx, isFinal, func() error {
 		status, err := c.Status(ctx)
-		switch {
-		case err == nil && len(status.Pending) == 0:
-			c.stale.Store(true)
-			return nil
-		case err == nil:
-			waitingFor = strings.Join(status.Pending[:min(len(status.Pending), 3)], ", and for ")
-		case c.pool.Closed() || !errors.Is(err, ErrUnavailable):
+		if err != nil || len(status.Pending) == 0 {
 			return err
 		}
-		if backoff.Wait(ctx) != nil {
-			return &failure{ErrUnavailable, "still waiting for " + waitingFor, ctx.Err()}
-		}
+		waitingFor = strings.Join(status.Pending[:min(len(status.Pending), 3)], ", and for ")
+		return &failure{kind: ErrUnavailable, text: "still waiting for " + waitingFor}
+	})
+	if err == nil {
+		c.stale.Store(true)
 	}
+	if err == nil || isFinal(err) {
+		return err
+	}
+	return &failure{ErrUnavailable, "still waiting for " + waitingFor, ctx.Err()}
 }
 
 func convert[From, To any](from []From, each func(From) To) []To {

@@ -5,13 +5,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
-// A fixture drives a state by commands, as the log does.
+// A fixture drives a machine by commands, as the log does.
 type fixture struct {
-	*state
+	*machine
 	t *testing.T
 }
 
@@ -24,7 +25,11 @@ var (
 
 // newFixture returns a server that was granted the spans in configuration 1.
 func newFixture(t *testing.T, spans ...keyspace.Span) fixture {
-	f := fixture{newState(), t}
+	return newExtendedFixture(t, nil, spans...)
+}
+
+func newExtendedFixture(t *testing.T, extensions []ext.Extension, spans ...keyspace.Span) fixture {
+	f := fixture{newMachine(defaultWorkers, extensions), t}
 	f.do(&protocol.Identify{ID: us.ID})
 	var holdings []protocol.Holding
 	for _, span := range spans {
@@ -46,16 +51,16 @@ func config(number uint64, holdings ...protocol.Holding) *protocol.Assignment {
 
 // sending returns the configuration that opens a move of early to the peer.
 func sending(id uint64) *protocol.Assignment {
-	part := config(id, granted(early), granted(late))
-	part.Moves = []protocol.OpenMove{{ID: id, From: us, To: peer, Spans: []keyspace.Span{early}}}
-	return part
+	assignment := config(id, granted(early), granted(late))
+	assignment.Moves = []protocol.OpenMove{{ID: id, From: us, To: peer, Spans: []keyspace.Span{early}}}
+	return assignment
 }
 
 // receiving returns the configuration that opens a move of early from the peer.
 func receiving(id uint64) *protocol.Assignment {
-	part := config(id, granted(late))
-	part.Moves = []protocol.OpenMove{{ID: id, From: peer, To: us, Spans: []keyspace.Span{early}}}
-	return part
+	assignment := config(id, granted(late))
+	assignment.Moves = []protocol.OpenMove{{ID: id, From: peer, To: us, Spans: []keyspace.Span{early}}}
+	return assignment
 }
 
 // numbered makes the chunks a whole move: addressed, tallied, and the last one marked.
@@ -77,7 +82,7 @@ func chunkOf(key, value string) *protocol.Chunk {
 func (f fixture) receive(move uint64, chunk *protocol.Chunk) {
 	f.t.Helper()
 	f.do(receiving(move))
-	f.sweepAll()
+	f.collectAll()
 	f.do(numbered(move, chunk)[0], config(move+1, broughtBy(move), granted(late)))
 }
 
@@ -143,16 +148,16 @@ func (f fixture) see(keys ...string) (seen []string) {
 	return seen
 }
 
-// sweepAll sweeps to the end, and returns how many keys are left in the store.
-func (f fixture) sweepAll() int {
-	for steps := 0; f.sweeping(); steps++ {
-		require.Less(f.t, steps, 100, "the sweep does not end")
+// collectAll collects all garbage, and returns how many rows are left in the store.
+func (f fixture) collectAll() int {
+	for steps := 0; f.hasOrphans(); steps++ {
+		require.Less(f.t, steps, 100, "the collection does not end")
 		f.do(&protocol.CollectGarbage{})
 	}
-	return f.store.len()
+	return f.state.store.Stats().Rows
 }
 
 func (f fixture) reported() (poll protocol.Poll) {
-	f.report(&poll)
+	f.state.report(&poll)
 	return poll
 }

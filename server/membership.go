@@ -4,46 +4,120 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
 
+// This file is how a server starts, joins its cluster and leaves it.
+//
+// A server that starts with data may have an old copy, whose ranges moved away
+// long ago. So it serves nothing until the controller has said which config it
+// needs, and it has applied one that is at least as new.
+
 const (
-	// How long a predecessor at this address may take to count as down, beyond its polls.
-	predecessorPatience = 5 * time.Second
-	requestTimeout      = 10 * time.Second // for Join and Leave
+	// No config has this number. While servingFrom has it, nothing is served.
+	unreachableConfig = math.MaxUint64
+
+	// An earlier process at this address may take this long, beyond its polls, to
+	// count as down.
+	predecessorTimeout = 5 * time.Second
+	membershipTimeout  = 10 * time.Second // for Join and Leave
 )
 
-var errAlone = errors.New("this server has no controller; start it with a controller's address to make it part of a cluster")
+var errNoController = errors.New("this server has no controller; start it with a controller's address to make it part of a cluster")
 
-// enter gives a new server its identity and its place.
-func (s *Server) enter(ctx context.Context) error {
-	for _, command := range s.firstCommands() {
-		var backoff rpc.Backoff
-		for _, err := s.log.Propose(ctx, command); err != nil; _, err = s.log.Propose(ctx, command) {
-			if protocol.Refused(err, protocol.ReadOnly) || backoff.Wait(ctx) != nil {
-				return err
-			}
-		}
+// enterCluster gives a new server its ID and its first config.
+func (s *Server) enterCluster(ctx context.Context) error {
+	isReadOnly := func(err error) bool { return protocol.Refused(err, protocol.ReadOnly) }
+	if err := s.proposeUntilApplied(ctx, isReadOnly, &protocol.Identify{ID: protocol.NewID()}); err != nil {
+		return err
 	}
+	if s.hasController() {
+		_, err := s.register(ctx) // The first poll brings the config.
+		return err
+	}
+	config := s.fixed
 	if s.standsAlone() {
+		everything := protocol.Holding{Epoch: 1, Granted: true}
+		config = &protocol.Assignment{Version: protocol.Version{Number: 1}, Holdings: []protocol.Holding{everything}}
+	}
+	return s.proposeUntilApplied(ctx, isReadOnly, config)
+}
+
+// checkDataBelongs runs before the log starts, so that a data directory that has
+// no place in this cluster is left untouched.
+func (s *Server) checkDataBelongs(ctx context.Context) error {
+	if !s.hasController() || s.machine.configNumber() == 0 {
 		return nil
 	}
-	_, err := s.register(ctx)
+	return whyNeverStart(s.checkIn(ctx))
+}
+
+// awaitServing returns once the server has joined and may serve.
+func (s *Server) awaitServing(ctx context.Context) error {
+	if err := s.awaitConfig(ctx, 1); err != nil {
+		return err
+	}
+	isHopeless := func(err error) bool { return whyNeverStart(err) != nil }
+	err := rpc.Retry(ctx, isHopeless, func() error {
+		if s.servingFrom.Load() != unreachableConfig {
+			return nil // A poll has told us.
+		}
+		err := s.checkIn(ctx)
+		if !isHopeless(err) && ctx.Err() == nil {
+			s.events.controllerCalled(err)
+		}
+		return err
+	})
+	if isHopeless(err) {
+		return whyNeverStart(err)
+	}
+	if err != nil {
+		return ctx.Err()
+	}
+	if len(s.log.Health().Members) > 1 {
+		return nil // To catch up, a group needs its other members, which may be started after this one.
+	}
+	return s.machine.configApplied.Until(ctx, s.isServing)
+}
+
+func (s *Server) awaitConfig(ctx context.Context, number uint64) error {
+	return s.machine.configApplied.Until(ctx, func() bool { return s.machine.configNumber() >= number })
+}
+
+func (s *Server) isServing() bool { return s.machine.configNumber() >= s.servingFrom.Load() }
+
+// checkIn asks the controller once which config this server needs.
+func (s *Server) checkIn(ctx context.Context) error {
+	needed, err := protocol.Expect[*protocol.Changed](s.callController(ctx, &protocol.CheckIn{Sender: s.identity()}))
+	if err == nil {
+		s.allowServingFrom(needed.Number)
+	}
 	return err
 }
 
-func (s *Server) firstCommands() []protocol.Message {
-	commands := []protocol.Message{&protocol.Identify{ID: protocol.NewID()}}
-	if s.ring != nil {
-		commands = append(commands, s.ring.part(s.name))
-	} else if s.standsAlone() {
-		everything := protocol.Holding{Epoch: 1, Granted: true}
-		commands = append(commands, &protocol.Assignment{Version: protocol.Version{Number: 1}, Holdings: []protocol.Holding{everything}})
+// allowServingFrom takes the controller's first word on which config is needed.
+func (s *Server) allowServingFrom(number uint64) {
+	if s.servingFrom.CompareAndSwap(unreachableConfig, number) {
+		s.machine.configApplied.Notify()
 	}
-	return commands
+}
+
+// whyNeverStart explains a refusal that means that this server can never start.
+// For any other error it returns nil.
+func whyNeverStart(err error) error {
+	switch {
+	case protocol.Refused(err, protocol.WrongCluster):
+		return protocol.Refuse(protocol.WrongCluster, "this data directory belongs to another cluster, or the controller has lost its own; give the address of the controller that knows it")
+	case protocol.Refused(err, protocol.Expelled):
+		return protocol.Refuse(protocol.Expelled, "%v; its data directory is kept, but never served: start it with an empty one", err)
+	case protocol.Refused(err, protocol.Invalid):
+		return err
+	}
+	return nil
 }
 
 // Join makes the server a member again after Leave. It succeeds if it is one.
@@ -57,47 +131,53 @@ func (s *Server) Leave(ctx context.Context) error {
 	return s.changeMembership(ctx, s.leave)
 }
 
-// changeMembership returns once the server has adopted the change.
+// changeMembership returns once the server has applied the config that shows the change.
 func (s *Server) changeMembership(ctx context.Context, change func(context.Context) (uint64, error)) error {
-	if s.standsAlone() {
-		return errAlone
+	if !s.hasController() {
+		return errNoController
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
 	defer cancel()
 	number, err := change(ctx)
 	if err != nil {
 		return err
 	}
 	s.polls.Pull()
-	if s.adoptions.Until(ctx, func() bool { return s.state.number() >= number }) != nil {
+	if s.awaitConfig(ctx, number) != nil {
 		return errors.New("the controller has made the change, and then stopped answering")
 	}
 	return nil
 }
 
+// register joins the cluster. If an earlier process had this server's name, the
+// controller answers Busy until that process counts as down.
 func (s *Server) register(ctx context.Context) (uint64, error) {
-	requestID, asOf := s.nextTicket(), uint64(0)
-	var firstRefusal time.Time
-	return s.insist(ctx, func() (protocol.Message, error) {
-		reply, err := s.callController(ctx, &protocol.Register{Sender: s.sender(), RequestID: requestID, AsOf: asOf})
-		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Code == protocol.Busy {
-			asOf = max(asOf, refusal.Config)
-			if firstRefusal.IsZero() {
-				firstRefusal = time.Now()
-			} else if time.Since(firstRefusal) > predecessorPatience+4*s.pollInterval && refusal.Config == 0 {
-				return nil, protocol.Refuse(protocol.Invalid, "%v; stop it, or give this server another address", err)
-			}
-		} else {
-			firstRefusal = time.Time{}
+	requestID := s.nextRequestID()
+	var asOf uint64
+	var busySince time.Time
+	return s.retryAtController(ctx, func() (protocol.Message, error) {
+		reply, err := s.callController(ctx, &protocol.Register{Sender: s.identity(), RequestID: requestID, AsOf: asOf})
+		refusal, refused := errors.AsType[*protocol.Refusal](err)
+		if !refused || refusal.Code != protocol.Busy {
+			busySince = time.Time{}
+			return reply, err
 		}
-		return reply, err
+		asOf = max(asOf, refusal.Config)
+		if busySince.IsZero() {
+			busySince = time.Now()
+		}
+		stillRunning := refusal.Config == 0 && time.Since(busySince) > predecessorTimeout+4*s.pollInterval
+		if stillRunning {
+			return nil, protocol.Refuse(protocol.Invalid, "%v; stop it, or give this server another address", err)
+		}
+		return nil, err
 	})
 }
 
 func (s *Server) leave(ctx context.Context) (uint64, error) {
-	request := &protocol.Leave{RequestID: s.nextTicket(), Server: s.name, ID: s.sender().Group.ID}
-	return s.insist(ctx, func() (protocol.Message, error) {
-		// A controller that does not know this server would agree that it is out.
+	request := &protocol.Leave{RequestID: s.nextRequestID(), Server: s.name, ID: s.identity().Group.ID}
+	return s.retryAtController(ctx, func() (protocol.Message, error) {
+		// Check in first. A controller of another cluster would agree that we are out.
 		if err := s.checkIn(ctx); err != nil {
 			return nil, err
 		}
@@ -105,31 +185,32 @@ func (s *Server) leave(ctx context.Context) (uint64, error) {
 	})
 }
 
-// insist asks the controller until it gives a final answer.
-func (s *Server) insist(ctx context.Context, ask func() (protocol.Message, error)) (uint64, error) {
-	var backoff rpc.Backoff
-	for {
-		changed, err := protocol.Expect[*protocol.Changed](ask())
-		switch {
-		case err == nil:
-			return changed.Number, nil
-		case final(err):
-			return 0, err
-		case ctx.Err() == nil:
-			s.narrator.contact(err)
+// retryAtController asks until the controller gives a final answer. It returns
+// the number of the config that shows the change.
+func (s *Server) retryAtController(ctx context.Context, ask func() (protocol.Message, error)) (uint64, error) {
+	var changed *protocol.Changed
+	err := rpc.Retry(ctx, isFinal, func() (err error) {
+		changed, err = protocol.Expect[*protocol.Changed](ask())
+		if err != nil && !isFinal(err) && ctx.Err() == nil {
+			s.events.controllerCalled(err)
 		}
-		if backoff.Wait(ctx) != nil {
-			return 0, fmt.Errorf("the controller at %s does not answer", s.narrator.controller)
-		}
+		return err
+	})
+	switch {
+	case err == nil:
+		return changed.Number, nil
+	case isFinal(err):
+		return 0, err
 	}
+	return 0, fmt.Errorf("the controller at %s does not answer", s.events.controller)
 }
 
-// final reports whether asking the controller again is pointless.
-func final(err error) bool {
+// isFinal reports whether asking the controller again is pointless.
+func isFinal(err error) bool {
 	return protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.WrongCluster) ||
 		protocol.Refused(err, protocol.RolledBack) || protocol.Refused(err, protocol.Expelled)
 }
 
-func (s *Server) nextTicket() protocol.RequestID {
+func (s *Server) nextRequestID() protocol.RequestID {
 	return protocol.RequestID{Caller: s.caller, Seq: s.lastSeq.Add(1)}
 }

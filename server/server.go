@@ -16,36 +16,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shardkv/internal/ext"
+	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
+	"shardkv/internal/store"
 	"shardkv/internal/trigger"
 	"shardkv/net"
 )
 
-// Options configure a Server. Only Listen is required.
-type Options struct {
-	Listen     string        // PORT or HOST:PORT; port 0 picks a free one
-	Advertise  string        // the address that others dial, if it differs
-	Controller string        // an address, or a comma-separated list
-	Workers    int           // data requests that execute at once; 5 by default
-	Poll       time.Duration // between polls of the controller; 250 ms by default
-	Network    net.Network   // TCP by default
-	Logger     *slog.Logger  // silent by default
-
-	// Ring is the path of a ring file, for a fixed cluster with no Controller.
-	Ring string
-	// Capacity makes the server a cache, which evicts its least recently used
-	// keys to keep this many. By default nothing is ever evicted.
-	Capacity int
-
-	// Group and Log are how the server program adds a data directory and a
-	// group. A server's name is its Group, or else its address.
-	Group string
-	Log   replica.Opener
-	// Around is how the programs add metrics.
-	Around rpc.Middleware
-}
+const defaultWorkers = 5
 
 // A Server is a running server.
 type Server struct {
@@ -54,32 +35,41 @@ type Server struct {
 	controller   protocol.Group
 	pollInterval time.Duration
 	logger       *slog.Logger
-	narrator     *narrator
+	events       *eventLog
+	wiring
 
-	state   *state
-	log     replica.Log
-	machine servable
+	machine *machine    // the state, behind its lock
+	log     replica.Log // the only way to change the state
 	service *net.Server
 	pool    *rpc.Pool
-	movers  *movers
+	senders *senders
 
-	extras
+	polls       *trigger.Trigger
+	collections *trigger.Trigger // of garbage
+	chunkDone   trigger.Signal   // a chunk has been staged or refused
+	failStart   context.CancelCauseFunc
 
-	polls, sweeps *trigger.Trigger
-	adoptions     trigger.Signal
-	stagings      trigger.Signal // a chunk has been dealt with
-	abandonStart  context.CancelCauseFunc
-
-	servingFrom atomic.Uint64 // the configuration needed before anything is served
-	newestSeen  atomic.Uint64 // in a request
+	servingFrom atomic.Uint64 // the config that is needed before anything is served
+	newestSeen  atomic.Uint64 // the config number in a request that was ahead of ours
 	requests    atomic.Uint64
 	polling     atomic.Bool
 	exiting     atomic.Bool
-	caller      uint64 // with lastSeq, the tickets of Join and Leave
-	lastSeq     atomic.Uint64
+
+	// These make the request IDs of the server's own Join and Leave.
+	caller  uint64
+	lastSeq atomic.Uint64
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
+}
+
+// wiring is what options.go adds to a server. The zero wiring adds nothing.
+type wiring struct {
+	extensions []ext.Extension
+	openLog    replica.Opener
+	// fixed, unless it is nil, stands in for a controller: the server keeps this
+	// config for ever.
+	fixed *protocol.Assignment
 }
 
 // Start returns a Server once it has joined its cluster. It waits for a
@@ -89,76 +79,111 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, advertised, err := rpc.Listen(options.Network, options.Listen, options.Advertise)
+	listener, address, err := rpc.Listen(options.Network, options.Listen, options.Advertise)
 	if err != nil {
 		return nil, err
 	}
-	s.address, s.name = advertised, cmp.Or(options.Group, advertised)
-	if err := s.openLog(options); err != nil {
+	s.address, s.name = address, address
+	if err := s.open(options); err != nil {
 		listener.Close()
 		return nil, err
 	}
 	s.pool = rpc.NewPool(options.Network)
-	if err := s.refusedAtTheDoor(ctx); err != nil {
+	if err := s.checkDataBelongs(ctx); err != nil {
 		listener.Close()
 		s.pool.Close()
 		s.log.Close()
 		return nil, err
 	}
 
-	ctx, s.abandonStart = context.WithCancelCause(ctx)
-	defer s.abandonStart(nil)
+	ctx, s.failStart = context.WithCancelCause(ctx)
+	defer s.failStart(nil)
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.log.Start()
-	s.service = rpc.Serve(listener, s.handlerWithExtras(options), s.logger)
+	s.service = rpc.Serve(listener, ext.Handler(s.extensions, s.handle), s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
+
 	if err := s.awaitServing(ctx); err != nil {
 		s.Close()
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	if !s.standsAlone() && !s.state.adopted().Joined {
+	if s.hasController() && !s.machine.config().Joined {
 		s.logger.Warn("this server has left its cluster, and stays out until join", "event", "out")
 	}
 	return s, nil
 }
 
 func newServer(options Options) (*Server, error) {
-	if options.Workers < 0 || options.Poll < 0 || options.Capacity < 0 {
-		return nil, errors.New("the number of workers, the capacity and the time between polls must be positive")
+	if options.Workers < 0 || options.Poll < 0 {
+		return nil, errNegativeOption
 	}
 	s := &Server{
-		pollInterval: cmp.Or(options.Poll, 250*time.Millisecond),
+		pollInterval: cmp.Or(options.Poll, protocol.DefaultPollInterval),
 		logger:       cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		state:        newState(), movers: newMovers(), caller: protocol.NewID(),
-		polls: trigger.New(), sweeps: trigger.New(),
+		senders:      newSenders(),
+		caller:       protocol.NewID(),
+		polls:        trigger.New(),
+		collections:  trigger.New(),
 	}
-	s.machine = machine{s.state, make(chan struct{}, cmp.Or(options.Workers, 5)), &s.adoptions}
-	s.narrator = newNarrator(s.logger, options.Controller)
-	if err := s.addExtras(options); err != nil {
-		return nil, err
+	s.events = newEventLog(s.logger, options.Controller)
+	if options.Controller == "" {
+		return s, nil
 	}
+	s.servingFrom.Store(unreachableConfig)
 	var err error
-	if options.Controller != "" {
-		s.servingFrom.Store(never)
-		s.controller.Members, err = rpc.ParseAddresses(options.Controller)
-	}
+	s.controller.Members, err = rpc.ParseAddresses(options.Controller)
 	return s, err
 }
 
-func (s *Server) openLog(options Options) (err error) {
-	member := replica.Member{Role: "standalone server", Address: s.address, Machine: s.machine, Network: options.Network, Logger: s.logger}
-	if !s.standsAlone() {
-		if rpc.IsWildcard(s.address) {
-			return fmt.Errorf("others cannot dial %s; name the address that they should use with --advertise", s.address)
-		}
-		member.Role, member.Name = "server", s.name
+var errNegativeOption = errors.New("the number of workers, the capacity and the time between polls must be positive")
+
+// open makes the state, and the log that changes it.
+func (s *Server) open(options Options) (err error) {
+	if s.hasController() && rpc.IsWildcard(s.address) {
+		return fmt.Errorf("others cannot dial %s; name the address that they should use with --advertise", s.address)
 	}
-	if err := s.takePlace(&member, options); err != nil {
+	if s.wiring, err = s.wire(options); err != nil {
 		return err
 	}
-	s.log, err = options.Log.Open(member)
+	s.machine = newMachine(cmp.Or(options.Workers, defaultWorkers), s.extensions)
+	member := replica.Member{Role: "server", Name: s.name, Address: s.address, Machine: s.machine, Network: options.Network, Logger: s.logger}
+	if s.standsAlone() {
+		member.Role, member.Name = "standalone server", ""
+	}
+	if s.fixed != nil {
+		member.FixedConfig = s.fixed.Version.Number
+	}
+	s.log, err = s.openLog.Open(member)
 	return err
+}
+
+// lead runs the background tasks until ctx ends. In a group of servers, only
+// the leader runs them.
+func (s *Server) lead(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer s.senders.running.Wait()
+	tasks.Go(func() { s.ageDedupRecords(ctx) })
+	tasks.Go(func() { s.collections.Serve(ctx, nil, s.collectGarbage) })
+	for _, extension := range s.extensions {
+		if extension.Lead != nil {
+			tasks.Go(func() { extension.Lead(ctx) })
+		}
+	}
+
+	if s.machine.configNumber() == 0 {
+		if err := s.enterCluster(ctx); err != nil {
+			if ctx.Err() == nil {
+				s.failStart(err)
+			}
+			return
+		}
+	}
+	if s.hasController() {
+		s.collections.Pull() // An earlier leader may have left some garbage.
+		s.pollForever(ctx)
+	}
 }
 
 // Name returns what the controller calls the server.
@@ -171,10 +196,19 @@ func (s *Server) Addr() string { return s.address }
 // of one instant.
 func (s *Server) All() iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		store, spans := s.state.held()
-		placement := s.state.adopted().Placement
-		for item := range store.within(spans...) {
-			if !yield(placement.Key(item.Key), item.Value) {
+		var rows store.Snapshot
+		var held []keyspace.Span
+		var placement keyspace.Placement
+		s.machine.view(func(st *state) {
+			rows, held, placement = st.store.Snapshot(), st.heldSpans(), st.config.Placement
+		})
+		defer rows.Close()
+		for row, err := range store.Values(rows, held...) {
+			if err != nil {
+				s.logger.Error("cannot read the store: "+err.Error(), "event", "store-failed")
+				return
+			}
+			if !yield(placement.Key(row.Key), row.Value) {
 				return
 			}
 		}
@@ -186,7 +220,7 @@ func (s *Server) All() iter.Seq2[string, string] {
 func (s *Server) Close() error {
 	s.stopServing()
 	s.pool.Close()
-	return nil
+	return s.machine.close()
 }
 
 func (s *Server) stopServing() {
@@ -196,4 +230,7 @@ func (s *Server) stopServing() {
 	s.log.Close()
 }
 
-func (s *Server) standsAlone() bool { return len(s.controller.Members) == 0 }
+func (s *Server) hasController() bool { return len(s.controller.Members) > 0 }
+
+// standsAlone reports whether the server is in no cluster, and so takes every key.
+func (s *Server) standsAlone() bool { return !s.hasController() && s.fixed == nil }

@@ -8,12 +8,16 @@ import (
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/store"
 )
 
 const (
-	// How long a drain may go without progress, with something at stake and without.
-	drainPatience      = 30 * time.Second
-	emptyDrainPatience = 2 * time.Second
+	// These say how long a drain may go without progress: when something could be
+	// lost, and when nothing could.
+	drainTimeout      = 30 * time.Second
+	emptyDrainTimeout = 2 * time.Second
+
 	drainCheckInterval = 20 * time.Millisecond
 )
 
@@ -29,88 +33,105 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.log.HandOver(ctx)
 		return nil
 	}
-	if s.standsAlone() {
+	if !s.hasController() {
 		s.stopServing()
-		if keys, _ := s.state.stake(); keys > 0 {
+		if keys, _ := s.machine.atRisk(); keys > 0 {
 			s.logger.Warn(fmt.Sprintf("stopping with %s, kept only in memory: they are lost", count(keys, "key")), "event", "loss")
 		}
 		return nil
 	}
+
 	s.exiting.Store(true)
-	if keys, _ := s.state.stake(); keys > 0 {
+	if keys, _ := s.machine.atRisk(); keys > 0 {
 		s.logger.Info(fmt.Sprintf("leaving, and handing over %s first", count(keys, "key")), "event", "draining")
 	}
-	obstacle := s.drain(ctx)
-	s.stopServing()
+	drainErr := s.drain(ctx)
 
-	// Nothing is served any more, so the controller may hand the spans out afresh.
-	keys, spans := s.state.stake()
-	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestWait)
+	// Serving stops before the Quit, which lets the controller grant our spans to others.
+	s.stopServing()
+	keys, spans := s.machine.atRisk()
+	quitting, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestWait)
 	defer cancel()
-	_, err := s.callController(parting, &protocol.Quit{Sender: s.sender(), Keys: uint64(keys)})
-	if keys == 0 && obstacle != nil && err != nil && !final(err) {
-		s.logger.Warn("stopping with no keys, but the controller has not heard so, and may report this server's ranges as lost", "event", "left-unheard")
-	}
-	if keys == 0 || obstacle == nil || protocol.Refused(obstacle, protocol.Expelled) {
+	_, quitErr := s.callController(quitting, &protocol.Quit{Sender: s.identity(), Keys: uint64(keys)})
+
+	switch {
+	case drainErr == nil:
 		return nil
+	case keys == 0:
+		if quitErr != nil && !isFinal(quitErr) {
+			s.logger.Warn("stopping with no keys, but the controller has not heard so, and may report this server's ranges as lost", "event", "left-unheard")
+		}
+		return nil
+	case protocol.Refused(drainErr, protocol.Expelled):
+		return nil // The cluster gave these keys up earlier, and has said so.
 	}
-	return fmt.Errorf("lost %s in %s: %w", count(keys, "key"), s.state.adopted().Placement.Summarize(spans), obstacle)
+	return fmt.Errorf("lost %s in %s: %w", count(keys, "key"), s.machine.config().Placement.Summarize(spans), drainErr)
 }
 
-// drain returns nil once a configuration no older than the Leave shows that
+// drain returns nil once a config that is no older than the Leave shows that
 // the server holds nothing.
 func (s *Server) drain(ctx context.Context) error {
-	ticker := time.NewTicker(drainCheckInterval)
-	defer ticker.Stop()
 	began, left := time.Now(), false
 	for ctx.Err() == nil {
 		var obstacle error
-		if !left || s.state.adopted().Joined {
-			attempt, cancel := context.WithTimeout(ctx, emptyDrainPatience)
+		if !left || s.machine.config().Joined { // An operator may have joined it again.
+			attempt, cancel := context.WithTimeout(ctx, emptyDrainTimeout)
 			obstacle = s.Leave(attempt)
 			cancel()
 			left = obstacle == nil
 		}
-		switch part := s.state.adopted(); {
-		case final(obstacle):
+		if isFinal(obstacle) {
 			return obstacle
-		case !left || part.Joined:
-		case len(part.Holdings) == 0:
-			return nil
-		case len(part.Owed) == 0:
-			return errors.New("no other server is there to take them; keep one running, or move the ranges first")
-		default:
-			obstacle = fmt.Errorf("the drain to %s made no progress for %v", part.Owed[0], drainPatience)
 		}
-		_, advancedAt := s.movers.progress()
+		if config := s.machine.config(); left && !config.Joined {
+			if len(config.Holdings) == 0 {
+				return nil
+			}
+			if len(config.Owed) == 0 {
+				return errors.New("no other server is there to take them; keep one running, or move the ranges first")
+			}
+			obstacle = fmt.Errorf("the drain to %s made no progress for %v", config.Owed[0], drainTimeout)
+		}
+
+		_, advancedAt := s.senders.progress()
 		idle := min(time.Since(began), time.Since(advancedAt))
-		if obstacle != nil && (idle >= drainPatience || idle >= emptyDrainPatience && s.state.nothingAtStake()) {
+		timeout := drainTimeout
+		if s.machine.hasNothingToLose() {
+			timeout = emptyDrainTimeout
+		}
+		if obstacle != nil && idle >= timeout {
 			return obstacle
 		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
+		_ = rpc.Sleep(ctx, drainCheckInterval)
 	}
 	return errors.New("it was told to stop before it had drained")
 }
 
-// stake returns the keys that would go with this server, and their spans. That
-// includes a move that it has confirmed, whose Commit may have won unseen.
-func (s *state) stake() (keys int, spans []keyspace.Span) {
-	store, spans := s.held()
-	s.mu.RLock()
-	for _, move := range s.part.Moves {
-		if staged := s.incoming[move.ID]; staged != nil && staged.complete {
+// atRisk returns the keys that would be lost with this server, and their spans.
+// That includes a move that it has received in full, because that move may have
+// committed without its knowing.
+func (m *machine) atRisk() (keys int, spans []keyspace.Span) {
+	var rows store.Snapshot
+	var allKeys int
+	m.view(func(s *state) {
+		rows, allKeys, spans = s.store.Snapshot(), s.store.Stats().Keys, s.heldSpans()
+		for _, move := range s.received() {
 			spans = append(spans, move.Spans...)
 		}
+	})
+	defer rows.Close()
+	keys, err := store.CountKeys(rows, spans)
+	if err != nil {
+		return allKeys, spans // Too high a count is better than a hidden loss.
 	}
-	s.mu.RUnlock()
-	return store.count(spans), spans
+	return keys, spans
 }
 
-func (s *state) nothingAtStake() bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.holdings.Len()+len(s.incoming) == 0 || s.store.len()+len(s.receipts) == 0
+func (m *machine) hasNothingToLose() (nothing bool) {
+	m.view(func(s *state) {
+		noSpans := s.holdings.Len() == 0 && len(s.incoming) == 0
+		noData := s.store.Stats().Rows == 0 && len(s.dedup) == 0
+		nothing = noSpans || noData
+	})
+	return nothing
 }

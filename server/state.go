@@ -1,73 +1,69 @@
 package server
 
 import (
+	"fmt"
 	"sync"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
+	"shardkv/internal/trigger"
 )
 
-// state is everything that a server knows, as a replica.Machine. One lock
-// covers both "is this key mine?" and the read or write itself, so no request
-// can slip between a check and a move.
+// state is everything that a server knows. Its methods take no lock, call no
+// other process and read no clock. So the same commands in the same order always
+// give the same state, which is what lets a group of servers share one.
 type state struct {
-	mu sync.RWMutex
-	contents
+	id        uint64              // A server that restarts without its data gets a new one.
+	config    protocol.Assignment // what this server knows of the config that it has applied
+	changedIn uint64              // the number of the last config that changed anything here
+	dedup     dedupTable
+
+	store store.Store
+	batch store.Batch // the store's changes, while a command is being applied
+
+	// The store has rows of three kinds, and only these fields tell them apart.
+	holdings keyspace.Map[holding]    // served
+	incoming map[uint64]*incomingMove // staged for an open move, by its ID
+	orphaned keyspace.Set             // waiting to be deleted
+
+	frozen  keyspace.Map[uint64]  // holdings that are not served until this move closes
+	changes map[uint64]*changeSet // by outgoing move; kept only by the process that sends it
 }
 
-type contents struct {
-	id       uint64
-	part     protocol.Assignment // of the adopted configuration
-	changed  uint64              // the number of the last one that changed the part
-	store    store               // of keys as the placement places them
-	receipts receipts
-	evicted  uint64
-
-	// The store has keys of three kinds, told apart only by these.
-	holdings keyspace.Map[holding]  // served
-	incoming map[uint64]*staging    // staged for an open move, by its ID
-	unwanted keyspace.Map[struct{}] // waiting to be swept
-
-	frozen keyspace.Map[uint64] // holdings not served until this move closes
-	copies map[uint64]*changes  // by move; only where the move is being driven
-}
-
+// A holding is a span whose data is here.
 type holding struct {
-	epoch uint64
-	lost  bool // its data should have been here, and the controller has yet to hear
+	epoch uint64 // see protocol.Holding
+	lost  bool   // Its data should have been here, and the controller has yet to hear.
 }
 
 func newState() *state {
-	return &state{contents: contents{store: newStore(), receipts: receipts{}, incoming: map[uint64]*staging{}, copies: map[uint64]*changes{}}}
+	return &state{store: store.NewMemory(), dedup: dedupTable{}, incoming: map[uint64]*incomingMove{}, changes: map[uint64]*changeSet{}}
 }
 
-// Apply is how a command changes the state. Only the field copies changes without one.
-func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// apply changes the state by one command.
+func (s *state) apply(command protocol.Message) (protocol.Message, error) {
 	var err error
 	switch c := command.(type) {
 	case *protocol.Write:
-		if c.Op == protocol.PutEach {
-			return s.putEach(c)
-		}
 		return s.write(c)
 	case *protocol.Assignment:
-		s.adopt(c)
+		s.applyConfig(c)
 	case *protocol.Chunk:
 		err = s.stage(c)
 	case *protocol.Freeze:
 		err = s.freeze(c.Move)
 	case *protocol.CollectGarbage:
-		s.sweep()
+		s.deleteSomeOrphans()
 	case *protocol.AgeDedupRecords:
-		s.receipts.age()
+		s.dedup.age()
 	case *protocol.Identify:
 		if s.id == 0 {
 			s.id = c.ID
 		}
 	default:
-		err = s.applyExtra(command)
+		err = protocol.Refuse(protocol.Invalid, "%T is not a server's command", command)
 	}
 	if err != nil {
 		return nil, err
@@ -75,62 +71,129 @@ func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	return &protocol.Done{}, nil
 }
 
-// admit refuses a request unless every key is served here right now.
-func (s *state) admit(keys []string) error {
+// checkServed refuses a request unless every key is served here right now.
+func (s *state) checkServed(keys []string) error {
 	for _, key := range keys {
-		if _, held := s.holdings.At(key); !held {
-			return s.refuse(protocol.NotHeld, "it does not hold %.80q", s.part.Placement.Key(key))
+		if !s.holdings.Has(key) {
+			return s.refuse(protocol.NotHeld, "it does not hold %.80q", key)
 		}
-		// Reads are refused too: once the commit is out, the new holder may have taken a write.
-		if _, frozen := s.frozen.At(key); frozen {
-			return s.refuse(protocol.Frozen, "%.80q is being handed over, and the controller has not said how that ended", s.part.Placement.Key(key))
+		// Reads are refused too. Once the commit has been sent, the new holder may
+		// already have accepted a write, and our copy would be stale.
+		if s.frozen.Has(key) {
+			return s.refuse(protocol.Frozen, "%.80q is being handed over, and the controller has not said how that ended", key)
 		}
 	}
 	return nil
 }
 
-func (s *state) refuse(code protocol.Code, format, what string) error {
-	refusal := protocol.Refuse(code, format, what)
-	refusal.Config = s.part.Version.Number
+func (s *state) refuse(code protocol.Code, format, key string) error {
+	refusal := protocol.Refuse(code, format, s.config.Placement.Key(key))
+	refusal.Config = s.config.Version.Number
 	return refusal
 }
 
-func (s *state) read(r *protocol.Read) (protocol.Message, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	keys := s.part.Placement.PlaceAll(r.Keys)
-	if err := s.admit(keys); err != nil {
-		return nil, err
+// heldSpans returns the holdings, with neighbours joined.
+func (s *state) heldSpans() (spans []keyspace.Span) {
+	for span := range s.holdings.All() {
+		spans = keyspace.Extend(spans, span)
 	}
-	results, size := make([]protocol.Result, len(keys)), 0
-	for i, key := range keys {
-		item, found := s.store.get(key)
-		if results[i] = (protocol.Result{Found: found, Value: item.Value, Tag: item.Tag}); r.Bare {
-			results[i].Value, results[i].Size = "", uint64(len(item.Value))
-		}
-		size += len(r.Keys[i]) + len(results[i].Value)
-	}
-	if err := r.CheckReply(size); err != nil {
-		return nil, err
-	}
-	return &protocol.Results{Results: results}, nil
+	return spans
 }
 
-// adopted returns the server's part of the configuration that it acts on.
-func (s *state) adopted() protocol.Assignment {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.part
+// keyCount counts the keys that are held, and any that are waiting to be deleted.
+func (s *state) keyCount() int {
+	keys := s.store.Stats().Keys
+	for _, move := range s.incoming {
+		keys -= move.keys
+	}
+	return keys
 }
 
-func (s *state) changedSince(number uint64) bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.changed > number
+// A machine is the state behind its lock, as a replica.Machine.
+//
+// One lock covers both the question "is this key mine?" and the read or write
+// itself. With two locks, a move could take the key away between the two, and
+// the write would be acknowledged and then deleted.
+type machine struct {
+	mu     sync.RWMutex
+	state  *state
+	broken error // The store has failed, so the state may be half changed.
+
+	extensions []ext.Extension
+	applier    ext.Applier // state.apply, inside the extensions
+
+	// A worker is taken only around the state itself. So a request that waits for
+	// a freeze to end, or for the log, does not keep others from running.
+	workers       chan struct{}
+	configApplied trigger.Signal
 }
 
-func (s *state) number() uint64 {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.part.Version.Number
+func newMachine(workers int, extensions []ext.Extension) *machine {
+	m := &machine{state: newState(), extensions: extensions, workers: make(chan struct{}, workers)}
+	m.applier = ext.Apply(extensions, func(_ ext.Tx, command protocol.Message) (protocol.Message, error) {
+		return m.state.apply(command)
+	})
+	return m
+}
+
+// Apply is how the log changes the state.
+func (m *machine) Apply(command protocol.Message) (protocol.Message, error) {
+	switch command.(type) {
+	case *protocol.Write:
+		m.workers <- struct{}{}
+		defer func() { <-m.workers }()
+	case *protocol.Assignment:
+		defer m.configApplied.Notify()
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.broken != nil {
+		return nil, m.broken
+	}
+	m.state.batch = m.state.store.NewBatch()
+	reply, refusal := m.applier(lockedState{m.state}, command)
+	if err := m.state.batch.Commit(); err != nil {
+		m.broken = fmt.Errorf("the store has failed: %w", err)
+		return nil, m.broken
+	}
+	return reply, refusal
+}
+
+func (m *machine) read(r *protocol.Read) (protocol.Message, error) {
+	m.workers <- struct{}{}
+	defer func() { <-m.workers }()
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if m.broken != nil {
+		return nil, m.broken
+	}
+	return m.state.read(r)
+}
+
+// view calls look with the state locked for reading.
+func (m *machine) view(look func(*state)) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	look(m.state)
+}
+
+func (m *machine) config() (config protocol.Assignment) {
+	m.view(func(s *state) { config = s.config })
+	return config
+}
+
+func (m *machine) configNumber() (number uint64) {
+	m.view(func(s *state) { number = s.config.Version.Number })
+	return number
+}
+
+func (m *machine) changedSince(number uint64) (changed bool) {
+	m.view(func(s *state) { changed = s.changedIn > number })
+	return changed
+}
+
+func (m *machine) close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.store.Close()
 }

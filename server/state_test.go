@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"shardkv/common"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 )
 
 func TestRangesIgnoreCaseAndStorageDoesNot(t *testing.T) {
@@ -20,10 +22,10 @@ func TestRangesIgnoreCaseAndStorageDoesNot(t *testing.T) {
 	assert.Equal(t, []string{"1", "2", missing}, f.see("apple", "Apple", "APPLE"))
 
 	f.do(config(2, granted(late)))
-	assert.Equal(t, 2, f.sweepAll())
+	assert.Equal(t, 2, f.collectAll())
 	assert.Equal(t, []string{notHeld, "4", "5"}, f.see("m\xff", "N", "n"))
 	f.do(config(3))
-	assert.Zero(t, f.sweepAll())
+	assert.Zero(t, f.collectAll())
 }
 
 func TestABatchWithOneForeignKeyChangesNothing(t *testing.T) {
@@ -97,4 +99,30 @@ func TestAReadPastTheBatchLimitIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	_, err = f.read(&protocol.Read{Keys: slices.Repeat([]string{"a"}, 65)})
 	assert.ErrorIs(t, err, common.ErrInvalid)
+}
+
+// A failingStore commits nothing.
+type failingStore struct{ store.Store }
+
+type failingBatch struct{ store.Batch }
+
+var errDiskGone = errors.New("the disk is gone")
+
+func (s failingStore) NewBatch() store.Batch { return failingBatch{s.Store.NewBatch()} }
+func (failingBatch) Commit() error           { return errDiskGone }
+
+func TestNothingIsServedAfterTheStoreHasFailed(t *testing.T) {
+	f := newFixture(t, early)
+	working := f.state.store
+	f.state.store = failingStore{working}
+	w := put("a", "1")
+	_, err := f.Apply(w)
+	require.ErrorIs(t, err, errDiskGone)
+
+	// The write left a deduplication record, which must not pass for a success.
+	f.state.store = working
+	_, err = f.Apply(w)
+	assert.ErrorIs(t, err, errDiskGone)
+	_, err = f.read(&protocol.Read{Keys: []string{"a"}})
+	assert.ErrorIs(t, err, errDiskGone)
 }

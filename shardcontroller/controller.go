@@ -22,37 +22,18 @@ import (
 
 const tidyInterval = time.Second
 
-// Options configure a Controller. Only Listen is required.
-type Options struct {
-	Listen    string       // PORT or HOST:PORT; port 0 picks a free one
-	Advertise string       // the address that others dial, if it differs
-	Network   net.Network  // TCP by default
-	Logger    *slog.Logger // silent by default
-
-	// Placement is "range", the default, or "hash", for a ring on which each
-	// server has VirtualNodes points (256 by default). A cluster keeps the
-	// placement that it was created with.
-	Placement    string
-	VirtualNodes int
-
-	// Log is how the shardcontroller program adds a data directory and a group.
-	Log replica.Opener
-	// Around is how the programs add metrics, a balancer and a dashboard.
-	Around rpc.Middleware
-}
-
 // A Controller is a running shardcontroller.
 type Controller struct {
-	address  string
-	logger   *slog.Logger
-	founding protocol.StartTerm
-	state    *state
-	log      replica.Log
-	service  *net.Server
+	address string
+	logger  *slog.Logger
+	wiring
+	state   *state
+	log     replica.Log // the only way to change the state
+	service *net.Server
 
-	presence   atomic.Pointer[presence] // nil unless this member leads
-	tookOffice trigger.Signal
-	config     atomic.Pointer[protocol.Config] // the latest answer to Query
+	presence    atomic.Pointer[presence] // nil unless this member leads
+	termStarted trigger.Signal
+	config      atomic.Pointer[protocol.Config] // the latest answer to Query
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -61,34 +42,38 @@ type Controller struct {
 // Start returns a Controller that is listening. A member of a group answers
 // once the group has a leader.
 func Start(options Options) (*Controller, error) {
-	firstEra, err := founding(options)
-	if err != nil {
+	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+	var err error
+	if c.wiring, err = c.wire(options); err != nil {
 		return nil, err
 	}
 	listener, address, err := rpc.Listen(options.Network, options.Listen, options.Advertise)
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{
-		address: address, logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
-		state: newState(), founding: firstEra,
-	}
-	c.log, err = options.Log.Open(replica.Member{Role: "controller", Address: address, Machine: c.state, Network: options.Network, Logger: c.logger})
-	if err != nil {
+	c.address, c.state = address, newState(c.wiring)
+	if err := c.open(options.Network); err != nil {
 		listener.Close()
-		return nil, err
-	}
-	if err := c.state.checkPlacement(options); err != nil {
-		listener.Close()
-		c.log.Close()
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.log.Start()
-	c.service = rpc.Serve(listener, options.Around.Wrap(c.handle), c.logger)
+	c.service = rpc.Serve(listener, rpc.Chain(c.around)(c.handle), c.logger)
 	c.running.Go(func() { c.log.Lead(ctx, c.lead) })
 	return c, nil
+}
+
+// open opens the log, which brings the state up to date.
+func (c *Controller) open(network net.Network) (err error) {
+	c.log, err = c.openLog.Open(replica.Member{Role: "controller", Address: c.address, Machine: c.state, Network: network, Logger: c.logger})
+	if err != nil || c.checkState == nil {
+		return err
+	}
+	if err = c.checkState(c.state); err != nil {
+		c.log.Close()
+	}
+	return err
 }
 
 // Addr returns the address that servers and clients should dial.
@@ -112,21 +97,21 @@ func (c *Controller) Shutdown(ctx context.Context) error {
 	return c.Close()
 }
 
+// lead starts a term, and tidies up until ctx ends. In a group, only the leader runs it.
 func (c *Controller) lead(ctx context.Context) {
-	var backoff rpc.Backoff
-	for era := c.founding; ; {
-		era.LeaderTerm = protocol.NewID()
-		if _, err := c.log.Propose(ctx, new(era)); err == nil {
-			break
-		}
-		if backoff.Wait(ctx) != nil {
-			return
-		}
+	err := rpc.Retry(ctx, rpc.NeverFinal, func() error {
+		start := c.firstTerm
+		start.LeaderTerm = protocol.NewID()
+		_, err := c.log.Propose(ctx, &start)
+		return err
+	})
+	if err != nil {
+		return
 	}
 	t := term{c, newPresence()}
 	c.presence.Store(t.presence)
 	defer c.presence.Store(nil)
-	c.tookOffice.Notify()
+	c.termStarted.Notify()
 
 	ticker := time.NewTicker(tidyInterval)
 	defer ticker.Stop()
@@ -138,26 +123,4 @@ func (c *Controller) lead(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// handle answers only as a confirmed leader: servers act on what it says.
-func (c *Controller) handle(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-	switch r := request.(type) {
-	case protocol.LogRequest:
-		return c.log.Handle(ctx, r)
-	case *protocol.Inspect:
-		return c.vitals(), nil
-	}
-	if err := c.log.Confirm(ctx); err != nil {
-		return nil, err
-	}
-	t := term{c, c.presence.Load()}
-	if t.presence == nil {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		if c.tookOffice.Until(ctx, func() bool { t.presence = c.presence.Load(); return t.presence != nil }) != nil {
-			return nil, protocol.Refuse(protocol.Busy, "the controller is starting")
-		}
-	}
-	return t.handle(ctx, request)
 }

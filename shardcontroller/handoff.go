@@ -27,6 +27,7 @@ func (s *state) grant(group protocol.Group) *protocol.Refusal {
 	return nil
 }
 
+// unheld returns the spans that a server owns and nobody holds.
 func (s *state) unheld(name string) []keyspace.Span {
 	var spans []keyspace.Span
 	for shard, owner := range s.owners.All() {
@@ -76,8 +77,8 @@ func (s *state) begin(from protocol.Group, to string) *protocol.Refusal {
 	return nil
 }
 
-// commit makes the receiver the holder. The new epoch is how it knows to
-// install what it staged for this move, and for no other.
+// commit makes the receiver the holder. The holding's epoch is the move's ID. That
+// tells the receiver to serve what it staged for this move, and for no other.
 func (s *state) commit(from protocol.Group, id uint64) *protocol.Refusal {
 	move, open := s.moves[id]
 	if !open || move.From.ID != from.ID {
@@ -90,6 +91,7 @@ func (s *state) commit(from protocol.Group, id uint64) *protocol.Refusal {
 	return nil
 }
 
+// abort leaves the holder as it was.
 func (s *state) abort(id uint64) *protocol.Refusal {
 	if _, open := s.moves[id]; !open {
 		return moveClosed(id)
@@ -132,28 +134,28 @@ func (s *state) movesOf(name string) []protocol.OpenMove {
 	return moves
 }
 
-// part returns what the named server needs of the configuration, given that it
-// has number have. Only a change that concerns it costs more than a lookup.
-func (s *state) part(name string, have uint64) *protocol.Assignment {
-	part := &protocol.Assignment{Version: s.version(), Placement: s.placement}
+// assignment returns what the named server needs of the config, given that it has
+// the one numbered have. Only a change that concerns it costs more than a lookup.
+func (s *state) assignment(name string, have uint64) *protocol.Assignment {
+	reply := &protocol.Assignment{Version: s.version(), Placement: s.placement}
 	server := s.servers[name]
 	if server == nil {
-		return part
+		return reply
 	}
 	if server.changed <= have {
-		part.Unchanged = true
-		return part
+		reply.Unchanged = true
+		return reply
 	}
-	part.Joined, part.Moves = server.joined, s.movesOf(name)
+	reply.Joined, reply.Moves = server.joined, s.movesOf(name)
 	for span, h := range s.holdings.All() {
 		if h.holder == name {
-			part.Holdings = append(part.Holdings, protocol.Holding{Span: span, Epoch: h.epoch, Granted: h.granted})
+			reply.Holdings = append(reply.Holdings, protocol.Holding{Span: span, Epoch: h.epoch, Granted: h.granted})
 		}
 	}
 	owed := map[string]bool{}
 	for _, owner := range s.misplaced(name) {
 		owed[owner] = true
 	}
-	part.Owed = slices.Sorted(maps.Keys(owed))
-	return part
+	reply.Owed = slices.Sorted(maps.Keys(owed))
+	return reply
 }

@@ -9,7 +9,7 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// checkInvariants returns what is wrong with a configuration. before is the
+// checkInvariants returns what is wrong with a config. before is the
 // view of the one that it followed.
 func checkInvariants(s *state, before view) error {
 	config := s.query()
@@ -78,10 +78,10 @@ func throughout[V any](m *keyspace.Map[V], span keyspace.Span, holds func(V) boo
 // checkTouched makes sure that no poll is told "unchanged" when there is news.
 func checkTouched(s *state, before view) error {
 	for name := range s.servers {
-		if !s.part(name, before.config.Version.Number).Unchanged {
+		if !s.assignment(name, before.config.Version.Number).Unchanged {
 			continue
 		}
-		if now := wholePart(s, name); !reflect.DeepEqual(now, before.parts[name]) {
+		if now := wholeAssignment(s, name); !reflect.DeepEqual(now, before.parts[name]) {
 			return fmt.Errorf("the part of %s went from %+v to %+v, untouched", name, before.parts[name], now)
 		}
 		waiting := before.unheld[name]
@@ -94,7 +94,7 @@ func checkTouched(s *state, before view) error {
 	return nil
 }
 
-// A view is a copy of all that can be seen of a configuration.
+// A view is a copy of all that can be seen of a config.
 type view struct {
 	config   *protocol.Config
 	servers  map[string]server
@@ -114,7 +114,7 @@ func viewOf(s *state) view {
 		for _, span := range s.unheld(name) {
 			unheld.Set(span, true)
 		}
-		v.servers[name], v.parts[name], v.unheld[name] = *known, wholePart(s, name), unheld
+		v.servers[name], v.parts[name], v.unheld[name] = *known, wholeAssignment(s, name), unheld
 	}
 	return v
 }
@@ -125,8 +125,8 @@ func (v view) same(other view) bool {
 	return reflect.DeepEqual(v, other)
 }
 
-func wholePart(s *state, name string) protocol.Assignment {
-	part := *s.part(name, 0)
+func wholeAssignment(s *state, name string) protocol.Assignment {
+	part := *s.assignment(name, 0)
 	part.Version = protocol.Version{}
 	return part
 }

@@ -15,34 +15,49 @@ const (
 	maxLossSpans = 100 // listed for each
 )
 
-// register joins a server at its own request.
+// register joins a server at its own request. A server that restarts without
+// its data keeps its name but has a new ID, and so replaces the old process.
 func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal {
 	name := sender.Group.Name
+	if s.expelled[sender.Group.ID] {
+		return protocol.Refuse(protocol.Expelled, "this %s was forced out, or another process has taken its place", name)
+	}
+	joins := !s.isMember(name)
+	if joins {
+		if refusal := s.policy.CheckJoin(ownerTable{s}); refusal != nil {
+			return refusal
+		}
+	}
 	known := s.servers[name]
 	replaces := known != nil && known.ID != 0 && known.ID != sender.Group.ID
 	switch {
-	case s.expelled[sender.Group.ID]:
-		return protocol.Refuse(protocol.Expelled, "this %s was forced out, or another process has taken its place", name)
 	case replaces && known.durable:
 		return protocol.Refuse(protocol.Invalid, "%s is known by another data directory; start it with that one, or give up its data with: leave %s --force", name, name)
 	case replaces && known.registered > asOf:
+		// This may be a dead process's delayed Register, which must not displace the
+		// process that came after it. A live sender asks again with this number.
 		return &protocol.Refusal{Code: protocol.Busy, Reason: "another process had this address", Config: known.registered}
-	case !s.isMember(name):
-		if refusal := s.join(name); refusal != nil {
+	case joins:
+		if refusal := s.addMember(name); refusal != nil {
 			return refusal
 		}
 	}
 	if replaces {
-		// The newcomer serves what the old process held, from nothing.
+		// The new process serves what the old one held, starting empty.
 		for _, span := range s.abandon(known, "it restarted without its keys") {
 			s.holdings.Set(span, holding{holder: name, epoch: s.number, granted: true})
 		}
-		s.expelled[known.ID], known.ID = true, 0
+		s.expelled[known.ID] = true
+		known.ID = 0
 	}
-	return s.recognize(sender)
+	refusal := s.recognize(sender)
+	if refusal == nil && joins {
+		s.policy.Joined(ownerTable{s}, name)
+	}
+	return refusal
 }
 
-// recognize records which process, or group of them, bears a name.
+// recognize records which process, or group of them, has a name.
 func (s *state) recognize(sender protocol.Sender) *protocol.Refusal {
 	known := s.servers[sender.Group.Name]
 	if known == nil || known.ID != 0 && known.ID != sender.Group.ID {
@@ -97,8 +112,9 @@ func (s *state) quit(group protocol.Group, keys uint64) *protocol.Refusal {
 	if keys > 0 {
 		reason = "it stopped before it could drain"
 	}
-	s.disown(quitter, "")
+	shards := s.disown(quitter, "")
 	s.expel(quitter, reason)
+	s.policy.Left(ownerTable{s}, group.Name, shards)
 	return nil
 }
 
@@ -134,6 +150,7 @@ func (s *state) closeMovesOf(name string) {
 	}
 }
 
+// retire forgets a server that has left and holds nothing.
 func (s *state) retire(name string) *protocol.Refusal {
 	if known := s.servers[name]; known == nil || known.joined || len(s.heldBy(name)) > 0 {
 		return protocol.Refuse(protocol.Busy, "%s has not drained", name)
@@ -166,8 +183,9 @@ func (s *state) recordMissingData(name string, reported []protocol.Holding) *pro
 }
 
 func (s *state) addLoss(name string, spans []keyspace.Span, reason string) {
-	if len(spans) > maxLossSpans && !s.hashed() {
-		// The last one listed stretches over the rest.
+	if len(spans) > maxLossSpans && s.placement == keyspace.ByRange {
+		// The last one that is listed stretches over the rest. (Scattered spans are
+		// reported only as their total share, which stretching would falsify.)
 		end := spans[len(spans)-1].End
 		spans = slices.Clone(spans[:maxLossSpans])
 		spans[maxLossSpans-1].End = end

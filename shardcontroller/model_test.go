@@ -109,7 +109,7 @@ func randomSpans(random *rand.Rand) (spans []keyspace.Span) {
 	return spans
 }
 
-// A model is a configuration told naively: who has each first character.
+// A model is a config told naively: who has each first character.
 type model struct {
 	joined          map[string]bool
 	owners, holders [len(characters)]string

@@ -60,13 +60,13 @@ func (p *presence) record(poll *protocol.Poll) {
 }
 
 // last returns a server's latest poll, and whether the server is up. One that
-// this leader has had no time to hear from gets the benefit of the doubt.
+// this leader has had no time to hear from counts as up.
 func (p *presence) last(group protocol.Group) (poll *protocol.Poll, up bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	h, ok := p.polls[group.Name]
 	if !ok || h.Sender.Group.ID != group.ID {
-		h = heard{&protocol.Poll{IntervalMillis: 250}, p.since}
+		h = heard{&protocol.Poll{IntervalMillis: uint64(protocol.DefaultPollInterval.Milliseconds())}, p.since}
 	}
 	return h.Poll, group.ID != 0 && h.recent()
 }
@@ -113,11 +113,11 @@ func (p *presence) stalled(s *state) []uint64 {
 			last.at = time.Now()
 		}
 		p.progress[id] = last
-		patience := stallTimeout
+		timeout := stallTimeout
 		if h, ok := p.polls[move.From.Name]; ok {
-			patience += time.Duration(h.IntervalMillis) * time.Millisecond // Progress rides on polls.
+			timeout += time.Duration(h.IntervalMillis) * time.Millisecond // Progress rides on polls.
 		}
-		if time.Since(last.at) > patience {
+		if time.Since(last.at) > timeout {
 			stalled = append(stalled, id)
 		}
 	}

@@ -10,13 +10,14 @@ import (
 	"shardkv/internal/protocol"
 )
 
-// Snapshot returns the whole state as two records.
-func (s *state) Snapshot() iter.Seq[protocol.Message] {
+// Snapshot implements replica.Machine. It is a ControllerState, and then a record
+// for each extension.
+func (s *state) Snapshot() (iter.Seq2[protocol.Message, error], func()) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	saved := &protocol.ControllerState{
-		Number: s.number, LeaderTerms: slices.Clone(s.eras), Losses: slices.Clone(s.losses),
-		Placement: s.placement, VirtualNodes: uint64(s.ring.VirtualNodes),
+		Number: s.number, LeaderTerms: slices.Clone(s.terms), Losses: slices.Clone(s.losses),
+		Placement: s.placement, VirtualNodes: s.virtualNodes,
 		Expelled: slices.Sorted(maps.Keys(s.expelled)),
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
@@ -34,43 +35,55 @@ func (s *state) Snapshot() iter.Seq[protocol.Message] {
 	for _, id := range slices.Sorted(maps.Keys(s.moves)) {
 		saved.Moves = append(saved.Moves, s.moves[id])
 	}
-	for _, caller := range s.receipts.callers {
-		saved.DedupRecords = append(saved.DedupRecords, s.receipts.byCaller[caller])
+	for _, caller := range s.dedup.callers {
+		saved.DedupRecords = append(saved.DedupRecords, s.dedup.byCaller[caller])
 	}
-	return slices.Values([]protocol.Message{saved, s.marks.saved()})
+	records := []protocol.Message{saved}
+	for _, extension := range s.extensions {
+		records = append(records, extension.save())
+	}
+	return func(yield func(protocol.Message, error) bool) {
+		for _, record := range records {
+			if !yield(record, nil) {
+				return
+			}
+		}
+	}, func() {}
 }
 
-// Restore replaces the state with a snapshot's.
+// Restore implements replica.Machine. It builds the new state aside, so a damaged
+// snapshot changes nothing.
 func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
-	var saved *protocol.ControllerState
-	savedMarks := &protocol.Marks{}
+	restored, found := newState(s.wiring), false
 	for record, err := range records {
-		switch r := record.(type) {
-		case *protocol.ControllerState:
-			saved = r
-		case *protocol.Marks:
-			savedMarks = r
-		case nil:
+		if err != nil {
 			return err
-		default:
+		}
+		if saved, ok := record.(*protocol.ControllerState); ok {
+			restored.load(saved)
+			found = true
+		} else if !slices.ContainsFunc(restored.extensions, func(e extension) bool { return e.restore(record) }) {
 			return fmt.Errorf("%T is no part of a controller", record)
 		}
 	}
-	if saved == nil {
+	if !found {
 		return errors.New("it has no configuration")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.configuration = newConfiguration()
-	s.number, s.eras, s.losses, s.marks = saved.Number, saved.LeaderTerms, saved.Losses, restoreMarks(savedMarks)
+	s.contents = restored.contents
+	return nil
+}
+
+// load fills an empty state.
+func (s *state) load(saved *protocol.ControllerState) {
+	s.number, s.terms, s.losses = saved.Number, saved.LeaderTerms, saved.Losses
 	for _, move := range saved.Moves {
-		s.addMove(move) // before the servers, which it would mark as changed
+		s.addMove(move) // This comes before the servers, which it would mark as changed.
 	}
 	for _, e := range saved.Servers {
 		s.servers[e.Group.Name] = &server{e.Group, e.Durable, e.Joined, e.LeftByItself, e.Registered, e.Changed}
 	}
-	s.placement, s.ring.VirtualNodes = saved.Placement, int(saved.VirtualNodes)
-	s.ring.Add(s.joinedNames()...)
 	for _, shard := range saved.Shards {
 		s.owners.Set(shard.Span, shard.Owner)
 	}
@@ -80,8 +93,9 @@ func (s *state) Restore(records iter.Seq2[protocol.Message, error]) error {
 	for _, id := range saved.Expelled {
 		s.expelled[id] = true
 	}
-	for _, r := range saved.DedupRecords {
-		s.receipts.keep(r)
+	for _, record := range saved.DedupRecords {
+		s.dedup.keep(record)
 	}
-	return nil
+	s.placement, s.virtualNodes = saved.Placement, saved.VirtualNodes
+	s.choosePolicy()
 }

@@ -4,36 +4,44 @@ import (
 	"slices"
 	"sync"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
-// state is the cluster's configuration, as a replica.Machine. It keeps two maps
-// over the keyspace. Operators edit the first, at once; the second catches up,
-// one committed move at a time.
+// state is the cluster's config, as a replica.Machine. It keeps two maps over the
+// keyspace. The first says who owns each span, and an operator's command changes
+// it at once. The second says who holds each span's data. It catches up with the
+// first, one committed move at a time.
 type state struct {
-	mu sync.RWMutex
-	configuration
+	mu     sync.RWMutex
+	wiring wiring
+	contents
 }
 
-type configuration struct {
-	number uint64 // of the current configuration
-	eras   []protocol.LeaderTerm
-
-	placement keyspace.Placement
+type contents struct {
+	number uint64 // of the current config
+	terms  []protocol.LeaderTerm
 
 	owners   keyspace.Map[string]  // where each span should be
 	holdings keyspace.Map[holding] // where its data is
-
 	servers  map[string]*server
-	moves    map[uint64]protocol.OpenMove
-	moving   keyspace.Map[uint64] // the same moves, by span
-	expelled map[uint64]bool      // IDs whose data the cluster gave up on
+	moves    map[uint64]protocol.OpenMove // by ID
+	moving   keyspace.Map[uint64]         // the same moves, by span
+
+	expelled map[uint64]bool // the IDs of servers whose data the cluster has given up
 	losses   []protocol.Loss
-	receipts receipts
-	extras
+	dedup    dedupTable
+
+	// The first term fixes these. Only the policy reads virtualNodes.
+	placement    keyspace.Placement
+	virtualNodes uint64
+	policy       ext.Policy
+
+	extensions []extension
 }
 
+// A holding is a span's data: see protocol.Holding.
 type holding struct {
 	holder  string
 	epoch   uint64
@@ -46,39 +54,54 @@ type server struct {
 	durable      bool
 	joined       bool
 	leftByItself bool
-	registered   uint64 // the configuration that recorded its ID
-	changed      uint64 // the last one that changed its part
+	registered   uint64 // the config that recorded its ID
+	changed      uint64 // the last config that changed its assignment
 }
 
-func newState() *state { return &state{configuration: newConfiguration()} }
-
-func newConfiguration() configuration {
-	return configuration{servers: map[string]*server{}, moves: map[uint64]protocol.OpenMove{}, expelled: map[uint64]bool{}, extras: newExtras()}
+func newState(w wiring) *state {
+	s := &state{wiring: w}
+	s.servers, s.moves, s.expelled = map[string]*server{}, map[uint64]protocol.OpenMove{}, map[uint64]bool{}
+	s.policy = ranges{}
+	if w.extensions != nil {
+		s.extensions = w.extensions()
+	}
+	return s
 }
 
-// Apply makes the next configuration. Every rule checks before it changes
-// anything, so a refused command leaves no trace.
+// Apply makes the next config. Every rule checks before it changes anything, so
+// a refused command leaves no trace.
 func (s *state) Apply(command protocol.Message) (protocol.Message, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	requestID := ticketOf(command)
-	if earlier, repeated := s.receipts.find(requestID); repeated {
-		return replay(earlier)
+	var requestID protocol.RequestID // The other commands are harmless to repeat.
+	if c, ok := command.(protocol.Deduplicated); ok {
+		requestID = c.Request()
 	}
+	if earlier, repeated := s.dedup.find(requestID); repeated {
+		return replyFrom(earlier)
+	}
+
 	s.number++
-	outcome := receipt{RequestID: requestID, Number: s.number}
-	if refusal := s.dispatchWithExtras(command); refusal != nil {
+	outcome := protocol.CommandRecord{RequestID: requestID, Number: s.number}
+	if refusal := s.applyWith(s.extensions, command); refusal != nil {
 		s.number--
 		if refusal.Code != protocol.Invalid {
-			return nil, refusal
+			return nil, refusal // It was only told to wait, so its request ID may be used again.
 		}
 		outcome.Refused = refusal.Reason
 	}
-	s.receipts.keep(outcome)
-	return replay(outcome)
+	s.dedup.keep(outcome)
+	return replyFrom(outcome)
 }
 
-func (s *state) dispatch(command protocol.Message) *protocol.Refusal {
+// read looks at the state under its lock.
+func read[T any](s *state, look func(*state) T) T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return look(s)
+}
+
+func (s *state) apply(command protocol.Message) *protocol.Refusal {
 	switch c := command.(type) {
 	case *protocol.Join:
 		return s.join(c.Server)
@@ -109,12 +132,12 @@ func (s *state) dispatch(command protocol.Message) *protocol.Refusal {
 	case *protocol.Retire:
 		return s.retire(c.Server)
 	case *protocol.StartTerm:
-		return s.startEra(c.LeaderTerm)
+		return s.startTerm(c)
 	}
 	return protocol.Refuse(protocol.Invalid, "%T is not a controller's command", command)
 }
 
-// touch marks a server's part as changed, so that its next poll fetches it.
+// touch marks a server's assignment as changed, so that its next poll fetches it.
 func (s *state) touch(name string) {
 	if server := s.servers[name]; server != nil {
 		server.changed = s.number
@@ -129,8 +152,8 @@ func (s *state) find(group protocol.Group) *server {
 	return nil
 }
 
-// joinedNames returns the servers that Query lists, in byte order.
-func (s *state) joinedNames() []string {
+// memberNames returns the servers that Query lists, in byte order.
+func (s *state) memberNames() []string {
 	var names []string
 	for name, server := range s.servers {
 		if server.joined {
@@ -161,4 +184,32 @@ func (s *state) heldBy(name string) []keyspace.Span {
 		}
 	}
 	return spans
+}
+
+// startTerm begins one leader's term, which has a random ID. Numbers alone would
+// not show that a controller has been restored from an old backup.
+func (s *state) startTerm(c *protocol.StartTerm) *protocol.Refusal {
+	if len(s.terms) == 0 {
+		s.placement, s.virtualNodes = c.Placement, c.VirtualNodes
+		s.choosePolicy()
+	}
+	s.terms = append(s.terms, protocol.LeaderTerm{ID: c.LeaderTerm, FirstNumber: s.number})
+	return nil
+}
+
+// version names the current config. The first term's ID serves as the cluster's.
+func (s *state) version() protocol.Version {
+	return protocol.Version{Cluster: s.terms[0].ID, LeaderTerm: s.terms[len(s.terms)-1].ID, Number: s.number}
+}
+
+// made reports whether v is one of this controller's own past configs.
+func (s *state) made(v protocol.Version) bool {
+	lastOfTerm := s.number
+	for _, term := range slices.Backward(s.terms) {
+		if term.ID == v.LeaderTerm {
+			return v.Number <= lastOfTerm
+		}
+		lastOfTerm = term.FirstNumber - 1
+	}
+	return false
 }

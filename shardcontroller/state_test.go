@@ -20,7 +20,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, servers ...protocol.Sender) fixture {
-	f := fixture{newState(), t}
+	f := fixture{newState(wiring{}), t}
 	f.do(&protocol.StartTerm{LeaderTerm: 1})
 	for _, sender := range servers {
 		f.do(&protocol.Register{Sender: sender})
@@ -34,7 +34,7 @@ func process(name string, id uint64) protocol.Sender {
 
 var bear, tiger, zebra = process("bear", 1), process("tiger", 2), process("zebra", 3)
 
-// do applies a command that must succeed, and returns the configuration's number.
+// do applies a command that must succeed, and returns the config's number.
 func (f fixture) do(command protocol.Message) uint64 {
 	f.t.Helper()
 	changed, err := protocol.Expect[*protocol.Changed](f.Apply(command))
@@ -76,7 +76,7 @@ func TestCommitBeatsALaterAbort(t *testing.T) {
 	f.refuse(&protocol.Commit{Sender: tiger, Move: id}, "closed")
 	f.do(&protocol.Commit{Sender: bear, Move: id})
 	f.refuse(&protocol.Abort{Sender: bear, Move: id}, "closed")
-	assert.Equal(t, []protocol.Holding{{Span: keyspace.Span{Start: "A", End: "H"}, Epoch: id}}, f.part("tiger", id).Holdings)
+	assert.Equal(t, []protocol.Holding{{Span: keyspace.Span{Start: "A", End: "H"}, Epoch: id}}, f.assignment("tiger", id).Holdings)
 }
 
 func TestAbortBeatsALaterCommit(t *testing.T) {
@@ -129,7 +129,7 @@ func TestADeadProcessCannotUnseatItsSuccessor(t *testing.T) {
 	assert.Equal(t, []protocol.Group{process("bear", 9).Group}, f.query().Groups)
 }
 
-func TestARepeatedTicketGetsItsFirstAnswer(t *testing.T) {
+func TestARepeatedRequestGetsItsFirstAnswer(t *testing.T) {
 	f := newFixture(t, bear)
 	join := &protocol.Join{RequestID: protocol.RequestID{Caller: 1, Seq: 1}, Server: "tiger"}
 	refused := &protocol.Join{RequestID: protocol.RequestID{Caller: 2, Seq: 1}, Server: "tiger"}
@@ -150,7 +150,7 @@ func TestADelayedCommandCannotUndoALaterOne(t *testing.T) {
 	f.refuse(first, "later request")
 }
 
-func TestATicketThatWasToldToAskAgainMay(t *testing.T) {
+func TestARequestThatWasToldToAskAgainMay(t *testing.T) {
 	f := newFixture(t, bear)
 	successor := &protocol.Register{Sender: process("bear", 9), RequestID: protocol.RequestID{Caller: 1, Seq: 1}}
 	f.refuse(successor, "another process")

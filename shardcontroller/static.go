@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"shardkv/common"
+	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
@@ -12,7 +13,7 @@ import (
 // This file is the static controller: Query, Join, Leave and Move. They decide
 // who owns what, and move no data.
 
-// query returns the current configuration.
+// query returns the current config.
 func (s *state) query() *protocol.Config {
 	config := &protocol.Config{Version: s.version(), Placement: s.placement}
 	indexes := map[string]uint64{}
@@ -23,8 +24,9 @@ func (s *state) query() *protocol.Config {
 		}
 		return indexes[name]
 	}
-	for _, name := range s.joinedNames() {
-		config.Joined = indexOf(name) + 1
+	for _, name := range s.memberNames() {
+		indexOf(name)
+		config.Joined++
 	}
 	for span, owner := range s.owners.All() {
 		config.Shards = append(config.Shards, protocol.GroupSpan{Span: span, Group: indexOf(owner)})
@@ -35,24 +37,36 @@ func (s *state) query() *protocol.Config {
 	return config
 }
 
-// join adds a server, which owns nothing.
+// join adds a server. Under ranges it owns nothing until a move gives it a shard.
 func (s *state) join(name string) *protocol.Refusal {
-	switch {
-	case s.isMember(name):
+	if s.isMember(name) {
 		return protocol.Refuse(protocol.Invalid, "%s is already a member; query shows what it owns", name)
-	case s.servers[name] == nil && len(s.servers) >= common.MaxServers:
-		return protocol.Refuse(protocol.Invalid, "the cluster is at its limit of %d servers; have one leave first", common.MaxServers)
 	}
+	if refusal := s.policy.CheckJoin(ownerTable{s}); refusal != nil {
+		return refusal
+	}
+	if refusal := s.addMember(name); refusal != nil {
+		return refusal
+	}
+	s.policy.Joined(ownerTable{s}, name)
+	return nil
+}
+
+func (s *state) addMember(name string) *protocol.Refusal {
 	if s.servers[name] == nil {
+		if len(s.servers) >= common.MaxServers {
+			return protocol.Refuse(protocol.Invalid, "the cluster is at its limit of %d servers; have one leave first", common.MaxServers)
+		}
 		s.servers[name] = &server{Group: protocol.Group{Name: name}}
 	}
-	s.servers[name].joined, s.servers[name].leftByItself = true, false
+	s.servers[name].joined = true
+	s.servers[name].leftByItself = false
 	s.touch(name)
 	return nil
 }
 
-// leave removes a server from Query and gives its shards to an heir. It goes on
-// holding their data until that has moved.
+// leave removes a server from Query, and gives its shards to a successor. The
+// server goes on holding their data until that has moved.
 func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 	leaver, byItself := s.servers[c.Server], c.ID != 0
 	switch {
@@ -62,35 +76,41 @@ func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 		return notMember(c.Server)
 	}
 	leaver.leftByItself = byItself
-	s.disown(leaver, c.Successor)
+	shards := s.disown(leaver, c.Successor)
 	if c.Force {
 		s.expel(leaver, "it was forced out")
 	} else if len(s.heldBy(c.Server)) == 0 {
 		delete(s.servers, c.Server)
 	}
+	s.policy.Left(ownerTable{s}, c.Server, shards)
 	return nil
 }
 
-// disown gives a server's shards to heir, or else to the first remaining
-// server. The last server's shards are left with no owner.
-func (s *state) disown(leaver *server, successor string) {
+// disown gives a server's shards to successor, or else to the first remaining
+// server, and returns them. The last server's shards are left with no owner.
+func (s *state) disown(leaver *server, successor string) []keyspace.Span {
 	leaver.joined = false
 	s.touch(leaver.Name)
-	if remaining := s.joinedNames(); !slices.Contains(remaining, successor) {
+	if remaining := s.memberNames(); !slices.Contains(remaining, successor) {
 		successor = ""
 		if len(remaining) > 0 {
 			successor = remaining[0]
 		}
 	}
-	for _, span := range s.ownedBy(leaver.Name) {
+	shards := s.ownedBy(leaver.Name)
+	for _, span := range shards {
 		s.assign(span, successor)
 	}
+	return shards
 }
 
 // move makes each span one shard of the named server: all of them, or none.
 func (s *state) move(name string, spans []keyspace.Span) *protocol.Refusal {
 	if !s.isMember(name) {
 		return notMember(name)
+	}
+	if refusal := s.policy.CheckMove(); refusal != nil {
+		return refusal
 	}
 	if refusal := s.checkSpans(spans); refusal != nil {
 		return refusal
@@ -114,17 +134,47 @@ func (s *state) checkSpans(spans []keyspace.Span) *protocol.Refusal {
 	return s.checkLimits(spans)
 }
 
-// balance splits the keyspace evenly among the servers, in byte order.
-func (s *state) balance() *protocol.Refusal {
-	names := s.joinedNames()
-	if len(names) == 0 {
-		return protocol.Refuse(protocol.Invalid, "there are no servers to balance; start one, or join one")
+// maxBoundBytes keeps a config with very long bounds inside one message.
+const maxBoundBytes = 16 << 20
+
+func (s *state) checkLimits(spans []keyspace.Span) *protocol.Refusal {
+	trial := s.owners.Clone()
+	for _, span := range spans {
+		if _, err := common.ShardBetween(span.Start, span.End); err != nil {
+			return protocol.Refuse(protocol.Invalid, "%v", err)
+		}
+		trial.Set(span, "")
 	}
-	for i, shard := range common.SplitInto(len(names)) {
-		start, end := shard.Bounds()
-		s.assign(keyspace.Span{Start: start, End: end}, names[i])
+	if trial.Len() > common.MaxShards || trial.BoundBytes() > maxBoundBytes {
+		return protocol.Refuse(protocol.Invalid, "that is past the limit of %d shards, or of %d MiB of bounds; move wider ranges", common.MaxShards, maxBoundBytes>>20)
 	}
 	return nil
+}
+
+// balance divides the whole keyspace among the members.
+func (s *state) balance() *protocol.Refusal {
+	if len(s.memberNames()) == 0 {
+		return protocol.Refuse(protocol.Invalid, "there are no servers to balance; start one, or join one")
+	}
+	s.policy.Balance(ownerTable{s})
+	return nil
+}
+
+// ranges is the default ext.Policy: the operator decides who owns what.
+type ranges struct{}
+
+func (ranges) CheckJoin(ext.Owners) *protocol.Refusal   { return nil }
+func (ranges) CheckMove() *protocol.Refusal             { return nil }
+func (ranges) Joined(ext.Owners, string)                {}
+func (ranges) Left(ext.Owners, string, []keyspace.Span) {}
+
+// Balance splits the keyspace evenly among the members, in byte order.
+func (ranges) Balance(owners ext.Owners) {
+	names := owners.Members()
+	for i, shard := range common.SplitInto(len(names)) {
+		start, end := shard.Bounds()
+		owners.Assign(keyspace.Span{Start: start, End: end}, names[i])
+	}
 }
 
 // assign is the one place where a span changes owner. An empty owner is nobody.
@@ -138,7 +188,8 @@ func (s *state) assign(span keyspace.Span, owner string) {
 	for _, h := range s.holdings.Within(span) {
 		s.touch(h.holder)
 	}
-	// In this same configuration, so that no Commit can slip in after it.
+	// A move of the span to anyone else is aborted in this same config. If that
+	// waited, its Commit could come first, and give the data to the wrong server.
 	var misdirected []uint64
 	for _, id := range s.moving.Within(span) {
 		if s.moves[id].To.Name != owner {

@@ -15,7 +15,7 @@ func (t term) status() *protocol.Status {
 	s := t.state
 	status := &protocol.Status{Number: s.number, Placement: s.placement, Controller: t.log.Health(), Losses: slices.Clone(s.losses), Warnings: t.presence.currentWarnings()}
 	slices.Sort(status.Warnings)
-	holders, misplaced := s.displacements()
+	holders, misplaced := s.findMisplaced()
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		known := s.servers[name]
 		poll, up := t.presence.last(known.Group)
@@ -44,8 +44,8 @@ func (t term) status() *protocol.Status {
 // byOwner is one holder's misplaced spans. The empty name stands for no owner.
 type byOwner map[string][]keyspace.Span
 
-// displacements finds every holder and every misplaced span in one pass.
-func (s *state) displacements() (holders map[string]bool, misplaced map[string]byOwner) {
+// findMisplaced finds every holder and every misplaced span in one pass.
+func (s *state) findMisplaced() (holders map[string]bool, misplaced map[string]byOwner) {
 	holders, misplaced = map[string]bool{}, map[string]byOwner{}
 	for held, h := range s.holdings.All() {
 		if !holders[h.holder] {
@@ -115,11 +115,6 @@ func (s *state) describe(command protocol.Message) string {
 		return fmt.Sprintf("%s now owns %s", c.Server, s.placement.Summarize(c.Spans))
 	case *protocol.Balance:
 		return "the keyspace is split evenly"
-	case *protocol.Pause:
-		if c.Paused {
-			return "the balancer is paused"
-		}
-		return "the balancer runs again"
 	case *protocol.Redirect:
 		return fmt.Sprintf("%s drains to %s, which is up", c.Server, c.Successor)
 	case *protocol.Commit:
@@ -128,6 +123,11 @@ func (s *state) describe(command protocol.Message) string {
 	case *protocol.Abort:
 		move := s.moves[c.Move]
 		return fmt.Sprintf("move %d aborted: %s keeps %s", c.Move, move.From.Name, s.placement.Summarize(move.Spans))
+	}
+	for _, extension := range s.extensions {
+		if description := extension.describe(command); description != "" {
+			return description
+		}
 	}
 	return ""
 }

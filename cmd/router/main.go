@@ -13,7 +13,6 @@ import (
 	"shardkv/internal/cli/heap"
 	"shardkv/internal/gateway/router"
 	"shardkv/internal/rpc"
-	"shardkv/internal/security/mtls"
 )
 
 const drainTimeout = 30 * time.Second
@@ -58,19 +57,21 @@ func dial(ctx context.Context, options options) (*client.ShardKvClient, error) {
 	if options.ring != "" {
 		return client.DialRing(ctx, options.ring, client.WithNetwork(options.network))
 	}
-	var backoff rpc.Backoff
-	for first := true; ; first = false {
-		kv, err := client.Dial(ctx, options.controller, client.WithNetwork(options.network))
-		if !errors.Is(err, client.ErrUnavailable) || mtls.Distrusted(err) {
-			return kv, err
-		}
-		if first && ctx.Err() == nil {
+	var kv *client.ShardKvClient
+	isFinal := func(err error) bool { return !errors.Is(err, client.ErrUnavailable) || rpc.IsUntrusted(err) }
+	told := false
+	err := rpc.Retry(ctx, isFinal, func() (err error) {
+		kv, err = client.Dial(ctx, options.controller, client.WithNetwork(options.network))
+		if !isFinal(err) && !told && ctx.Err() == nil {
+			told = true
 			options.Logger.Info("waiting for the controller at "+options.controller+", which does not answer", "event", "controller-unreachable")
 		}
-		if err := backoff.Wait(ctx); err != nil {
-			return nil, err
-		}
+		return err
+	})
+	if !isFinal(err) {
+		return nil, ctx.Err()
 	}
+	return kv, err
 }
 
 func drain(ctx context.Context, r *router.Router, logger *slog.Logger) error {

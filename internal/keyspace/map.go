@@ -132,3 +132,64 @@ func (m *Map[V]) insert(span Span, value V) {
 	m.entries.ReplaceOrInsert(entry[V]{span, value})
 	m.boundBytes += len(span.Start) + len(span.End)
 }
+
+// A Set is spans with no values.
+type Set = Map[struct{}]
+
+// SetOf returns the Set of the given spans.
+func SetOf(spans []Span) (set Set) {
+	for _, span := range spans {
+		set.Set(span, struct{}{})
+	}
+	return set
+}
+
+// Has reports whether one of the spans contains key.
+func (m *Map[V]) Has(key string) bool {
+	_, found := m.containing(key)
+	return found
+}
+
+// Overlaps reports whether any of the spans overlaps window.
+func (m *Map[V]) Overlaps(window Span) bool {
+	for range m.overlapping(window) {
+		return true
+	}
+	return false
+}
+
+// Spans returns every span, in order.
+func (m *Map[V]) Spans() (spans []Span) {
+	for span := range m.All() {
+		spans = append(spans, span)
+	}
+	return spans
+}
+
+// A Table is a Map that no longer changes, which makes At several times faster.
+type Table[V any] []entry[V]
+
+// Table returns m as it is now.
+func (m *Map[V]) Table() Table[V] {
+	table := make(Table[V], 0, m.Len())
+	for span, value := range m.All() {
+		table = append(table, entry[V]{span, value})
+	}
+	return table
+}
+
+// At returns the value of the span that contains key.
+func (t Table[V]) At(key string) (value V, ok bool) {
+	low, high := 0, len(t) // Those before low start at or before key.
+	for low < high {
+		if middle := (low + high) / 2; Compare(t[middle].span.Start, key) <= 0 {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	if low == 0 || !t[low-1].span.EndsAfter(key) {
+		return value, false
+	}
+	return t[low-1].value, true
+}

@@ -34,7 +34,7 @@ func (p Placement) Place(key string) string {
 	if p == ByRange {
 		return key
 	}
-	return hashDigitsOf(Hash(key)) + key
+	return HashDigits(Hash(key)) + key
 }
 
 // PlaceAll is Place for each key. It may return keys itself.
@@ -57,7 +57,8 @@ func (p Placement) Key(placed string) string {
 	return placed[min(hashDigits, len(placed)):]
 }
 
-func hashDigitsOf(hash uint64) string {
+// HashDigits returns a hash as Place writes it.
+func HashDigits(hash uint64) string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), hash))
 }
 
@@ -67,6 +68,18 @@ func (p Placement) Format(spans []Span) string {
 		return p.Summarize(spans)
 	}
 	return Format(spans)
+}
+
+// Describe is Format as a list, with one entry for each span that is shown.
+func (p Placement) Describe(spans []Span) []string {
+	if p == ByHash {
+		return []string{p.Summarize(spans)}
+	}
+	texts := make([]string, len(spans))
+	for i, span := range spans {
+		texts[i] = span.String()
+	}
+	return texts
 }
 
 // Summarize describes spans in few words, for a person.
@@ -88,8 +101,9 @@ func Share(arcs []Span) (share float64) {
 		return float64(hash) / (1 << 64)
 	}
 	for _, arc := range arcs {
-		if share += fraction(arc.End) - fraction(arc.Start); arc.End == "" {
-			share++
+		share += fraction(arc.End) - fraction(arc.Start)
+		if arc.End == "" {
+			share++ // The end of the keyspace is at 1, and not at 0.
 		}
 	}
 	return share

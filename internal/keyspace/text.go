@@ -85,11 +85,7 @@ func quote(bound string) string {
 
 // Format prints spans as a list: [0, K], [Y, Z].
 func Format(spans []Span) string {
-	texts := make([]string, len(spans))
-	for i, span := range spans {
-		texts[i] = span.String()
-	}
-	return strings.Join(texts, ", ")
+	return strings.Join(ByRange.Describe(spans), ", ")
 }
 
 const quoted = `"(?:[^"\\]|\\.)*"`

@@ -19,8 +19,8 @@ func BenchmarkCodec(b *testing.B) {
 			w := bufio.NewWriterSize(io.Discard, 16<<10)
 			b.ReportAllocs()
 			for b.Loop() {
-				b.SetBytes(int64(Body{message}.Size()))
-				Body{message}.Encode(w)
+				b.SetBytes(int64(Body{Message: message}.Size()))
+				Body{Message: message}.Encode(w)
 			}
 		})
 		b.Run("Decode/"+name, func(b *testing.B) {

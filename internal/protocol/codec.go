@@ -3,7 +3,8 @@
 //
 // A message is a byte for its kind, then its fields in order: numbers as
 // varints, and strings and lists behind their length. Each type lists its
-// fields once, in a method that serves both directions.
+// fields once, in a method that serves both directions. Those fields never
+// change: version.go says how to add one.
 package protocol
 
 import (
@@ -35,35 +36,73 @@ const (
 
 var errMalformed = errors.New("malformed message")
 
+// ErrUnknownKind is the error for a message that a newer version may have written.
+var ErrUnknownKind = fmt.Errorf("%w: unknown kind", errMalformed)
+
 // Encode returns the bytes of m.
 func Encode(m Message) []byte { return AppendEncoded(nil, m) }
 
 // AppendEncoded appends the bytes of m to data.
 func AppendEncoded(data []byte, m Message) []byte {
-	return codec{mode: encoding, data: slices.Grow(data, Body{m}.Size())}.run(m).data
+	body := Body{Message: m}
+	return body.encode(slices.Grow(data, body.Size()), nil)
 }
 
 // Decode reads exactly one message. The result shares no memory with data.
 func Decode(data []byte) (Message, error) {
-	if len(data) == 0 || int(data[0]) >= len(kinds) || kinds[data[0]] == nil {
-		return nil, fmt.Errorf("%w: unknown kind", errMalformed)
-	}
-	m := reflect.New(kinds[data[0]]).Interface().(Message)
-	if c := (codec{mode: decoding, data: data[1:]}).run(m); c.failed || len(c.data) > 0 {
-		return nil, fmt.Errorf("%w: bad fields in %T", errMalformed, m)
-	}
-	return m, nil
+	body, err := DecodeBody(data)
+	return body.Message, err
 }
 
 // A Body is a Message in the form that package net sends.
-type Body struct{ Message Message }
+type Body struct {
+	Message       Message
+	SenderVersion uint64 // the newest version that the sender speaks, or 0 if it does not say
+}
+
+// DecodeBody is Decode that also returns the sender's version.
+func DecodeBody(data []byte) (Body, error) {
+	if len(data) == 0 {
+		return Body{}, errMalformed
+	}
+	goType := kinds[data[0]&^taggedBit].goType
+	if goType == nil {
+		return Body{}, ErrUnknownKind
+	}
+	m := reflect.New(goType).Interface().(Message)
+	c := codec{mode: decoding, data: data[1:]}.run(m)
+	switch {
+	case c.failed:
+	case data[0]&taggedBit != 0:
+		if body := (&Body{Message: m}); body.readTagged(c.data) {
+			return *body, nil
+		}
+	case len(c.data) == 0:
+		return Body{Message: m}, nil
+	}
+	return Body{}, fmt.Errorf("%w: bad fields in %T", errMalformed, m)
+}
 
 // Size returns the length of the encoding.
-func (b Body) Size() int { return codec{mode: measuring}.run(b.Message).size }
+func (b Body) Size() int {
+	return 1 + codec{mode: measuring}.run(b.Message).size + len(b.taggedBytes())
+}
 
 // Encode writes the message, leaving any error in w.
 func (b Body) Encode(w *bufio.Writer) {
-	_, _ = w.Write(codec{mode: encoding, data: w.AvailableBuffer(), spill: w}.run(b.Message).data)
+	_, _ = w.Write(b.encode(w.AvailableBuffer(), w))
+}
+
+// encode appends the message to data. With a spill, it may write the beginning
+// of the message there, and return only the rest.
+func (b Body) encode(data []byte, spill *bufio.Writer) []byte {
+	k, tagged := kindOf[reflect.TypeOf(b.Message)], b.taggedBytes()
+	first := k.number
+	if len(tagged) > 0 || k.traits&addedInVersion2 != 0 {
+		first |= taggedBit
+	}
+	data = codec{mode: encoding, data: append(data, first), spill: spill}.run(b.Message).data
+	return append(data, tagged...)
 }
 
 // A codec passes over a message's fields in one of three modes.
@@ -88,18 +127,15 @@ const (
 // fields is called through an interface.
 var codecs = sync.Pool{New: func() any { return new(codec) }}
 
-// run returns the codec as it is after m.
+// run returns the codec as it is after passing over m's fields.
 func (start codec) run(m Message) codec {
 	c := codecs.Get().(*codec)
-	defer func() { *c = codec{}; codecs.Put(c) }()
-	switch *c = start; c.mode {
-	case measuring:
-		c.size++
-	case encoding:
-		c.data = append(c.data, kindOf[reflect.TypeOf(m).Elem()])
-	}
+	*c = start
 	m.fields(c)
-	return *c
+	end := *c
+	*c = codec{}
+	codecs.Put(c)
+	return end
 }
 
 func (c *codec) fail() { c.failed, c.data = true, nil }
@@ -123,7 +159,8 @@ func (c *codec) uint(v *uint64) {
 // bounded codes a number that may not exceed limit, and returns it.
 func (c *codec) bounded(v, limit int) int {
 	wide := uint64(v)
-	if c.uint(&wide); c.mode == decoding && wide > uint64(limit) {
+	c.uint(&wide)
+	if c.mode == decoding && wide > uint64(limit) {
 		c.fail()
 		return 0
 	}
@@ -135,7 +172,8 @@ func (c *codec) bool(v *bool) {
 	if *v {
 		bit = 1
 	}
-	if bit = c.small(bit, 1); c.mode == decoding {
+	bit = c.small(bit, 1)
+	if c.mode == decoding {
 		*v = bit == 1
 	}
 }
@@ -162,7 +200,8 @@ func (c *codec) string(v *string) {
 	case c.mode == decoding && size > len(c.data):
 		c.fail()
 	case c.mode == decoding && size > 0 && c.text != "":
-		*v, c.data = c.text[len(c.text)-len(c.data):][:size], c.data[size:]
+		start := len(c.text) - len(c.data)
+		*v, c.data = c.text[start:start+size], c.data[size:]
 	case c.mode == decoding:
 		*v, c.data = string(c.data[:size]), c.data[size:]
 	case c.spill != nil && size > cap(c.data)-len(c.data):
@@ -188,7 +227,8 @@ func (c *codec) placement(v *keyspace.Placement) { enum(c, v, keyspace.ByHash) }
 
 func (c *codec) span(v *keyspace.Span) {
 	c.string(&v.Start)
-	if c.string(&v.End); c.mode == decoding && !v.Valid() {
+	c.string(&v.End)
+	if c.mode == decoding && !v.Valid() {
 		c.fail()
 	}
 }
@@ -206,7 +246,8 @@ func enum[E ~uint8](c *codec, v *E, last E) {
 
 func optional[T any](c *codec, v **T, fields func(*T, *codec)) {
 	present := *v != nil
-	if c.bool(&present); present && c.mode == decoding {
+	c.bool(&present)
+	if present && c.mode == decoding {
 		*v = new(T)
 	}
 	if present {

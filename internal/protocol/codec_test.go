@@ -20,8 +20,8 @@ import (
 func examples(t testing.TB) []Message {
 	var messages []Message
 	for _, kind := range kinds {
-		if kind != nil {
-			message := reflect.New(kind)
+		if kind.goType != nil {
+			message := reflect.New(kind.goType)
 			(&filler{t: t}).fill(message.Elem())
 			messages = append(messages, message.Interface().(Message))
 		}
@@ -57,7 +57,10 @@ func (f *filler) fill(v reflect.Value) {
 		f.fill(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
-			f.fill(v.Field(i))
+			// These are tagged fields of released kinds, which version_test.go covers.
+			if name := v.Type().Field(i).Name; name != "Column" && name != "ClusterVersion" {
+				f.fill(v.Field(i))
+			}
 		}
 		if assignment, ok := v.Addr().Interface().(*GroupSpan); ok {
 			assignment.Group = 1 // It indexes a list of two.
@@ -77,7 +80,7 @@ func TestEveryFieldOfEveryKindSurvives(t *testing.T) {
 			for _, message := range []Message{full, reflect.New(kind).Interface().(Message)} {
 				data := Encode(message)
 				assert.Equal(t, data, streamed(t, message))
-				assert.Len(t, data, Body{message}.Size())
+				assert.Len(t, data, Body{Message: message}.Size())
 				decoded, err := Decode(data)
 				require.NoError(t, err)
 				clear(data) // The message must share no memory with it.
@@ -90,13 +93,16 @@ func TestEveryFieldOfEveryKindSurvives(t *testing.T) {
 func streamed(t *testing.T, message Message) []byte {
 	var buffer bytes.Buffer
 	w := bufio.NewWriter(&buffer)
-	Body{message}.Encode(w)
+	Body{Message: message}.Encode(w)
 	require.NoError(t, w.Flush())
 	return buffer.Bytes()
 }
 
 func TestAMessageCutShortOrPaddedIsRefused(t *testing.T) {
 	for _, message := range examples(t) {
+		if NeededVersion(message) > Version1 {
+			continue // Tagged fields may be left out, and the frame's length guards them.
+		}
 		data := Encode(message)
 		for length := range data {
 			_, err := Decode(data[:length])

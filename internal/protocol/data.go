@@ -15,16 +15,76 @@ func NewID() uint64 {
 	return binary.BigEndian.Uint64(random[:]) | 1
 }
 
+// A Row is one thing that a server stores about a key. A plain key has one row,
+// its value. An extension may keep more rows at the key, in columns of its own,
+// and moves and snapshots carry them along.
+type Row struct {
+	Key, Value string
+	Tag        uint64 // see RequestID.Tag
+	Column     Column // only a Chunk encodes it
+}
+
+func (r *Row) fields(c *codec) { c.string(&r.Key); c.string(&r.Value); c.uint(&r.Tag) }
+
+// ID returns where the row is stored.
+func (r Row) ID() RowID { return RowID{r.Key, r.Column} }
+
+// Size returns the length of the key and the value.
+func (r Row) Size() int { return len(r.Key) + len(r.Value) }
+
+// EntryOverhead is counted for each entry of a message whose size is bounded, so
+// that the number of tiny entries is bounded too.
+const EntryOverhead = 16
+
+// A RowID names a row. With only a Key, it names that key's value.
+type RowID struct {
+	Key    string
+	Column Column
+}
+
+// A Column tells the rows of one key apart.
+type Column uint8
+
+// ValueColumn has the value that Get returns. Any other column needs Version2.
+const ValueColumn Column = 0
+
 // A RequestID names one write, however often it is sent. A caller has one write
 // in flight at a time, and numbers them upwards.
 type RequestID struct{ Caller, Seq uint64 }
 
 func (t *RequestID) fields(c *codec) { c.uint(&t.Caller); c.uint(&t.Seq) }
 
-// Tag returns the hash that an item keeps of its last write's ticket.
+// Tag returns the hash that a row keeps of the write that made it.
 func (t RequestID) Tag() uint64 {
 	// The multiplier is odd, so one caller's tags never repeat.
 	return t.Caller + t.Seq*0x9e3779b97f4a7c15
+}
+
+// A DedupRecord says what a caller's latest write did, so that a retry gets the
+// same answer and is not applied again.
+type DedupRecord struct {
+	RequestID RequestID
+	Lifetime  uint64 // how many more AgeDedupRecords commands it survives
+	Keys      []string
+	Results   []Result // one for each key
+}
+
+func (r *DedupRecord) fields(c *codec) {
+	r.RequestID.fields(c)
+	c.uint(&r.Lifetime)
+	c.strings(&r.Keys)
+	list(c, &r.Results, (*Result).fields)
+	if c.mode == decoding && len(r.Keys) != len(r.Results) {
+		c.fail()
+	}
+}
+
+// Size returns the length of the keys and the values in the record.
+func (r DedupRecord) Size() (size int) {
+	for i, key := range r.Keys {
+		size += len(key) + len(r.Results[i].Value)
+	}
+	return size
 }
 
 // Read is Get and MultiGet. Its reply is Results.
@@ -33,7 +93,7 @@ type Read struct {
 	Split   bool   // by that configuration, other keys of the call are elsewhere
 	Bare    bool   // sizes are wanted, and no values
 	Bulk    bool   // it came on the connection for large values
-	Batched bool   // each key is another caller's: see Batch
+	Batched bool   // each key is another caller's Get
 	Keys    []string
 }
 
@@ -55,8 +115,8 @@ const (
 	Append
 	Delete
 	Increment // by the decimal number that is the value
-	Release   // nothing: its receipt takes the place of a large one
-	PutEach   // with a ticket for each key: see Batch
+	Release   // nothing: its small deduplication record replaces a large one
+	PutEach   // each key is another caller's Put, with its own request ID
 )
 
 // Write is Put, Append, Delete and MultiPut. Its reply is Results.
@@ -80,7 +140,7 @@ func (m *Write) fields(c *codec) {
 	optional(c, &m.Condition, (*Condition).fields)
 	c.bool(&m.WantOld)
 	c.strings(&m.Keys)
-	c.share(passingBytes, func() { c.strings(&m.Values) }) // Not the keys, which a receipt keeps.
+	c.share(passingBytes, func() { c.strings(&m.Values) }) // Not the keys, which a deduplication record keeps.
 	if m.Op == PutEach {
 		list(c, &m.RequestIDs, (*RequestID).fields)
 	}
@@ -109,7 +169,8 @@ func (m *Condition) Holds(found bool, tag uint64) bool {
 	case !found:
 		return !m.Exists && len(m.Match) == 0
 	}
-	return !m.Absent && (len(m.Match) == 0 || slices.Contains(m.Match, tag)) && !slices.Contains(m.NoneMatch, tag)
+	matches := len(m.Match) == 0 || slices.Contains(m.Match, tag)
+	return !m.Absent && matches && !slices.Contains(m.NoneMatch, tag)
 }
 
 // Check refuses a Read that is past a limit.
@@ -121,9 +182,11 @@ func (m *Write) Check() error {
 		return Refuse(Invalid, "there are %d keys and %d values; give one value for each key", len(m.Keys), len(m.Values))
 	}
 	if m.Op == PutEach && len(m.RequestIDs) != len(m.Keys) {
-		return Refuse(Invalid, "there are %d keys and %d tickets", len(m.Keys), len(m.RequestIDs))
+		return Refuse(Invalid, "there are %d keys and %d request IDs", len(m.Keys), len(m.RequestIDs))
 	}
-	if plain := (m.Op == Put || m.Op == PutEach || m.Op == Delete) && m.Condition == nil && !m.WantOld; !plain && len(m.Keys) != 1 {
+	putOrDelete := m.Op == Put || m.Op == PutEach || m.Op == Delete
+	plain := putOrDelete && m.Condition == nil && !m.WantOld
+	if !plain && len(m.Keys) != 1 {
 		return Refuse(Invalid, "only a plain put or delete takes several keys")
 	}
 	if m.Condition != nil && len(m.Condition.Match)+len(m.Condition.NoneMatch) > maxConditionTags {
@@ -207,7 +270,7 @@ func (r *Result) fields(c *codec) {
 	c.uint(&r.Size)
 }
 
-// A Replay says whether a write was answered from a receipt.
+// A Replay says whether a write was answered from a deduplication record.
 type Replay uint8
 
 // The kinds of Replay.

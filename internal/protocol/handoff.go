@@ -5,34 +5,29 @@ import (
 	"hash/crc32"
 )
 
-// An Row is a stored key.
-type Row struct {
-	Key, Value string
-	Tag        uint64 // see RequestID.Tag
-}
-
-func (i *Row) fields(c *codec) { c.string(&i.Key); c.string(&i.Value); c.uint(&i.Tag) }
-
-// Size returns the length of the key and the value.
-func (i Row) Size() int { return len(i.Key) + len(i.Value) }
-
-// A DedupRecord records what a caller's latest write did, so that a retry is
-// answered and not applied again.
-type DedupRecord struct {
-	RequestID RequestID
-	Lifetime  uint64 // AgeDedupRecords commands still to survive
-	Keys      []string
-	Results   []Result // one for each key
-}
-
-func (r *DedupRecord) fields(c *codec) {
-	r.RequestID.fields(c)
-	c.uint(&r.Lifetime)
-	c.strings(&r.Keys)
-	if list(c, &r.Results, (*Result).fields); c.mode == decoding && len(r.Keys) != len(r.Results) {
-		c.fail()
+// What the sender of a move asks of the controller. Each is answered with Changed.
+type (
+	// Begin opens a move of all that the sender holds and To owns. The number
+	// in the reply is the move's ID.
+	Begin struct {
+		Sender Sender
+		To     string
 	}
-}
+	// Commit makes an open move's receiver the holder.
+	Commit struct {
+		Sender Sender
+		Move   uint64
+	}
+	// Abort closes a move, and leaves the holder as it was.
+	Abort struct {
+		Sender Sender
+		Move   uint64
+	}
+)
+
+func (m *Begin) fields(c *codec)  { m.Sender.fields(c); c.string(&m.To) }
+func (m *Commit) fields(c *codec) { m.Sender.fields(c); c.uint(&m.Move) }
+func (m *Abort) fields(c *codec)  { m.Sender.fields(c); c.uint(&m.Move) }
 
 // A Chunk carries part of a move to its receiver, which stages it and replies
 // with Done.
@@ -41,8 +36,8 @@ type Chunk struct {
 	Move         uint64 // also the number of the configuration that opened it
 	Last         bool
 	Rows         []Row
-	Idle         []uint64 // from a cache: nanoseconds since each item was used
-	Deleted      []string
+	Idle         []uint64 // optional: nanoseconds since each row was used
+	Deleted      []RowID
 	DedupRecords []DedupRecord
 	Tally        Tally // of the move, up to and including this chunk
 }
@@ -53,9 +48,14 @@ func (m *Chunk) fields(c *codec) {
 	c.bool(&m.Last)
 	c.share(passingBytes, func() { list(c, &m.Rows, (*Row).fields) })
 	c.uints(&m.Idle)
-	c.strings(&m.Deleted)
+	list(c, &m.Deleted, func(id *RowID, c *codec) { c.string(&id.Key) })
 	list(c, &m.DedupRecords, (*DedupRecord).fields)
 	m.Tally.fields(c)
+}
+
+func (m *Chunk) taggedFields(t *tags) {
+	t.columns(2, len(m.Rows), func(i int) *Column { return &m.Rows[i].Column })
+	t.columns(3, len(m.Deleted), func(i int) *Column { return &m.Deleted[i].Column })
 }
 
 // A Tally is what both ends of a move count, to prove that they saw the same.
@@ -67,7 +67,7 @@ func (t *Tally) fields(c *codec) { c.uint(&t.Chunks); c.uint(&t.Keys); c.uint(&t
 func (t Tally) Add(chunk *Chunk) Tally {
 	sum := checksum(t.Checksum)
 	content := bufio.NewWriter(&sum)
-	Body{&Chunk{Last: chunk.Last, Rows: chunk.Rows, Deleted: chunk.Deleted, DedupRecords: chunk.DedupRecords}}.Encode(content)
+	Body{Message: &Chunk{Last: chunk.Last, Rows: chunk.Rows, Deleted: chunk.Deleted, DedupRecords: chunk.DedupRecords}}.Encode(content)
 	_ = content.Flush() // A checksum takes whatever it is given.
 	return Tally{
 		Chunks:   t.Chunks + 1,
@@ -93,12 +93,10 @@ func (*Notify) fields(*codec) {}
 type (
 	// Freeze stops serving an outgoing move's spans.
 	Freeze struct{ Move uint64 }
-	// CollectGarbage deletes a bounded number of keys that the server no longer holds.
+	// CollectGarbage deletes a bounded number of rows that the server no longer holds.
 	CollectGarbage struct{}
-	// AgeDedupRecords is the logged passing of time.
+	// AgeDedupRecords tells the state that time has passed.
 	AgeDedupRecords struct{}
-	// Evict deletes those of a cache's keys that still have the given tags.
-	Evict struct{ Rows []Row }
 	// Identify gives a new server its ID. Only the first one counts.
 	Identify struct{ ID uint64 }
 )
@@ -106,5 +104,4 @@ type (
 func (m *Freeze) fields(c *codec)      { c.uint(&m.Move) }
 func (*CollectGarbage) fields(*codec)  {}
 func (*AgeDedupRecords) fields(*codec) {}
-func (m *Evict) fields(c *codec)       { list(c, &m.Rows, (*Row).fields) }
 func (m *Identify) fields(c *codec)    { c.uint(&m.ID) }

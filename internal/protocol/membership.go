@@ -1,13 +1,17 @@
 package protocol
 
-import "shardkv/internal/keyspace"
+import (
+	"time"
+
+	"shardkv/internal/keyspace"
+)
 
 // A Sender opens what a server says to the controller, which listens only if
 // the two share a history.
 type Sender struct {
 	Group   Group
 	Durable bool
-	Version Version // the configuration that it has adopted
+	Version Version // the configuration that it has applied
 }
 
 func (s *Sender) fields(c *codec) { s.Group.fields(c); c.bool(&s.Durable); s.Version.fields(c) }
@@ -18,7 +22,7 @@ type Register struct {
 	RequestID RequestID
 	// AsOf is a configuration number that the sender has seen. It may only take
 	// the place of a server that registered no later, so a dead process's
-	// delayed Register cannot unseat its successor.
+	// delayed Register cannot displace the process that came after it.
 	AsOf uint64
 }
 
@@ -29,6 +33,9 @@ func (m *Register) fields(c *codec) { m.Sender.fields(c); m.RequestID.fields(c);
 type CheckIn struct{ Sender Sender }
 
 func (m *CheckIn) fields(c *codec) { m.Sender.fields(c) }
+
+// DefaultPollInterval is how often a server polls, unless it is told otherwise.
+const DefaultPollInterval = 250 * time.Millisecond
 
 // Poll asks for the sender's Assignment, and reports how it is doing.
 type Poll struct {
@@ -63,6 +70,35 @@ func (m *Poll) Status(name, state string) ServerStatus {
 	return ServerStatus{Name: name, State: state, Health: m.Health, Keys: m.Keys, Requests: m.Requests, Evictions: m.Evictions}
 }
 
+// A Load is where a server's requests fall and where its keys lie, as buckets of
+// the keyspace. A bucket runs from its start to the next one's.
+type Load struct {
+	Rate     uint64 // keys requested a second, just now, in thousandths
+	Requests []LoadBucket
+	Stored   []KeyBucket
+	Current  bool // Stored was counted since the server's holdings last changed
+}
+
+func (m *Load) fields(c *codec) {
+	c.uint(&m.Rate)
+	c.bool(&m.Current)
+	list(c, &m.Requests, func(t *LoadBucket, c *codec) { c.string(&t.Start); c.uint(&t.Rate); c.bool(&t.Single) })
+	list(c, &m.Stored, func(s *KeyBucket, c *codec) { c.string(&s.Start); c.uint(&s.Keys); c.uint(&s.Bytes) })
+}
+
+// A LoadBucket is the requests for one part of the keyspace.
+type LoadBucket struct {
+	Start  string // a position
+	Rate   uint64 // keys requested a second, decayed, in thousandths
+	Single bool   // all of them were for Start itself
+}
+
+// A KeyBucket is what one part of the keyspace stores.
+type KeyBucket struct {
+	Start       string // a position
+	Keys, Bytes uint64
+}
+
 // Progress is how far an outgoing move has come.
 type Progress struct {
 	Move   uint64
@@ -72,88 +108,18 @@ type Progress struct {
 
 func (p *Progress) fields(c *codec) { c.uint(&p.Move); p.Tally.fields(c); c.bool(&p.Frozen) }
 
-// A Assignment is what one server needs of a configuration. As a logged command, it
-// makes the server adopt that configuration.
-type Assignment struct {
-	Version   Version
-	Unchanged bool // since the polled version; the rest is then empty
-	Placement keyspace.Placement
-	Joined    bool
-	Holdings  []Holding
-	Moves     []OpenMove // from it and to it
-	Owed      []string   // the other owners of spans that it holds
+// Quit says that the sender has stopped serving for good. The reply is Changed.
+type Quit struct {
+	Sender Sender
+	Keys   uint64 // that go with it
 }
 
-func (m *Assignment) fields(c *codec) {
-	m.Version.fields(c)
-	c.bool(&m.Unchanged)
-	c.placement(&m.Placement)
-	c.bool(&m.Joined)
-	list(c, &m.Holdings, (*Holding).fields)
-	list(c, &m.Moves, (*OpenMove).fields)
-	c.strings(&m.Owed)
-}
-
-// A Holding is a span whose data is at one server.
-type Holding struct {
-	Span keyspace.Span
-	// Epoch is the number of the configuration that granted the span, or the ID
-	// of the move that brought it. It tells this data from an older copy. Where
-	// holdings have been joined, it is the oldest of theirs.
-	Epoch   uint64
-	Granted bool // it began empty, so having no data for it is no loss
-}
-
-func (h *Holding) fields(c *codec) { c.span(&h.Span); c.uint(&h.Epoch); c.bool(&h.Granted) }
-
-// An OpenMove has begun, and is neither committed nor aborted.
-type OpenMove struct {
-	ID       uint64 // the number of the configuration that opened it
-	From, To Group
-	Spans    []keyspace.Span
-}
-
-func (m *OpenMove) fields(c *codec) {
-	c.uint(&m.ID)
-	m.From.fields(c)
-	m.To.fields(c)
-	c.spans(&m.Spans)
-}
-
-// A holder's requests. Each is answered with Changed.
-type (
-	// Begin opens a move of all that the sender holds and To owns. The number
-	// in the reply is the move's ID.
-	Begin struct {
-		Sender Sender
-		To     string
-	}
-	// Commit makes an open move's receiver the holder.
-	Commit struct {
-		Sender Sender
-		Move   uint64
-	}
-	// Abort closes a move, and leaves the holder as it was.
-	Abort struct {
-		Sender Sender
-		Move   uint64
-	}
-	// Quit says that the sender has stopped serving for good.
-	Quit struct {
-		Sender Sender
-		Keys   uint64 // that go with it
-	}
-)
-
-func (m *Begin) fields(c *codec)  { m.Sender.fields(c); c.string(&m.To) }
-func (m *Commit) fields(c *codec) { m.Sender.fields(c); c.uint(&m.Move) }
-func (m *Abort) fields(c *codec)  { m.Sender.fields(c); c.uint(&m.Move) }
-func (m *Quit) fields(c *codec)   { m.Sender.fields(c); c.uint(&m.Keys) }
+func (m *Quit) fields(c *codec) { m.Sender.fields(c); c.uint(&m.Keys) }
 
 // The commands that a controller gives only to its own log. They carry what it
 // concluded from its clock, which its state machine may not read.
 type (
-	// StartTerm opens a leader's time in office. The first one names the cluster,
+	// StartTerm opens a leader term. The first one names the cluster,
 	// and fixes its placement.
 	StartTerm struct {
 		LeaderTerm   uint64

@@ -7,7 +7,8 @@ import (
 	"shardkv/common"
 )
 
-// Done is the reply that has nothing to add.
+// Done is the reply that has nothing to add. As a request, it asks which version
+// the peer speaks.
 type Done struct{}
 
 func (*Done) fields(*codec) {}

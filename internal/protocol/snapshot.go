@@ -2,18 +2,10 @@ package protocol
 
 import "shardkv/internal/keyspace"
 
-// The records of snapshots. Like logged commands, they are stored: a change to
-// one is a new format.
+// The records of snapshots. Like logged commands, they are stored on disk, so a
+// new field in one is a new format.
 
-// SnapshotHeader is a snapshot's first record, and Done its last.
-type SnapshotHeader struct {
-	Index, Term uint64
-	Roster      Roster
-}
-
-func (m *SnapshotHeader) fields(c *codec) { c.uint(&m.Index); c.uint(&m.Term); m.Roster.fields(c) }
-
-// ServerState is all of a server's state but its keys and receipts, which
+// ServerState is all of a server's state but its rows and deduplication records, which
 // follow in Chunks.
 type ServerState struct {
 	ID         uint64
@@ -81,7 +73,7 @@ func (m *ControllerState) fields(c *codec) {
 
 // The parts of a ControllerState.
 type (
-	// An LeaderTerm is one leader's time in office.
+	// A LeaderTerm is the time for which one leader ran the controller.
 	LeaderTerm struct{ ID, FirstNumber uint64 }
 	// A Shard is a span and its owner.
 	Shard struct {

@@ -17,7 +17,11 @@ type Status struct {
 	Losses     []Loss
 	Pending    []string // why the data is not yet all at its owners
 	Warnings   []string
+
+	ClusterVersion uint64 // 0 in a cluster that is at version 1
 }
+
+func (m *Status) taggedFields(t *tags) { t.uint(2, &m.ClusterVersion) }
 
 func (m *Status) fields(c *codec) {
 	c.uint(&m.Number)

@@ -8,20 +8,23 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"time"
 
 	"shardkv/internal/protocol"
+	"shardkv/internal/trigger"
 	"shardkv/net"
 )
 
 // A Machine is deterministic: the same commands in the same order give the
-// same state. It does no I/O and reads no clock.
+// same state. It calls no other process and reads no clock.
 type Machine interface {
-	// Apply must be safe to call concurrently, and be atomic. Its error is a
-	// *protocol.Refusal.
+	// Apply must be safe to call concurrently, and be atomic. A command that
+	// it rejects gets a *protocol.Refusal. Any other error means that the Machine
+	// has failed, and that nothing more may be applied to it.
 	Apply(command protocol.Message) (protocol.Message, error)
 	// Snapshot returns quickly. The records show the state as of the call,
-	// whatever is applied while they are read.
-	Snapshot() iter.Seq[protocol.Message]
+	// whatever is applied while they are read. Call release afterwards.
+	Snapshot() (records iter.Seq2[protocol.Message, error], release func())
 	// Restore replaces the state with a snapshot's, or on an error leaves it alone.
 	Restore(records iter.Seq2[protocol.Message, error]) error
 }
@@ -53,11 +56,17 @@ type Log interface {
 type Member struct {
 	Role    string // the kind of program
 	Name    string // the server's name in its cluster, if it has one
-	Ring    uint64 // the fingerprint of its ring file, if it has one
 	Address string
 	Machine Machine
 	Network net.Network
 	Logger  *slog.Logger
+
+	// FixedConfig is the number of the config that the member's cluster keeps for
+	// ever in place of a controller, or 0.
+	FixedConfig uint64
+	// Version, unless it is nil, returns the cluster's version as the Machine has
+	// it. What the Log stores must stay readable by programs of that version.
+	Version func() uint64
 }
 
 // An Opener makes a Member's Log, and brings its Machine up to date.
@@ -69,4 +78,42 @@ func (o Opener) Open(member Member) (Log, error) {
 		return direct{member}, nil
 	}
 	return o(member)
+}
+
+// direct is the Log of a lone member without a disk: a function call.
+type direct struct{ Member }
+
+func (d direct) Propose(_ context.Context, command protocol.Message) (protocol.Message, error) {
+	return d.Machine.Apply(command)
+}
+
+func (direct) Start()                                              {}
+func (direct) Confirm(context.Context) error                       { return nil }
+func (direct) Lead(ctx context.Context, job func(context.Context)) { job(ctx) }
+func (direct) Durable() bool                                       { return false }
+func (direct) HandOver(context.Context)                            {}
+func (direct) Close()                                              {}
+
+func (d direct) Health() protocol.Health {
+	return protocol.Health{Term: 1, Leader: d.Address, Members: []protocol.MemberHealth{{Address: d.Address, Up: true}}}
+}
+
+func (d direct) Handle(ctx context.Context, request protocol.LogRequest) (protocol.Message, error) {
+	if watch, ok := request.(*protocol.Watch); ok {
+		leading := protocol.Event{Term: 1, Role: protocol.Leader, Leader: d.Address}
+		return Publish(ctx, watch, &trigger.Signal{}, func() protocol.Event { return leading }), nil
+	}
+	return nil, protocol.Refuse(protocol.Invalid, "%s is no member of a group; start it with --data-dir and --members", d.Address)
+}
+
+// watchLimit ends a Watch whose subscriber may have lost interest.
+const watchLimit = 5 * time.Second
+
+// Publish answers a Watch once the current event is news to it. Nothing is
+// queued, so a slow subscriber gets only the latest.
+func Publish(ctx context.Context, watch *protocol.Watch, changed *trigger.Signal, current func() protocol.Event) *protocol.Event {
+	ctx, cancel := context.WithTimeout(ctx, watchLimit)
+	defer cancel()
+	_ = changed.Until(ctx, func() bool { return current() != watch.Seen })
+	return new(current())
 }

@@ -1,14 +1,11 @@
-// Package rpc joins package net, which moves bytes, to package protocol,
-// which gives them meaning: it calls groups and serves messages.
 package rpc
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
+	"sync/atomic"
 
-	"shardkv/internal/protocol"
 	"shardkv/net"
 )
 
@@ -16,40 +13,55 @@ import (
 var ErrClosed = errors.New("the client is closed")
 
 // A Pool keeps a connection to each address that it has called, and a second
-// where it has carried large values.
+// one where it has carried large values. It is safe for concurrent use.
 type Pool struct {
-	network net.Network
-	open    context.Context
-	close   context.CancelFunc
-	running sync.WaitGroup
+	network       net.Network
+	perConnection Middleware
+	open          context.Context
+	close         context.CancelFunc
+	running       sync.WaitGroup
 
-	mu     sync.Mutex
-	dials  map[lane]*dial
-	groups map[string]*subscription // by name
+	mu          sync.Mutex
+	connections map[lane]*connection
+	groups      map[string]*subscription // by name
 }
 
-type dial struct {
-	done chan struct{}
-	drop context.CancelFunc
-	conn *net.Conn
-	err  error
+// A lane is one of the two connections that an address may have.
+type lane struct {
+	address string
+	bulk    bool
+}
 
-	bundlers  bundlers
+type connection struct {
+	address string
+	call    Handler       // send, inside the Pool's middleware
+	version atomic.Uint64 // the peer's, or 0 until it has been asked
+	drop    context.CancelFunc
+
+	dialed chan struct{} // closed once conn or err is set
+	conn   *net.Conn
+	err    error
+
 	connected bool // guarded by the Pool's lock
 }
 
-// NewPool returns a Pool that dials on network, or over TCP if that is nil.
-func NewPool(network net.Network) *Pool {
+// NewPool returns a Pool that dials on network, or over TCP if that is nil. Each
+// middleware is put around the calls of each new connection.
+func NewPool(network net.Network, perConnection ...Middleware) *Pool {
 	if network == nil {
 		network = net.TCP{}
 	}
-	p := &Pool{network: network, dials: map[lane]*dial{}, groups: map[string]*subscription{}}
+	p := &Pool{
+		network: network, perConnection: Chain(perConnection...),
+		connections: map[lane]*connection{}, groups: map[string]*subscription{},
+	}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
 
 // Close fails the calls under way and drops every connection.
 func (p *Pool) Close() {
+	// With the lock, connect cannot start a goroutine after we have begun to wait.
 	p.mu.Lock()
 	p.close()
 	p.mu.Unlock()
@@ -59,63 +71,44 @@ func (p *Pool) Close() {
 // Closed reports whether Close has been called.
 func (p *Pool) Closed() bool { return p.open.Err() != nil }
 
-func (p *Pool) call(ctx context.Context, to lane, request protocol.Message) (protocol.Message, error) {
-	d, err := p.connect(ctx, to)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", net.ErrNotSent, err)
-	}
-	return d.bundlers.call(ctx, d.conn, request)
-}
-
-// exchange sends one message, and returns its reply.
-func exchange(ctx context.Context, conn *net.Conn, request protocol.Message) (protocol.Message, error) {
-	data, err := conn.Call(ctx, protocol.Body{Message: request})
-	if err != nil {
-		return nil, err
-	}
-	reply, err := protocol.Decode(data)
-	if refusal, ok := reply.(*protocol.Refusal); ok {
-		return nil, refusal
-	}
-	return reply, err
-}
-
 // Connect reaches address, and returns a channel that closes when that
 // connection fails.
 func (p *Pool) Connect(ctx context.Context, address string) (<-chan struct{}, error) {
-	d, err := p.connect(ctx, lane{address: address})
+	c, err := p.connect(ctx, lane{address: address})
 	if err != nil {
 		return nil, err
 	}
-	return d.conn.Done(), nil
+	return c.conn.Done(), nil
 }
 
-// connect shares one dial among all who need it, and holds no lock meanwhile,
-// so a slow peer delays only its own callers.
-func (p *Pool) connect(ctx context.Context, to lane) (*dial, error) {
+// connect shares one dial among all who need it. It holds no lock while it
+// waits, so a slow peer delays only its own callers.
+func (p *Pool) connect(ctx context.Context, to lane) (*connection, error) {
 	p.mu.Lock()
 	if p.Closed() {
 		p.mu.Unlock()
 		return nil, ErrClosed
 	}
-	d := p.dials[to]
-	if d == nil || d.failed() {
+	c := p.connections[to]
+	if c == nil || c.failed() {
 		wanted, drop := context.WithCancel(p.open)
-		d = &dial{done: make(chan struct{}), drop: drop}
-		p.dials[to] = d
-		p.running.Go(func() { p.maintain(wanted, to, d) })
+		c = &connection{address: to.address, dialed: make(chan struct{}), drop: drop}
+		c.call = p.perConnection(c.send)
+		p.connections[to] = c
+		p.running.Go(func() { p.maintain(wanted, to, c) })
 	}
-	connected := d.connected
+	connected := c.connected
 	p.mu.Unlock()
 	if connected {
-		return d, nil
+		return c, nil
 	}
 	select {
-	case <-d.done:
-		if errors.Is(d.err, context.Canceled) {
-			return nil, errors.New("the connection was given up") // not by this caller
+	case <-c.dialed:
+		if errors.Is(c.err, context.Canceled) {
+			// The caller must not take this for the end of its own context.
+			return nil, errors.New("the connection was given up")
 		}
-		return d, d.err
+		return c, c.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -126,39 +119,39 @@ func (p *Pool) drop(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, bulk := range []bool{false, true} {
-		if d := p.dials[lane{address, bulk}]; d != nil {
-			d.drop()
+		if c := p.connections[lane{address, bulk}]; c != nil {
+			c.drop()
 		}
 	}
 }
 
-func (d *dial) failed() bool {
+func (c *connection) failed() bool {
 	select {
-	case <-d.done:
-		return d.err != nil || d.conn.Err() != nil
+	case <-c.dialed:
+		return c.err != nil || c.conn.Err() != nil
 	default:
 		return false
 	}
 }
 
 // maintain owns one connection from its dial to its end.
-func (p *Pool) maintain(wanted context.Context, to lane, d *dial) {
-	defer d.drop()
-	d.conn, d.err = net.Dial(wanted, p.network, to.address)
-	close(d.done)
-	if d.err == nil {
+func (p *Pool) maintain(wanted context.Context, to lane, c *connection) {
+	defer c.drop()
+	c.conn, c.err = net.Dial(wanted, p.network, to.address)
+	close(c.dialed)
+	if c.err == nil {
 		p.mu.Lock()
-		d.connected = true
+		c.connected = true
 		p.mu.Unlock()
 		select {
-		case <-d.conn.Done():
+		case <-c.conn.Done():
 		case <-wanted.Done():
 		}
-		d.conn.Close()
+		c.conn.Close()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.dials[to] == d {
-		delete(p.dials, to)
+	if p.connections[to] == c {
+		delete(p.connections, to)
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	stdnet "net"
+	"slices"
 	"syscall"
 
 	"shardkv/internal/protocol"
-	"shardkv/internal/security/mtls"
 	"shardkv/net"
 )
 
@@ -24,7 +24,7 @@ func Listen(network net.Network, listen, advertise string) (stdnet.Listener, str
 		return nil, "", err
 	}
 	listener, err := network.Listen(listen)
-	if mtls.Distrusted(err) {
+	if IsUntrusted(err) {
 		return nil, "", fmt.Errorf("cannot listen on %s: %w", listen, err)
 	}
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -42,18 +42,56 @@ func Listen(network net.Network, listen, advertise string) (stdnet.Listener, str
 }
 
 // A Handler answers one request.
+//
+// It may be called on the goroutine that reads the connection, so it must wait
+// only by way of ctx.Done. See net.Brief for the reason.
 type Handler func(ctx context.Context, request protocol.Message) (protocol.Message, error)
+
+// A Middleware is given a Handler once, and returns the one to use in its place.
+// It may also keep the Handler, to ask it questions.
+type Middleware func(next Handler) Handler
+
+// Chain returns the Middleware in which a request meets each of these in order.
+// Any of them may be nil.
+func Chain(layers ...Middleware) Middleware {
+	return func(next Handler) Handler {
+		for _, layer := range slices.Backward(layers) {
+			if layer != nil {
+				next = layer(next)
+			}
+		}
+		return next
+	}
+}
 
 // Serve answers the messages that arrive on listener.
 func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Server {
 	return net.Serve(listener, func(ctx context.Context, data []byte) (net.Body, error) {
-		request, err := protocol.Decode(data)
+		request, err := protocol.DecodeBody(data)
+		if errors.Is(err, protocol.ErrUnknownKind) {
+			// The caller is newer than we are. Its other calls must not fail with this one.
+			return protocol.Body{Message: errUnknownRequest}, nil
+		}
 		if err != nil {
 			return nil, err
 		}
-		if mtls.FromClient(ctx) && !openToClients(request) {
-			return protocol.Body{Message: refuseClient(request)}, nil
+		if _, asksVersion := request.Message.(*protocol.Done); asksVersion {
+			return protocol.Body{Message: request.Message, SenderVersion: protocol.NewestVersion}, nil
 		}
-		return protocol.Body{Message: protocol.Reply(handle(ctx, request))}, nil
-	}, protocol.Brief, log)
+		if request.SenderVersion != 0 {
+			ctx = context.WithValue(ctx, callerVersionKey{}, request.SenderVersion)
+		}
+		return protocol.Body{Message: protocol.Reply(handle(ctx, request.Message))}, nil
+	}, protocol.AnsweredAtOnce, log)
+}
+
+var errUnknownRequest = protocol.Refuse(protocol.Invalid, "the peer runs an older release, which does not know this request; restart it with the newer program, and then run upgrade")
+
+type callerVersionKey struct{}
+
+// CallerVersion returns the version that a request's sender speaks, if requests
+// of that kind announce it. The reply must not need a newer one.
+func CallerVersion(ctx context.Context) uint64 {
+	version, _ := ctx.Value(callerVersionKey{}).(uint64)
+	return max(version, protocol.Version1)
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// SharedTimeout gives calls their time limits. The zero SharedTimeout is ready to use.
+// A SharedTimeout lets calls that begin close together share one timer, which
+// would otherwise be a good part of the cost of each. Its zero value is ready to use.
 type SharedTimeout struct{ latest atomic.Pointer[timer] }
 
 type timer struct {

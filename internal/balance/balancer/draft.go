@@ -116,7 +116,7 @@ func (d *draft) take(step Step) {
 }
 
 func (d *draft) free(span keyspace.Span) bool {
-	_, fixed := d.fixed.First(span)
+	fixed := d.fixed.Overlaps(span)
 	return !fixed
 }
 

@@ -52,7 +52,7 @@ func apply(t *testing.T, c *Cluster, steps []Step) {
 		require.NotEmpty(t, step.Reason)
 		for _, span := range step.Spans {
 			require.True(t, span.Valid(), span)
-			_, pinned := c.Pinned.First(span)
+			pinned := c.Pinned.Overlaps(span)
 			require.False(t, pinned, span)
 			for _, owner := range c.Owners.Within(span) {
 				require.Equal(t, step.From, owner)

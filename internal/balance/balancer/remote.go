@@ -95,14 +95,12 @@ func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) 
 
 // insist repeats attempt until it succeeds or cannot.
 func (r Remote) insist(ctx context.Context, attempt func() error) error {
-	var tries rpc.Retries
-	for {
-		err := attempt()
-		if err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.RolledBack) {
-			return err
-		}
-		if tries.Hopeless(ctx, err) || tries.Wait(ctx) != nil {
-			return fmt.Errorf("gave up on the controller at %s (%s); see status, and try again", strings.Join(r.Controller.Members, ","), rpc.Reason(tries.Cause))
-		}
+	isAnswer := func(err error) bool {
+		return err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.RolledBack)
 	}
+	err := rpc.Retry(ctx, func(err error) bool { return isAnswer(err) || rpc.Permanent(err) }, attempt)
+	if isAnswer(err) {
+		return err
+	}
+	return fmt.Errorf("gave up on the controller at %s (%s); see status, and try again", strings.Join(r.Controller.Members, ","), rpc.Reason(err))
 }

@@ -86,7 +86,7 @@ func (d *draft) neighbours() (pairs [][2]shard) {
 	var before shard
 	for span, owner := range d.owners.All() {
 		next := shard{Span: span, owner: owner}
-		_, pinned := d.cluster.Pinned.First(span)
+		pinned := d.cluster.Pinned.Overlaps(span)
 		if pinned || !d.cluster.usable(owner) || slices.ContainsFunc(d.hot, func(p point) bool { return span == only(p.start) }) {
 			next = shard{}
 		}

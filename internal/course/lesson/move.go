@@ -59,7 +59,7 @@ func (s *stage) expectChunk(g *gate[*protocol.Chunk], want string) {
 			parts = append(parts, item.Key+"="+item.Value)
 		}
 		for _, key := range latest.Deleted {
-			parts = append(parts, key+" is deleted")
+			parts = append(parts, key.Key+" is deleted")
 		}
 	}
 	sent := strings.Join(parts, ", ")

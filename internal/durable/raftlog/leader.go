@@ -42,15 +42,15 @@ func (n *node) checkLeading() error {
 
 func (n *node) reachable() int {
 	reachable := 1
-	for _, seat := range n.roster.Members {
-		if p := n.peers[seat.ID]; p != nil && p.up.Load() {
+	for _, member := range n.roster.Members {
+		if p := n.peers[member.ID]; p != nil && p.up.Load() {
 			reachable++
 		}
 	}
 	return reachable
 }
 
-// noticeLeader begins and ends this member's reign.
+// noticeLeader begins and ends this member's time as leader.
 func (n *node) noticeLeader(changed bool) {
 	if status := n.raft.BasicStatus(); changed {
 		if n.leadingTerm != 0 && (status.RaftState != raft.StateLeader || status.GetTerm() != n.leadingTerm) {
@@ -61,8 +61,8 @@ func (n *node) noticeLeader(changed bool) {
 			n.leadingTerm = status.GetTerm()
 		}
 	}
-	if n.reign == nil && n.leadingTerm != 0 && n.appliedTerm == n.leadingTerm {
-		n.reign, n.endReign = context.WithCancel(n.life)
+	if n.leading == nil && n.leadingTerm != 0 && n.appliedTerm == n.leadingTerm {
+		n.leading, n.stopLeading = context.WithCancel(n.life)
 		changed = true
 	}
 	if changed {
@@ -71,10 +71,10 @@ func (n *node) noticeLeader(changed bool) {
 }
 
 func (n *node) stepDown() {
-	if n.reign != nil {
-		n.endReign()
+	if n.leading != nil {
+		n.stopLeading()
 	}
-	n.leadingTerm, n.reign = 0, nil
+	n.leadingTerm, n.leading = 0, nil
 }
 
 func (n *node) publish() {
@@ -89,9 +89,9 @@ func (n *node) publish() {
 		event.Role = protocol.Candidate
 	}
 	event.ReadOnly = event.Role != protocol.Leader || n.failure != nil
-	next := &view{event: event, health: n.health(event), roster: n.roster, group: n.identity.GroupID, failed: n.failure != nil, reign: n.reign}
+	next := &view{event: event, health: n.health(event), roster: n.roster, group: n.identity.GroupID, failed: n.failure != nil, leading: n.leading}
 	last := n.view.Swap(next)
-	if last == nil || last.event == event && last.reign == next.reign {
+	if last == nil || last.event == event && last.leading == next.leading {
 		return
 	}
 	n.news.Notify()
@@ -110,12 +110,13 @@ func (n *node) health(event protocol.Event) protocol.Health {
 	health := protocol.Health{Term: event.Term, Leader: event.Leader}
 	matched := map[uint64]uint64{}
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) { matched[id] = progress.Match })
-	for _, seat := range n.roster.Members {
-		member := protocol.MemberHealth{Address: n.addressOf(seat.ID), Up: seat.ID == n.id || n.peers[seat.ID] != nil && n.peers[seat.ID].up.Load()}
+	for _, member := range n.roster.Members {
+		p := n.peers[member.ID]
+		line := protocol.MemberHealth{Address: n.addressOf(member.ID), Up: member.ID == n.id || p != nil && p.up.Load()}
 		if event.Role == protocol.Leader {
-			member.Lag = n.applied - min(n.applied, matched[seat.ID])
+			line.Lag = n.applied - min(n.applied, matched[member.ID])
 		}
-		health.Members = append(health.Members, member)
+		health.Members = append(health.Members, line)
 	}
 	slices.SortFunc(health.Members, func(a, b protocol.MemberHealth) int { return strings.Compare(a.Address, b.Address) })
 	return health
@@ -145,9 +146,9 @@ const (
 	campaignStep   = 60 * time.Millisecond
 )
 
-// hurry is a few campaigns ahead of the election time-out. They are harmless if
+// An earlyElection is a few campaigns ahead of the election time-out. They are harmless if
 // the leader lives, since a pre-vote fails where it can still be heard.
-type hurry struct {
+type earlyElection struct {
 	due  <-chan time.Time
 	left int
 	term uint64
@@ -158,28 +159,28 @@ type hurry struct {
 func (n *node) leaderLost(id uint64) {
 	if n.failure == nil && n.raft.BasicStatus().Lead == id {
 		_ = n.raft.ForgetLeader()
-		n.hurryElection(id)
+		n.scheduleEarlyElection(id)
 	}
 }
 
-// hurryElection gives each member its own turn, so that they do not split the vote.
-func (n *node) hurryElection(without uint64) {
+// scheduleEarlyElection gives each member its own turn, so that they do not split the vote.
+func (n *node) scheduleEarlyElection(without uint64) {
 	turn := 0
-	for _, seat := range n.roster.Members {
-		if seat.ID < n.id && seat.ID != without {
+	for _, member := range n.roster.Members {
+		if member.ID < n.id && member.ID != without {
 			turn++
 		}
 	}
-	n.hurry = hurry{time.After(campaignStep/6 + time.Duration(turn)*campaignStep), earlyCampaigns, n.hard.Term}
+	n.earlyElection = earlyElection{time.After(campaignStep/6 + time.Duration(turn)*campaignStep), earlyCampaigns, n.hard.Term}
 }
 
 func (n *node) campaignEarly() {
 	status := n.raft.BasicStatus()
-	votedForAnother := status.GetTerm() > n.hurry.term && status.RaftState == raft.StateFollower
-	if n.failure != nil || status.Lead != raft.None || votedForAnother || n.hurry.left == 0 {
+	votedForAnother := status.GetTerm() > n.earlyElection.term && status.RaftState == raft.StateFollower
+	if n.failure != nil || status.Lead != raft.None || votedForAnother || n.earlyElection.left == 0 {
 		return
 	}
 	_ = n.raft.Campaign()
-	n.hurry.left--
-	n.hurry.due = time.After(time.Duration(len(n.roster.Members)) * campaignStep)
+	n.earlyElection.left--
+	n.earlyElection.due = time.After(time.Duration(len(n.roster.Members)) * campaignStep)
 }

@@ -40,7 +40,7 @@ type Options struct {
 	// Members has every address, this member's too, or none if it is alone. Once
 	// the group exists, its own record of its members counts instead.
 	Members []string
-	// Replace is the address of a dead member whose seat this one should take,
+	// Replace is the address of a dead member whose place this one should take,
 	// if its Disk is empty.
 	Replace string
 	// SnapshotBytes is the least that the log grows between snapshots.
@@ -71,7 +71,7 @@ type raftLog struct {
 	node  *node // only the loop may touch it
 	inbox chan func()
 	view  atomic.Pointer[view]
-	news  trigger.Signal // the view's event or reign has changed
+	news  trigger.Signal // the view's event or leading has changed
 
 	lastProposal atomic.Uint64
 	fetching     atomic.Bool
@@ -88,9 +88,9 @@ type view struct {
 	roster protocol.Roster
 	group  uint64
 	failed bool
-	// reign is set while this member leads and has applied all that its
+	// leading is set while this member leads and has applied all that its
 	// predecessors committed, and ends when it no longer leads.
-	reign context.Context
+	leading context.Context
 }
 
 // An answer is what a waiting caller gets from the loop.
@@ -150,7 +150,7 @@ func (l *raftLog) Propose(ctx context.Context, command protocol.Message) (protoc
 }
 
 func (l *raftLog) Confirm(ctx context.Context) error {
-	if l.alone() && l.view.Load().reign != nil {
+	if l.alone() && l.view.Load().leading != nil {
 		return nil // Nobody else can have been elected.
 	}
 	_, err := l.ask(ctx, l.node.confirm)
@@ -159,11 +159,15 @@ func (l *raftLog) Confirm(ctx context.Context) error {
 
 func (l *raftLog) Lead(ctx context.Context, job func(context.Context)) {
 	for {
-		var reign context.Context
-		if l.news.Until(ctx, func() bool { reign = l.view.Load().reign; return reign != nil && reign.Err() == nil }) != nil {
+		var leading context.Context
+		leads := func() bool {
+			leading = l.view.Load().leading
+			return leading != nil && leading.Err() == nil
+		}
+		if l.news.Until(ctx, leads) != nil {
 			return
 		}
-		working, cancel := context.WithCancel(reign)
+		working, cancel := context.WithCancel(leading)
 		release := context.AfterFunc(ctx, cancel)
 		if ctx.Err() == nil {
 			job(working)
@@ -183,7 +187,7 @@ func (l *raftLog) Handle(ctx context.Context, request protocol.LogRequest) (prot
 		return replica.Publish(ctx, r, &l.news, func() protocol.Event { return l.view.Load().event }), nil
 	case *protocol.Hello:
 		v := l.view.Load()
-		return &protocol.MemberInfo{Role: roleOnRing(l.Role, l.Ring), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
+		return &protocol.MemberInfo{Role: roleOnRing(l.Role, l.FixedConfig), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
 	case *protocol.RaftBatch:
 		return &protocol.Done{}, l.receive(ctx, r)
 	case *protocol.FetchSnapshot:

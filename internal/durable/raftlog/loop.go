@@ -3,6 +3,7 @@ package raftlog
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,6 +20,7 @@ type node struct {
 	raft     *raft.RawNode
 	storage  *raft.MemoryStorage // the log since about the last snapshot
 	identity wal.Identity
+	format   uint64 // The disk has at least this one.
 	hard     wal.HardState
 	roster   protocol.Roster
 	peers    map[uint64]*peer
@@ -32,10 +34,10 @@ type node struct {
 	waiting map[uint64]proposal
 	reads   reads
 
-	leadingTerm uint64 // 0 unless this member leads
-	reign       context.Context
-	endReign    context.CancelFunc
-	hurry       hurry
+	leadingTerm   uint64 // 0 unless this member leads
+	leading       context.Context
+	stopLeading   context.CancelFunc
+	earlyElection earlyElection
 }
 
 type proposal struct {
@@ -49,13 +51,15 @@ func (n *node) run() {
 	n.enter()
 	for {
 		if err := n.work(); err != nil {
-			n.breakDown(err)
+			n.stopOnFailure(err)
 		}
 		select {
 		case act := <-n.inbox:
 			// Whatever arrived during the last sync shares the next one.
-			for act(); len(n.inbox) > 0 && len(n.batch) < inboxLength; {
-				(<-n.inbox)()
+			act()
+			for len(n.inbox) > 0 && len(n.batch) < inboxLength {
+				act = <-n.inbox
+				act()
 			}
 		case <-ticker.C:
 			if n.failure == nil {
@@ -63,7 +67,7 @@ func (n *node) run() {
 				n.sendHeldAppends()
 				n.publish()
 			}
-		case <-n.hurry.due:
+		case <-n.earlyElection.due:
 			n.campaignEarly()
 		case <-n.life.Done():
 			return
@@ -143,12 +147,14 @@ func (n *node) apply(entries []*raftpb.Entry) error {
 		var err error
 		switch {
 		case e.GetType() == raftpb.EntryConfChange:
-			err = n.changeRoster(e.GetData())
+			if err = n.changeRoster(e.GetData()); err != nil {
+				err = n.unreadable(e, err)
+			}
 		case len(e.GetData()) > proposalIDBytes:
-			err = n.applyCommand(e.GetData())
+			err = n.applyCommand(e)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot read entry %d of %s, which a newer version may have written: %w", e.GetIndex(), n.options.Disk, err)
+			return err
 		}
 		n.applied, n.appliedTerm = e.GetIndex(), e.GetTerm()
 		n.snapshots.logBytes += entryBytes(e)
@@ -156,20 +162,41 @@ func (n *node) apply(entries []*raftpb.Entry) error {
 	return nil
 }
 
-func (n *node) applyCommand(data []byte) (err error) {
-	id := binary.BigEndian.Uint64(data)
+func (n *node) unreadable(e *raftpb.Entry, cause error) error {
+	return fmt.Errorf("cannot read entry %d of %s, which a newer version may have written: %w", e.GetIndex(), n.options.Disk, cause)
+}
+
+func (n *node) applyCommand(e *raftpb.Entry) (err error) {
+	id := binary.BigEndian.Uint64(e.GetData())
 	p, ours := n.waiting[id]
 	if !ours {
-		if p.command, err = protocol.Decode(data[proposalIDBytes:]); err != nil {
-			return err
+		if p.command, err = protocol.Decode(e.GetData()[proposalIDBytes:]); err != nil {
+			return n.unreadable(e, err)
 		}
 	}
-	reply, refusal := n.Machine.Apply(p.command)
+	reply, err := n.Machine.Apply(p.command)
+	if _, refused := errors.AsType[*protocol.Refusal](err); err != nil && !refused {
+		// Going on without this entry would leave the member with another state than its group's.
+		return fmt.Errorf("cannot apply entry %d of %s: %w", e.GetIndex(), n.options.Disk, err)
+	}
+	if err := n.raiseFormat(); err != nil {
+		return err
+	}
 	if ours {
 		delete(n.waiting, id)
-		p.answers <- answer{reply, refusal}
+		p.answers <- answer{reply, err}
 	}
 	return nil
+}
+
+// raiseFormat keeps the disk's format in step with the cluster's version. So an
+// older program refuses the directory at once, and not halfway through its log.
+func (n *node) raiseFormat() error {
+	if n.Version == nil || n.Version() <= n.format {
+		return nil
+	}
+	n.format = n.Version()
+	return n.options.Disk.RaiseFormat(n.format)
 }
 
 func (n *node) propose(id uint64, data []byte, p proposal) {
@@ -206,9 +233,9 @@ func (n *node) abandonWaiters(why string) {
 	n.reads.abandon(protocol.Refuse(protocol.NotLeader, "%s", why))
 }
 
-// breakDown takes the member out of Raft after its disk has failed. What a
+// stopOnFailure takes the member out of Raft after its disk has failed. What a
 // failed sync left there is unknown, so only a restart can go on from it.
-func (n *node) breakDown(cause error) {
+func (n *node) stopOnFailure(cause error) {
 	if n.failure != nil {
 		return
 	}
@@ -216,7 +243,7 @@ func (n *node) breakDown(cause error) {
 	if n.life.Err() == nil {
 		n.Logger.Error(n.failure.Error(), "event", "disk-failed")
 	}
-	n.retire()
+	n.leaveRaft()
 }
 
 // giveUp takes the member out of Raft because it has no place in the group.
@@ -225,13 +252,13 @@ func (n *node) giveUp(why error) {
 		return
 	}
 	n.failure = why
-	n.retire()
+	n.leaveRaft()
 	if n.options.OnFailure != nil {
 		n.options.OnFailure(why)
 	}
 }
 
-func (n *node) retire() {
+func (n *node) leaveRaft() {
 	n.abandonWaiters(n.failure.Error())
 	if !n.alone() {
 		n.stepDown() // A lone member goes on serving reads.

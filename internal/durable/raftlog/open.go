@@ -32,7 +32,7 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	wanted := wal.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Ring: member.Ring, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
+	wanted := wal.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Ring: member.FixedConfig, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
 	if contents.Identity.MemberID == 0 {
 		contents.Identity, err = wanted, options.Disk.SetIdentity(wanted)
 	} else if was := contents.Identity.Ring; was != wanted.Ring && was != 0 && wanted.Ring != 0 {
@@ -48,7 +48,7 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 	l.life, l.stop = context.WithCancel(context.Background())
 	l.pool, l.bulk = rpc.NewPool(member.Network), rpc.NewPool(member.Network)
 	l.lastProposal.Store(protocol.NewID()) // so that no earlier process's entry is taken for ours
-	l.node = &node{raftLog: l, identity: contents.Identity, waiting: map[uint64]proposal{}, peers: map[uint64]*peer{}}
+	l.node = &node{raftLog: l, identity: contents.Identity, format: protocol.Version1, waiting: map[uint64]proposal{}, peers: map[uint64]*peer{}}
 	if err := l.node.load(contents); err != nil {
 		l.Close()
 		return nil, err
@@ -98,7 +98,8 @@ func (n *node) load(contents wal.Contents) (err error) {
 	}
 	n.hard = contents.State
 	last := contents.Snapshot + uint64(len(entries))
-	if n.hard.Commit = max(n.hard.Commit, contents.Snapshot); n.alone() {
+	n.hard.Commit = max(n.hard.Commit, contents.Snapshot)
+	if n.alone() {
 		n.hard.Commit = last // The commit index is saved lazily, and one disk is the quorum.
 	}
 	if n.hard.Commit > last {

@@ -20,7 +20,7 @@ const recordHeaderBytes = 8
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func writeRecords(ctx context.Context, w io.Writer, header *protocol.SnapshotHeader, records iter.Seq[protocol.Message]) (size int, err error) {
+func writeRecords(ctx context.Context, w io.Writer, header *protocol.SnapshotHeader, records iter.Seq2[protocol.Message, error]) (size int, err error) {
 	var buffer []byte
 	var checksum uint32
 	write := func(record protocol.Message) error {
@@ -35,7 +35,10 @@ func writeRecords(ctx context.Context, w io.Writer, header *protocol.SnapshotHea
 	if err := write(header); err != nil {
 		return size, err
 	}
-	for record := range records {
+	for record, err := range records {
+		if err != nil {
+			return size, err
+		}
 		if err := write(record); err != nil {
 			return size, err
 		}
@@ -54,7 +57,8 @@ type recordReader struct {
 func (r *recordReader) next() (protocol.Message, error) {
 	var header [recordHeaderBytes]byte
 	_, err := io.ReadFull(r.from, header[:])
-	if r.buffer.Reset(); err == nil {
+	r.buffer.Reset()
+	if err == nil {
 		// The buffer grows with what is there, since the length may be the damage.
 		_, err = io.CopyN(&r.buffer, r.from, int64(binary.BigEndian.Uint32(header[:])))
 	}
@@ -64,7 +68,8 @@ func (r *recordReader) next() (protocol.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.checksum = crc32.Update(r.checksum, castagnoli, r.buffer.Bytes()); r.checksum != binary.BigEndian.Uint32(header[4:]) {
+	r.checksum = crc32.Update(r.checksum, castagnoli, r.buffer.Bytes())
+	if r.checksum != binary.BigEndian.Uint32(header[4:]) {
 		return nil, fmt.Errorf("the checksum is wrong at byte %d", r.size)
 	}
 	r.size += recordHeaderBytes + r.buffer.Len()

@@ -15,13 +15,13 @@ import (
 )
 
 // A member's Raft ID is drawn for its data directory. So a new group must first
-// learn its members' IDs, and an emptied member is a stranger until it is seated.
+// learn its members' IDs, and an emptied member is a new one, which must be added.
 
 // enter is the loop's first step.
 func (n *node) enter() {
 	switch {
 	case n.identity.GroupID != 0:
-		n.meetRoster()
+		n.updatePeers()
 		n.campaignAtStart()
 	case len(n.roster.Members) > 0: // It crashed while founding the group.
 		n.joinGroup(n.id)
@@ -29,7 +29,7 @@ func (n *node) enter() {
 	case n.alone():
 		n.found([]protocol.Member{{ID: n.id, Address: n.Address}})
 	default:
-		n.running.Go(n.introduce)
+		n.running.Go(n.findGroup)
 	}
 }
 
@@ -37,19 +37,21 @@ func (n *node) campaignAtStart() {
 	if n.alone() {
 		_ = n.raft.Campaign()
 	} else {
-		n.hurryElection(0)
+		n.scheduleEarlyElection(0)
 	}
 }
 
 // found makes the group's first snapshot, which has only its roster. The other
 // members start with nothing and are sent it, just as a replacement is.
-func (n *node) found(seats []protocol.Member) {
+func (n *node) found(members []protocol.Member) {
 	if n.failure != nil || n.identity.GroupID != 0 {
 		return
 	}
-	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Members: seats}}
+	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Members: members}}
 	contents := wal.Contents{State: wal.HardState{Term: 1, Commit: 1}, Snapshot: 1}
-	_, err := n.writeSnapshot(header, n.Machine.Snapshot())
+	records, release := n.Machine.Snapshot()
+	_, err := n.writeSnapshot(header, records)
+	release()
 	if err == nil {
 		err = n.options.Disk.UseSnapshot(contents.State, 1, false)
 	}
@@ -68,17 +70,17 @@ func (n *node) joinGroup(group uint64) {
 	joined := n.identity
 	joined.GroupID = group
 	if err := n.options.Disk.SetIdentity(joined); err != nil {
-		n.breakDown(err)
+		n.stopOnFailure(err)
 		return
 	}
 	n.identity = joined
-	n.meetRoster()
+	n.updatePeers()
 }
 
-// meetRoster keeps a peer for every seat, and none for a removed member.
-func (n *node) meetRoster() {
-	for _, seat := range n.roster.Members {
-		n.meet(seat)
+// updatePeers keeps a peer for every member, and none for a removed one.
+func (n *node) updatePeers() {
+	for _, member := range n.roster.Members {
+		n.addPeer(member)
 	}
 	for _, id := range n.roster.Removed {
 		if p := n.peers[id]; p != nil {
@@ -89,10 +91,11 @@ func (n *node) meetRoster() {
 	n.publish()
 }
 
-// introduce finds a place for a member with an empty directory.
-func (l *raftLog) introduce() {
-	for said, began := "", time.Now(); l.view.Load().group == 0; {
-		waitingFor, err := l.seekSeat()
+// findGroup finds a place for a member with an empty directory.
+func (l *raftLog) findGroup() {
+	said, began := "", time.Now()
+	for l.view.Load().group == 0 {
+		waitingFor, err := l.seekPlace()
 		if err != nil {
 			_ = l.post(l.life, func() { l.node.giveUp(err) })
 			return
@@ -101,37 +104,37 @@ func (l *raftLog) introduce() {
 			said = waitingFor
 			l.Logger.Info("waiting for "+waitingFor, "event", "forming")
 		}
-		if !pause(l.life, tickInterval/2) {
+		if rpc.Sleep(l.life, tickInterval/2) != nil {
 			return
 		}
 	}
 }
 
-// seekSeat makes one attempt, and returns what it lacks. An error is final.
-func (l *raftLog) seekSeat() (waitingFor string, err error) {
-	seats := []protocol.Member{{ID: l.id, Address: l.Address}}
+// seekPlace makes one attempt, and returns what it lacks. An error is final.
+func (l *raftLog) seekPlace() (waitingFor string, err error) {
+	members := []protocol.Member{{ID: l.id, Address: l.Address}}
 	var absent []string
-	founded, role := false, roleOnRing(l.Role, l.Ring)
+	founded, role := false, roleOnRing(l.Role, l.FixedConfig)
 	for _, address := range l.others() {
-		card, err := protocol.Expect[*protocol.MemberInfo](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
+		info, err := protocol.Expect[*protocol.MemberInfo](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
 		switch {
 		case protocol.Refused(err, protocol.Invalid):
 			return "", err
 		case err != nil:
 			absent = append(absent, address)
-		case card.Role != role && onRing(card.Role) && l.Ring != 0:
+		case info.Role != role && onRing(info.Role) && l.FixedConfig != 0:
 			return "", fmt.Errorf("the rings differ: %s has another ring file than this member; give both the same one", address)
-		case card.Role != role || card.Name != l.Name:
-			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describe(wal.Identity{Role: card.Role, Name: card.Name, Size: 1}))
-		case slices.Contains(card.Roster.Members, seats[0]):
+		case info.Role != role || info.Name != l.Name:
+			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describe(wal.Identity{Role: info.Role, Name: info.Name, Size: 1}))
+		case slices.Contains(info.Roster.Members, members[0]):
 			return "", nil // The leader will write.
-		case len(card.Roster.Members) > 0:
-			return l.askForSeat(card)
-		case card.Group == 0 && !slices.Equal(card.Members, l.options.Members):
-			return "", fmt.Errorf("%s was started with other members (%s); give every member the same --members", address, strings.Join(card.Members, ","))
+		case len(info.Roster.Members) > 0:
+			return l.askToReplace(info)
+		case info.Group == 0 && !slices.Equal(info.Members, l.options.Members):
+			return "", fmt.Errorf("%s was started with other members (%s); give every member the same --members", address, strings.Join(info.Members, ","))
 		default:
-			founded = founded || card.Group != 0
-			seats = append(seats, protocol.Member{ID: card.ID, Address: address})
+			founded = founded || info.Group != 0
+			members = append(members, protocol.Member{ID: info.ID, Address: address})
 		}
 	}
 	if len(absent) > 0 {
@@ -139,7 +142,7 @@ func (l *raftLog) seekSeat() (waitingFor string, err error) {
 		return strings.Join(absent, " and ") + ": a new group needs every member to be up once", nil
 	}
 	if !founded && l.Address == l.options.Members[0] {
-		_ = l.post(l.life, func() { l.node.found(seats) })
+		_ = l.post(l.life, func() { l.node.found(members) })
 	}
 	return "", nil
 }
@@ -148,9 +151,9 @@ func (l *raftLog) others() []string {
 	return slices.DeleteFunc(slices.Clone(l.options.Members), func(address string) bool { return address == l.Address })
 }
 
-func (l *raftLog) askForSeat(card *protocol.MemberInfo) (waitingFor string, err error) {
-	if len(card.Members) != len(l.options.Members) {
-		return "", fmt.Errorf("the group has %d members, not %d; correct --members", len(card.Members), len(l.options.Members))
+func (l *raftLog) askToReplace(info *protocol.MemberInfo) (waitingFor string, err error) {
+	if len(info.Members) != len(l.options.Members) {
+		return "", fmt.Errorf("the group has %d members, not %d; correct --members", len(info.Members), len(l.options.Members))
 	}
 	if l.options.Replace == "" {
 		return "", fmt.Errorf("the group exists already, and %s is empty, so this member has forgotten its votes; bring back its directory, or seat it anew with --replace and the dead member's address, for example: --replace %s", l.options.Disk, l.Address)
@@ -163,14 +166,14 @@ func (l *raftLog) askForSeat(card *protocol.MemberInfo) (waitingFor string, err 
 	return "a seat: " + rpc.Reason(err), nil
 }
 
-// replace takes the next step towards seating a new member, and returns nil
-// once it is seated. Removing the dead one first keeps the quorum within reach.
+// replace takes the next step towards adding a new member, and returns nil
+// once it has been added. Removing the dead one first keeps the quorum within reach.
 func (n *node) replace(r *protocol.Replace) error {
 	if err := n.checkLeading(); err != nil || slices.Contains(n.roster.Members, r.New) {
 		return err
 	}
 	at := func(address string) int {
-		return slices.IndexFunc(n.roster.Members, func(seat protocol.Member) bool { return seat.Address == address })
+		return slices.IndexFunc(n.roster.Members, func(member protocol.Member) bool { return member.Address == address })
 	}
 	change := &raftpb.ConfChange{Type: raftpb.ConfChangeAddNode.Enum(), NodeId: &r.New.ID, Context: []byte(r.New.Address)}
 	switch old := at(r.Old); {
@@ -196,17 +199,17 @@ func (n *node) changeRoster(data []byte) error {
 		return err
 	}
 	id := change.GetNodeId()
-	seats := slices.DeleteFunc(slices.Clone(n.roster.Members), func(seat protocol.Member) bool { return seat.ID == id })
+	members := slices.DeleteFunc(slices.Clone(n.roster.Members), func(member protocol.Member) bool { return member.ID == id })
 	if change.GetType() == raftpb.ConfChangeAddNode {
-		n.roster.Members = append(seats, protocol.Member{ID: id, Address: string(change.GetContext())})
+		n.roster.Members = append(members, protocol.Member{ID: id, Address: string(change.GetContext())})
 	} else {
-		n.roster = protocol.Roster{Members: seats, Removed: append(slices.Clone(n.roster.Removed), id)}
+		n.roster = protocol.Roster{Members: members, Removed: append(slices.Clone(n.roster.Removed), id)}
 	}
 	n.raft.ApplyConfChange(change)
-	// A newcomer accepts only a snapshot that seats it.
+	// A newcomer accepts only a snapshot that lists it.
 	n.rosterUnsaved, n.snapshots.wanted = true, true
 	if n.view.Load() != nil { // While the disk is being loaded, enter does this.
-		n.meetRoster()
+		n.updatePeers()
 		n.Logger.Info("the group's members are now "+strings.Join(n.health(protocol.Event{}).Addresses(), ", "), "event", "roster")
 	}
 	return nil
@@ -214,8 +217,8 @@ func (n *node) changeRoster(data []byte) error {
 
 func confState(roster protocol.Roster) *raftpb.ConfState {
 	state := &raftpb.ConfState{}
-	for _, seat := range roster.Members {
-		state.Voters = append(state.Voters, seat.ID)
+	for _, member := range roster.Members {
+		state.Voters = append(state.Voters, member.ID)
 	}
 	return state
 }

@@ -17,6 +17,7 @@ import (
 
 	"shardkv/internal/durable/wal"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 const (
@@ -52,35 +53,26 @@ func (n *node) snapshotIfDue() {
 	}
 	s.writing, s.wanted, s.logBytes, s.saves = true, false, 0, 0
 	header := &protocol.SnapshotHeader{Index: n.applied, Term: n.appliedTerm, Roster: n.roster}
-	records := n.Machine.Snapshot()
+	records, release := n.Machine.Snapshot()
 	n.running.Go(func() {
 		size, err := n.writeSnapshot(header, records)
+		release()
 		if err != nil && n.life.Err() == nil {
 			n.Logger.Warn(fmt.Sprintf("cannot write a snapshot to %s, so the log grows: %v", n.options.Disk, err), "event", "snapshot-failed")
-			pause(n.life, 10*snapshotRetry)
+			_ = rpc.Sleep(n.life, 10*snapshotRetry)
 		}
 		_ = n.post(n.life, func() {
 			s.writing, s.wanted = false, s.wanted || err != nil
 			if err == nil && n.failure == nil && header.Index > s.index {
 				if err := n.compact(header, size); err != nil {
-					n.breakDown(err)
+					n.stopOnFailure(err)
 				}
 			}
 		})
 	})
 }
 
-// pause waits for d, and reports whether ctx has lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (l *raftLog) writeSnapshot(header *protocol.SnapshotHeader, records iter.Seq[protocol.Message]) (size int, err error) {
+func (l *raftLog) writeSnapshot(header *protocol.SnapshotHeader, records iter.Seq2[protocol.Message, error]) (size int, err error) {
 	err = l.options.Disk.WriteSnapshot(header.Index, func(w io.Writer) error {
 		size, err = writeRecords(l.life, w, header, records)
 		return err
@@ -107,7 +99,8 @@ func (n *node) compact(header *protocol.SnapshotHeader, size int) error {
 		if e.GetIndex() > needed {
 			limit = 4 * max(n.options.SnapshotBytes, size)
 		}
-		if kept += entryBytes(e); kept > limit || n.alone() {
+		kept += entryBytes(e)
+		if kept > limit || n.alone() {
 			return n.storage.Compact(e.GetIndex())
 		}
 	}
@@ -155,21 +148,24 @@ func (n *node) install(index uint64) error {
 	if index > 1 {
 		n.Logger.Info(fmt.Sprintf("caught up to entry %d from the leader's snapshot of %d bytes", index, n.snapshots.bytes), "event", "snapshot-installed")
 	}
-	n.meetRoster()
+	if err := n.raiseFormat(); err != nil {
+		return err
+	}
+	n.updatePeers()
 	state := n.hard
 	state.Commit = index // Any entries after it are not saved yet.
 	return n.options.Disk.UseSnapshot(state, index, false)
 }
 
 // sendSnapshot only announces the snapshot. The call lasts while the follower
-// fetches it, beside the peer's other mail.
+// fetches it, beside the peer's other messages.
 func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
 	n.snapshots.sending++
 	envelope := n.envelope(p.ID)
-	seated := slices.Contains(m.GetSnapshot().GetMetadata().GetConfState().GetVoters(), p.ID)
+	isMember := slices.Contains(m.GetSnapshot().GetMetadata().GetConfState().GetVoters(), p.ID)
 	n.running.Go(func() {
 		outcome := raft.SnapshotFinish
-		if !seated || deliver(n.life, n.bulk, p.Address, envelope, []*raftpb.Message{m}) != nil {
+		if !isMember || deliver(n.life, n.bulk, p.Address, envelope, []*raftpb.Message{m}) != nil {
 			outcome = raft.SnapshotFailure
 		}
 		_ = n.post(n.life, func() {
@@ -191,7 +187,7 @@ func (l *raftLog) fetchSnapshot(ctx context.Context, from *protocol.RaftBatch, i
 	})
 	if err != nil && ctx.Err() == nil {
 		l.Logger.Warn(fmt.Sprintf("cannot fetch a snapshot from %s: %v", from.From.Address, err), "event", "snapshot-failed")
-		pause(l.life, snapshotRetry/4)
+		_ = rpc.Sleep(l.life, snapshotRetry/4)
 	}
 	return err
 }

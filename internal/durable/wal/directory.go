@@ -13,9 +13,10 @@ import (
 type Directory struct {
 	background sync.WaitGroup // preparing segments, and freeing deleted files
 
-	path string
-	dir  *os.File // holds the lock
-	log  *log
+	path   string
+	dir    *os.File // holds the lock
+	format uint64
+	log    *log
 
 	// tidy deletes what a crash left behind. It waits for the first write,
 	// because until then the caller may yet refuse the directory.

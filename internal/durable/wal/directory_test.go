@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,4 +62,16 @@ func TestAWriteThatDoesNotFitChangesNothing(t *testing.T) {
 	require.ErrorContains(t, d.UseSnapshot(HardState{}, 5, true), "older than the current")
 	require.Equal(t, want, load(t, d))
 	require.NoError(t, d.Append(HardState{}, entries(103, 3, 1, 1)))
+}
+
+func TestTheFormatOnlyGoesUp(t *testing.T) {
+	path := t.TempDir()
+	for _, step := range []struct{ ask, want uint64 }{{1, 1}, {2, 2}, {1, 2}} {
+		d, err := Open(path)
+		require.NoError(t, err)
+		require.NoError(t, d.RaiseFormat(step.ask))
+		require.Error(t, d.RaiseFormat(newestFormat+1))
+		require.NoError(t, d.Close())
+		require.Equal(t, fmt.Sprintf(formatLine, step.want), string(readFile(t, path, formatName)))
+	}
 }

@@ -16,6 +16,9 @@ type Disk interface {
 	// nothing. A new Disk has zero Contents.
 	Load() (Contents, error)
 	SetIdentity(identity Identity) error
+	// RaiseFormat makes programs that know only lower formats refuse the Disk. It
+	// never lowers the format.
+	RaiseFormat(format uint64) error
 	// Append saves state, and entries, which may be none. They are consecutive,
 	// and replace every stored entry from their first index on.
 	Append(state HardState, entries []Entry) error

@@ -3,13 +3,18 @@ package wal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 )
 
 const (
-	formatVersion = 1
-	formatLine    = "shardkv data directory, format %d\n"
+	// A directory is created with the first format, and is raised with its cluster's
+	// version. The files are the same in both. Format 2 may hold commands and
+	// records that the first release cannot read.
+	firstFormat  = 1
+	newestFormat = 2
+	formatLine   = "shardkv data directory, format %d\n"
 
 	formatName = "FORMAT"
 	// unfinishedName is FORMAT until the log is complete. It tells a creation
@@ -20,7 +25,7 @@ const (
 	fileMode      = 0o600
 )
 
-// checkOrCreate accepts a directory of this format, or makes an empty one so.
+// checkOrCreate accepts a directory of a known format, or makes an empty one so.
 func (d *Directory) checkOrCreate() error {
 	names, err := d.names()
 	if err != nil {
@@ -49,20 +54,45 @@ func (d *Directory) checkFormat() error {
 	if err != nil {
 		return err
 	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), formatLine, &version); err == nil && version > formatVersion {
-		return tooNew(version)
+	if _, err := fmt.Sscanf(string(text), formatLine, &d.format); err == nil && d.format > newestFormat {
+		return tooNew(d.format)
 	}
-	if string(text) != fmt.Sprintf(formatLine, formatVersion) {
+	if d.format < firstFormat || string(text) != fmt.Sprintf(formatLine, d.format) {
 		return damaged("its %s file names no format", formatName)
 	}
 	return nil
 }
 
+// RaiseFormat implements Disk.
+func (d *Directory) RaiseFormat(format uint64) error {
+	if format <= d.format {
+		return nil
+	}
+	if format > newestFormat {
+		return fmt.Errorf("this program does not know format %d", format)
+	}
+	if err := d.beginWrite(); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(d.file(formatName+temporarySuffix), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
+	if err != nil {
+		return err
+	}
+	err = d.publish(file, formatName, func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, formatLine, format)
+		return err
+	})
+	if err == nil {
+		d.format = format
+	}
+	return err
+}
+
 // create may be cut short anywhere and run again: only its rename counts.
 func (d *Directory) create() error {
+	d.format = firstFormat
 	_ = d.dir.Chmod(directoryMode) // A mounted volume may belong to someone else.
-	if err := os.WriteFile(d.file(unfinishedName), fmt.Appendf(nil, formatLine, formatVersion), fileMode); err != nil {
+	if err := os.WriteFile(d.file(unfinishedName), fmt.Appendf(nil, formatLine, d.format), fileMode); err != nil {
 		return err
 	}
 	if err := errors.Join(syncPath(d.file(unfinishedName)), d.dir.Sync()); err != nil {

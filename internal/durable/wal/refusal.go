@@ -20,9 +20,9 @@ func damaged(format string, args ...any) error {
 		"; restore it from a backup or, in a group, replace this member")
 }
 
-func tooNew(version int) error {
-	return refusal(fmt.Sprintf("has format %d, and this program reads only format %d; run the newer version of shardkv that wrote it",
-		version, formatVersion))
+func tooNew(format uint64) error {
+	return refusal(fmt.Sprintf("has format %d, and this program reads only format %d and older; run the newer version of shardkv that wrote it",
+		format, newestFormat))
 }
 
 func foreign(name string) error {

@@ -28,7 +28,7 @@ const (
 
 // Load reads and checks a ring file. An error starts with PATH:LINE:COLUMN
 // where it concerns a place in the file.
-func Load(path string) (*Ring, error) {
+func Load(path string) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ring file: %w", err)
@@ -55,12 +55,12 @@ type parser struct {
 	seen   map[string]bool // names and addresses
 }
 
-func (p *parser) ring() (*Ring, error) {
+func (p *parser) ring() (*File, error) {
 	var checked json.RawMessage
 	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(p.text, &checked)); bad {
 		return nil, p.errorAt(max(0, int(syntax.Offset)-1), "this is not JSON: %v", syntax)
 	}
-	r, start := &Ring{VirtualNodes: DefaultVirtualNodes}, p.here()
+	r, start := &File{VirtualNodes: DefaultVirtualNodes}, p.here()
 	err := p.object(map[string]func() error{
 		"virtual_nodes": func() error {
 			if at := p.here(); p.tokens.Decode(&r.VirtualNodes) != nil || r.VirtualNodes < 1 || r.VirtualNodes > common.MaxShards {

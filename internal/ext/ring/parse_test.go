@@ -18,7 +18,7 @@ const clean = `{"virtual_nodes": 8,
             {"name": "a", "members": ["127.0.0.1:4"]}]}
 `
 
-func load(t *testing.T, text string) (*Ring, error) {
+func load(t *testing.T, text string) (*File, error) {
 	path := filepath.Join(t.TempDir(), "ring.json")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return Load(path)
@@ -30,7 +30,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16} {
 		ring, err := load(t, text)
 		require.NoError(t, err)
-		assert.Equal(t, &Ring{8, []protocol.Group{
+		assert.Equal(t, &File{8, []protocol.Group{
 			{Name: "a", Members: []string{"127.0.0.1:4"}},
 			{Name: "b", Members: []string{"127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"}},
 		}}, ring)

@@ -1,58 +1,86 @@
-// Package ring reads a ring file: a cluster whose members are fixed, and
-// which so needs no controller.
+// Package ring is placement by consistent hashing: as a controller's policy, and
+// as a file that fixes a cluster's members.
 package ring
 
 import (
-	"fmt"
+	"cmp"
+	"iter"
+	"math"
 	"slices"
-	"strings"
+	"sort"
+	"strconv"
 
 	"shardkv/internal/keyspace"
-	"shardkv/internal/protocol"
 )
 
-// A Ring is a checked ring file.
+// A Ring is consistent hashing. Each server has many points on a circle of
+// hashes, and a key belongs to the first point at or after its own hash. So a
+// new server takes a little from every other, and no other key moves.
 type Ring struct {
+	// VirtualNodes is the number of points for each server. More of them even
+	// out the shares.
 	VirtualNodes int
-	Shards       []protocol.Group // by name, with their members in byte order
+	points       []point // in order
 }
 
-// Fingerprint covers what decides where a key goes. Addresses do not, so a
-// member can be replaced. It serves as the number of the ring's configuration.
-func (r *Ring) Fingerprint() uint64 {
-	return keyspace.Hash(fmt.Sprint(r.VirtualNodes, " ", strings.Join(r.names(), " ")))>>32 | 1<<32
+type point struct {
+	end    string // of its arc: the position just after its hash
+	hash   uint64
+	server string
 }
 
-func (r *Ring) names() []string {
-	names := make([]string, len(r.Shards))
-	for i, shard := range r.Shards {
-		names[i] = shard.Name
-	}
-	return names
+func comparePoints(a, b point) int {
+	return cmp.Or(cmp.Compare(a.hash, b.hash), cmp.Compare(a.server, b.server))
 }
 
-// ShardAt returns the shard that has a member at address.
-func (r *Ring) ShardAt(address string) (protocol.Group, error) {
-	for _, shard := range r.Shards {
-		if slices.Contains(shard.Members, address) {
-			return shard, nil
+// Add puts the points of servers on the ring: the hashes of NAME#0, NAME#1, ...
+func (r *Ring) Add(servers ...string) {
+	var added []point
+	for _, server := range servers {
+		for i := range r.VirtualNodes {
+			p := point{hash: keyspace.Hash(server + "#" + strconv.Itoa(i)), server: server}
+			if p.hash < math.MaxUint64 {
+				p.end = keyspace.Position(keyspace.HashDigits(p.hash + 1))
+			}
+			added = append(added, p)
 		}
 	}
-	return protocol.Group{}, fmt.Errorf("the ring file has no member at %s; add it, or give its address in the file with --advertise", address)
+	slices.SortFunc(added, comparePoints)
+	// Merge from the back, in place.
+	old := len(r.points)
+	r.points = append(r.points, added...)
+	for at := len(r.points) - 1; len(added) > 0; at-- {
+		last := len(added) - 1
+		if old == 0 || comparePoints(r.points[old-1], added[last]) < 0 {
+			r.points[at] = added[last]
+			added = added[:last]
+		} else {
+			old--
+			r.points[at] = r.points[old]
+		}
+	}
 }
 
-// Config returns the configuration that a controller would give for this ring.
-func (r *Ring) Config() *protocol.Config {
-	config := &protocol.Config{
-		Version: protocol.Version{Number: r.Fingerprint()}, Placement: keyspace.ByHash,
-		Groups: r.Shards, Joined: uint64(len(r.Shards)),
+// Remove takes a server's points off the ring.
+func (r *Ring) Remove(server string) {
+	r.points = slices.DeleteFunc(r.points, func(p point) bool { return p.server == server })
+}
+
+// Arcs yields, in order, the arcs that overlap window, cut to fit it, with their
+// servers. The arc that wraps round comes as two: the first and the last.
+func (r *Ring) Arcs(window keyspace.Span) iter.Seq2[keyspace.Span, string] {
+	return func(yield func(keyspace.Span, string) bool) {
+		first := sort.Search(len(r.points), func(i int) bool { return keyspace.Span{End: r.points[i].end}.EndsAfter(window.Start) })
+		for i, start := first, window.Start; len(r.points) > 0; i++ {
+			p := point{server: r.points[0].server}
+			if i < len(r.points) {
+				p = r.points[i]
+			}
+			arc := keyspace.Span{Start: start, End: p.end}.Intersect(window)
+			if arc.Valid() && !yield(arc, p.server) || arc.End == window.End {
+				return
+			}
+			start = arc.End
+		}
 	}
-	ring, names := keyspace.Ring{VirtualNodes: r.VirtualNodes}, r.names()
-	ring.Add(names...)
-	for arc, name := range ring.Arcs(keyspace.Span{}) {
-		index, _ := slices.BinarySearch(names, name)
-		config.Shards = append(config.Shards, protocol.GroupSpan{Span: arc, Group: uint64(index)})
-	}
-	config.Holdings = config.Shards
-	return config
 }

@@ -111,6 +111,9 @@ func (h handle) SetIdentity(identity wal.Identity) error {
 	return h.write(func() error { h.contents.Identity = identity; return nil })
 }
 
+// RaiseFormat has nothing to record, since only this release runs on a simulated disk.
+func (h handle) RaiseFormat(uint64) error { return h.write(func() error { return nil }) }
+
 func (h handle) Append(state wal.HardState, entries []wal.Entry) error {
 	return h.write(func() error {
 		c := &h.contents

@@ -106,7 +106,14 @@ func replayStep(t *testing.T, machine replica.Machine, s step) {
 
 func snapshot(t *testing.T, machine replica.Machine) []protocol.Message {
 	t.Helper()
-	return slices.Collect(machine.Snapshot())
+	records, release := machine.Snapshot()
+	defer release()
+	var all []protocol.Message
+	for record, err := range records {
+		require.NoError(t, err)
+		all = append(all, record)
+	}
+	return all
 }
 
 // normalize removes what two snapshots of one state may differ in: where the

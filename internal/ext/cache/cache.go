@@ -1,0 +1,278 @@
+// Package cache makes a server evict its least recently used keys, to keep no
+// more than a given number. The leader picks the victims and logs them, which is
+// how the members of a group agree.
+package cache
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"shardkv/internal/ext"
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/store"
+	"shardkv/internal/trigger"
+)
+
+const (
+	evictionBatch = 512         // keys in one logged command
+	longestWait   = time.Second // of a write, for the eviction that it causes
+)
+
+type cache struct {
+	host      ext.Host
+	capacity  int
+	evicted   atomic.Uint64 // part of the state, so every member counts the same
+	recency   *recency
+	evictions *trigger.Trigger
+	parkedAt  uint64 // the config under which recency.parked were set aside
+}
+
+// Extension returns a cache of capacity keys. With a capacity of 0 it picks no
+// victims. It still applies the evictions in its log, which another member or an
+// earlier run may have put there.
+func Extension(host ext.Host, capacity int) ext.Extension {
+	c := &cache{host: host, capacity: capacity, recency: newRecency(), evictions: trigger.New()}
+	extension := ext.Extension{
+		Apply:   c.apply,
+		Report:  func(poll *protocol.Poll) { poll.Evictions = c.evicted.Load() },
+		Save:    func(saved *protocol.ServerState) { saved.Evicted = c.evicted.Load() },
+		Restore: c.restore,
+	}
+	if capacity > 0 {
+		extension.Serve, extension.Lead, extension.Sending = c.serve, c.lead, c.addIdleTimes
+	}
+	return extension
+}
+
+func (c *cache) serve(next rpc.Handler) rpc.Handler {
+	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+		reply, err := next(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		switch r := request.(type) {
+		case *protocol.Read:
+			c.view(func(s ext.State) { c.used(s, r.Keys, storedIn(s)) })
+		case *protocol.Write:
+			c.makeRoom(ctx)
+		}
+		return reply, nil
+	}
+}
+
+func (c *cache) apply(next ext.Applier) ext.Applier {
+	return func(tx ext.Tx, command protocol.Message) (reply protocol.Message, err error) {
+		if evict, isEvict := command.(*protocol.Evict); isEvict {
+			c.evict(tx, evict.Rows)
+			reply = &protocol.Done{}
+		} else {
+			reply, err = next(tx, command)
+		}
+		if err == nil && c.capacity > 0 {
+			c.track(tx, command)
+		}
+		return reply, err
+	}
+}
+
+// evict deletes each victim that is served here, and has not been written since
+// it was picked.
+func (c *cache) evict(tx ext.Tx, victims []protocol.Row) {
+	for _, victim := range victims {
+		row, stored := tx.Get(victim.ID())
+		if stored && row.Tag == victim.Tag && tx.CheckServed(row.Key) == nil {
+			tx.Delete(row.ID())
+			c.evicted.Add(1)
+		}
+	}
+}
+
+// track brings the recency up to date with a command that has been applied.
+func (c *cache) track(tx ext.Tx, command protocol.Message) {
+	r := c.recency
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stored := func(key string) bool {
+		_, found := tx.Get(protocol.RowID{Key: key})
+		return found
+	}
+	switch m := command.(type) {
+	case *protocol.Write:
+		c.used(tx, m.Keys, stored)
+	case *protocol.Evict:
+		for _, victim := range m.Rows {
+			if !stored(victim.Key) {
+				r.forget(victim.Key)
+			}
+		}
+	case *protocol.Chunk:
+		c.arrived(m)
+	case *protocol.Assignment, *protocol.CollectGarbage:
+		// Forget the keys that have moved away, once they are most of the entries.
+		if len(r.entries) > 2*tx.Store().Stats().Keys {
+			for key := range r.entries {
+				if !stored(key) {
+					r.forget(key)
+				}
+			}
+		}
+		c.evictions.Pull()
+	}
+}
+
+func (c *cache) restore(s ext.State, saved *protocol.ServerState) error {
+	c.evicted.Store(saved.Evicted)
+	if c.capacity == 0 {
+		return nil
+	}
+	r := c.recency
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.entries, r.queue, r.parked = map[string]*entry{}, nil, nil
+	for row, err := range store.Values(s.Store(), keyspace.Span{}) {
+		if err != nil {
+			return err
+		}
+		r.use(row.Key) // A snapshot has no recency.
+	}
+	return nil
+}
+
+// view calls look with the state and the recency locked, always in that order.
+func (c *cache) view(look func(ext.State)) {
+	c.host.View(func(s ext.State) {
+		c.recency.mu.Lock()
+		defer c.recency.mu.Unlock()
+		look(s)
+	})
+}
+
+// storedIn takes a key that cannot be read for a stored one, so that it stays evictable.
+func storedIn(s ext.State) func(key string) bool {
+	return func(key string) bool {
+		_, found, err := s.Store().Get(protocol.RowID{Key: key})
+		return found || err != nil
+	}
+}
+
+func (c *cache) used(s ext.State, keys []string, stored func(key string) bool) {
+	for _, key := range s.Config().Placement.PlaceAll(keys) {
+		if stored(key) {
+			c.recency.use(key)
+		} else {
+			c.recency.forget(key)
+		}
+	}
+}
+
+// addIdleTimes makes hot keys stay hot at their next holder.
+func (c *cache) addIdleTimes(chunk *protocol.Chunk) {
+	r := c.recency
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := max(r.lastUse, time.Since(r.began))
+	chunk.Idle = make([]uint64, len(chunk.Rows))
+	for i, row := range chunk.Rows {
+		if e := r.entries[row.Key]; e != nil {
+			chunk.Idle[i] = uint64(now - e.used)
+		}
+	}
+}
+
+func (c *cache) arrived(chunk *protocol.Chunk) {
+	r := c.recency
+	for i, row := range chunk.Rows {
+		if row.Column != protocol.ValueColumn {
+			continue
+		}
+		idle := time.Duration(0) // The sender may be no cache.
+		if i < len(chunk.Idle) {
+			idle = time.Duration(chunk.Idle[i])
+		}
+		r.forget(row.Key)
+		r.set(row.Key, time.Since(r.began)-idle)
+	}
+	for _, id := range chunk.Deleted {
+		if id.Column == protocol.ValueColumn {
+			r.forget(id.Key)
+		}
+	}
+}
+
+// excess returns how many keys are to be evicted.
+func (c *cache) excess(s ext.State) int {
+	if s.Collecting() {
+		return 0 // Orphaned keys blur the count, so wait until they are gone.
+	}
+	for range s.Frozen(keyspace.Span{}) {
+		// Frozen keys cannot go, and hot ones should not go in their place.
+		return s.KeyCount() - 2*c.capacity
+	}
+	return s.KeyCount() - c.capacity
+}
+
+// makeRoom is called before a write is answered, so that the capacity holds as
+// far as any caller can tell.
+func (c *cache) makeRoom(ctx context.Context) {
+	var full bool
+	c.host.View(func(s ext.State) { full = c.excess(s) > 0 })
+	if full {
+		ctx, cancel := context.WithTimeout(ctx, longestWait)
+		defer cancel()
+		_ = c.evictions.Await(ctx)
+	}
+}
+
+func (c *cache) lead(ctx context.Context) {
+	c.evictions.Pull()
+	c.evictions.Serve(ctx, nil, c.evictExcess)
+}
+
+func (c *cache) evictExcess(ctx context.Context) error {
+	for {
+		command := &protocol.Evict{}
+		var victims []*entry
+		var err error
+		c.view(func(s ext.State) { victims, err = c.pickVictims(s, command) })
+		if err == nil && len(victims) > 0 {
+			_, err = c.host.Log().Propose(ctx, command)
+		}
+		// A victim that was written meanwhile is still here, and goes back in the queue.
+		c.view(func(ext.State) { c.recency.requeue(victims) })
+		if err != nil || len(victims) == 0 {
+			return err
+		}
+	}
+}
+
+// pickVictims takes entries out of the queue, and adds their keys to command.
+func (c *cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*entry, err error) {
+	r := c.recency
+	if c.parkedAt != s.ChangedIn() {
+		r.requeue(r.parked)
+		r.parked, c.parkedAt = nil, s.ChangedIn()
+	}
+	wanted := min(c.excess(s), evictionBatch)
+	for len(victims) < wanted {
+		e := r.oldest()
+		if e == nil {
+			break
+		}
+		row, stored, err := s.Store().Get(protocol.RowID{Key: e.key})
+		switch {
+		case err != nil:
+			return append(victims, e), err
+		case !stored:
+			r.forget(e.key) // It has moved away.
+		case s.CheckServed(e.key) != nil:
+			r.parked = append(r.parked, e) // It is staged or frozen.
+		default:
+			victims = append(victims, e)
+			command.Rows = append(command.Rows, protocol.Row{Key: e.key, Tag: row.Tag})
+		}
+	}
+	return victims, nil
+}

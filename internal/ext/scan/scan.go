@@ -1,0 +1,181 @@
+// Package scan makes a server answer the requests about whole spans of keys:
+// Scan, Count and Dump.
+package scan
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"shardkv/internal/ext"
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/store"
+)
+
+// Extension returns the extension for host.
+func Extension(host ext.Host) ext.Extension {
+	return ext.Extension{Serve: func(next rpc.Handler) rpc.Handler {
+		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+			switch r := request.(type) {
+			case *protocol.Scan:
+				return host.ServeView(ctx, r.Config, func(s ext.State) (protocol.Message, error) { return scan(s, r) })
+			case *protocol.Count:
+				return count(ctx, host, r)
+			case *protocol.Dump:
+				return dump(ctx, host, r.From)
+			}
+			return next(ctx, request)
+		}
+	}}
+}
+
+// scan returns a page that starts at r.From and stays within one holding. The
+// page says where it stopped, so the next may be asked of whoever then holds that.
+func scan(s ext.State, r *protocol.Scan) (*protocol.Page, error) {
+	placement := s.Config().Placement
+	window := placement.Window(r.Selection)
+	from := keyspace.Later(r.From, window.Start)
+	page := &protocol.Page{Placement: placement}
+	if !window.EndsAfter(from) {
+		return page, nil
+	}
+
+	var span keyspace.Span
+	holdsFrom := false
+	for span = range s.Held(keyspace.Span{Start: keyspace.Position(from), End: window.End}) {
+		holdsFrom = span.Contains(from)
+		break
+	}
+	if r.Config == 0 && !holdsFrom {
+		page.Next = span.Start // A caller with no config wants just what is here.
+		return page, nil
+	}
+	if err := s.CheckServed(from); err != nil {
+		return nil, err
+	}
+	for frozen := range s.Frozen(span) {
+		span.End = frozen.Start
+		break
+	}
+	span.Start = from
+	if span.End != window.End {
+		page.Next = span.End
+	}
+	return page, fillPage(s, page, span, r)
+}
+
+func fillPage(s ext.State, page *protocol.Page, span keyspace.Span, r *protocol.Scan) error {
+	visited, size := 0, 0
+	for row, err := range store.Values(s.Store(), span) {
+		if err != nil {
+			return err
+		}
+		visited++
+		if visited > ext.RowsPerView || size >= protocol.PageBytes || uint64(len(page.Rows)) == r.Limit {
+			page.Next = row.Key
+			return nil
+		}
+		if !r.Selection.Contains(page.Placement.Key(row.Key)) {
+			continue
+		}
+		if r.Bare {
+			row.Value = ""
+		}
+		page.Rows = append(page.Rows, row)
+		size += row.Size()
+	}
+	return nil
+}
+
+// count returns the number of keys in the spans, all of which must be served here.
+func count(ctx context.Context, host ext.Host, r *protocol.Count) (protocol.Message, error) {
+	var rows store.Snapshot // set if the keys must be counted one by one, without the lock
+	reply, err := host.ServeView(ctx, r.Config, func(s ext.State) (protocol.Message, error) {
+		held := s.HeldSpans()
+		if refusal := checkSpansServed(s, keyspace.SetOf(held), r.Spans); refusal != nil {
+			refusal.Config = s.Config().Version.Number
+			return nil, refusal
+		}
+		if s.Collecting() || !slices.Equal(r.Spans, held) {
+			rows = s.Store().Snapshot()
+		}
+		return &protocol.Counted{Keys: uint64(s.KeyCount())}, nil
+	})
+	if rows == nil {
+		return reply, err
+	}
+	defer rows.Close()
+	keys, err := store.CountKeys(rows, r.Spans)
+	return &protocol.Counted{Keys: uint64(keys)}, err
+}
+
+func checkSpansServed(s ext.State, held keyspace.Set, spans []keyspace.Span) *protocol.Refusal {
+	for _, span := range spans {
+		if gaps := held.Gaps(span); len(gaps) > 0 {
+			return protocol.Refuse(protocol.NotHeld, "it does not hold %s", gaps[0])
+		}
+		for frozen := range s.Frozen(span) {
+			return protocol.Refuse(protocol.Frozen, "%s is being handed over", frozen)
+		}
+	}
+	return nil
+}
+
+// dump needs no word from the controller, which may be lost for good.
+func dump(ctx context.Context, host ext.Host, from string) (page *protocol.Page, err error) {
+	if err := host.Log().Confirm(ctx); err != nil {
+		return nil, err
+	}
+	host.View(func(s ext.State) { page, err = dumpPage(s, from) })
+	return page, err
+}
+
+// dumpPage returns a page of every span that this server has in full. That
+// includes both ends of an open move, either of which may be the only copy.
+func dumpPage(s ext.State, from string) (*protocol.Page, error) {
+	page := &protocol.Page{Placement: s.Config().Placement}
+	var rest []keyspace.Span
+	copies := fullCopies(s)
+	for span, asOf := range copies.All() {
+		if from == "" {
+			page.Copies = append(page.Copies, protocol.Copy{Span: span, AsOf: asOf})
+		}
+		if span.Contains(from) {
+			span.Start = from
+		}
+		if span.EndsAfter(from) {
+			rest = append(rest, span)
+		}
+	}
+	size := 0
+	for row, err := range store.Values(s.Store(), rest...) {
+		if err != nil {
+			return nil, err
+		}
+		if size >= protocol.PageBytes {
+			page.Next = row.Key
+			break
+		}
+		page.Rows = append(page.Rows, row)
+		size += row.Size() + protocol.EntryOverhead
+	}
+	return page, nil
+}
+
+// fullCopies gives each span its protocol.Copy.AsOf.
+func fullCopies(s ext.State) (copies keyspace.Map[uint64]) {
+	for span := range s.Held(keyspace.Span{}) {
+		copies.Set(span, math.MaxUint64)
+	}
+	for span, move := range s.Frozen(keyspace.Span{}) {
+		copies.Set(span, move)
+	}
+	for _, move := range s.Received() {
+		for _, span := range move.Spans {
+			copies.Set(span, move.ID)
+		}
+	}
+	return copies
+}

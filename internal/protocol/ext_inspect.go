@@ -1,0 +1,32 @@
+package protocol
+
+func init() {
+	register[Inspect](3)
+	register[MemberStats](4)
+}
+
+// Inspect asks any member, leader or not, for its own MemberStats.
+type Inspect struct{}
+
+func (*Inspect) fields(*codec) {}
+
+// MemberStats are one member's figures.
+type MemberStats struct {
+	Name   string // a server's
+	Health Health
+	Config uint64 // the number of the configuration that it has
+
+	Serving                bool // a server is not waiting for the controller's word
+	Keys, Bytes, Evictions uint64
+
+	Servers, Shards, OpenMoves, Losses uint64 // a controller's
+}
+
+func (m *MemberStats) fields(c *codec) {
+	c.string(&m.Name)
+	m.Health.fields(c)
+	c.bool(&m.Serving)
+	for _, figure := range []*uint64{&m.Config, &m.Keys, &m.Bytes, &m.Evictions, &m.Servers, &m.Shards, &m.OpenMoves, &m.Losses} {
+		c.uint(figure)
+	}
+}

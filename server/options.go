@@ -1,0 +1,82 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"shardkv/internal/ext"
+	"shardkv/internal/ext/batch"
+	"shardkv/internal/ext/cache"
+	"shardkv/internal/ext/inspect"
+	"shardkv/internal/ext/load"
+	"shardkv/internal/ext/ring"
+	"shardkv/internal/ext/scan"
+	"shardkv/internal/ext/upgrade"
+	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/access"
+	"shardkv/net"
+)
+
+// Options configure a Server. Only Listen is required.
+type Options struct {
+	Listen     string        // PORT or HOST:PORT; port 0 picks a free one
+	Advertise  string        // the address that others dial, if it differs
+	Controller string        // an address, or a comma-separated list
+	Workers    int           // data requests that execute at once; 5 by default
+	Poll       time.Duration // between polls of the controller; 250 ms by default
+	Network    net.Network   // TCP by default
+	Logger     *slog.Logger  // silent by default
+
+	// Ring is the path of a ring file, for a fixed cluster with no Controller.
+	Ring string
+	// Capacity makes the server a cache, which evicts its least recently used
+	// keys to keep this many. By default nothing is ever evicted.
+	Capacity int
+
+	// Log gives the server a data directory, and perhaps a group: see package
+	// durable. A server's name is its Group, or else its address.
+	Group string
+	Log   replica.Opener
+	// Around is how the programs add metrics.
+	Around rpc.Middleware
+}
+
+// wire is the one place where the server names its extensions. It may also
+// change the server's name.
+func (s *Server) wire(options Options) (wiring, error) {
+	switch {
+	case options.Capacity < 0:
+		return wiring{}, errNegativeOption
+	case options.Ring != "" && s.hasController():
+		return wiring{}, errors.New("a server takes its keys from a ring file or from a controller; give one of them")
+	}
+	s.name = cmp.Or(options.Group, s.address)
+	h, version := host{s}, upgrade.ForServer(s.hasController())
+	w := wiring{
+		openLog: version.Wrap(options.Log),
+		extensions: []ext.Extension{
+			{Serve: access.Check},
+			{Serve: options.Around},
+			version.Extension(),
+			cache.Extension(h, options.Capacity),
+		},
+	}
+	if options.Ring != "" {
+		shard, err := ring.LoadShard(options.Ring, s.address, options.Group, options.Log != nil)
+		if err != nil {
+			return wiring{}, err
+		}
+		s.name, w.fixed = shard.Name, shard.Assignment()
+		w.extensions = append(w.extensions, shard.Extension(h))
+	}
+	w.extensions = append(w.extensions,
+		load.Extension(h, s.hasController()),
+		batch.Extension(h),
+		scan.Extension(h),
+		inspect.Extension(h),
+	)
+	return w, nil
+}

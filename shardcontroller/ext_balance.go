@@ -1,0 +1,191 @@
+package shardcontroller
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+)
+
+// This file is all that the controller knows of balancing by load. A balancer
+// stands outside: it reads a survey, and gives the commands below.
+
+// marks are the extension's state. They tell an operator's work from a balancer's.
+type marks struct {
+	pins        keyspace.Map[uint64] // spans that an operator moved, and in which config
+	splitPoints map[string]bool      // bounds between shards that a Rebalance made
+	paused      bool
+}
+
+func newMarks() *marks { return &marks{splitPoints: map[string]bool{}} }
+
+func (m *marks) apply(s *state, command protocol.Message, next func() *protocol.Refusal) *protocol.Refusal {
+	switch c := command.(type) {
+	case *protocol.Rebalance:
+		return m.rebalance(s, c)
+	case *protocol.Consolidate:
+		return s.consolidate(c)
+	case *protocol.Pause:
+		m.paused = c.Paused
+		return nil
+	}
+	if refusal := next(); refusal != nil {
+		return refusal
+	}
+	switch c := command.(type) {
+	case *protocol.Move:
+		for _, span := range c.Spans {
+			m.pins.Set(span, s.number)
+			delete(m.splitPoints, span.Start)
+			delete(m.splitPoints, span.End)
+		}
+	case *protocol.Balance:
+		m.pins = keyspace.Map[uint64]{}
+		clear(m.splitPoints)
+	}
+	return nil
+}
+
+func (*marks) describe(command protocol.Message) string {
+	pause, isPause := command.(*protocol.Pause)
+	switch {
+	case !isPause:
+		return ""
+	case pause.Paused:
+		return "the balancer is paused"
+	}
+	return "the balancer runs again"
+}
+
+func (m *marks) save() protocol.Message { return m.record() }
+
+func (m *marks) record() *protocol.Marks {
+	saved := &protocol.Marks{Cuts: slices.Sorted(maps.Keys(m.splitPoints)), Paused: m.paused}
+	for span, number := range m.pins.All() {
+		saved.Pins = append(saved.Pins, protocol.Pin{Span: span, Number: number})
+	}
+	return saved
+}
+
+func (m *marks) restore(record protocol.Message) bool {
+	saved, ours := record.(*protocol.Marks)
+	if !ours {
+		return false
+	}
+	m.paused = saved.Paused
+	for _, pin := range saved.Pins {
+		m.pins.Set(pin.Span, pin.Number)
+	}
+	for _, bound := range saved.Cuts {
+		m.splitPoints[bound] = true
+	}
+	return true
+}
+
+func (m *marks) handle(ctx context.Context, t term, request protocol.Message) (protocol.Message, error) {
+	switch r := request.(type) {
+	case *protocol.QuerySurvey:
+		return m.survey(t), nil
+	case *protocol.QueryPlan:
+		return nil, protocol.Refuse(protocol.Invalid, "this controller has no balancer; the shardcontroller program has one")
+	case *protocol.Consolidate:
+		return t.consolidate(ctx, r)
+	case *protocol.Rebalance, *protocol.Pause:
+		return t.propose(ctx, request)
+	}
+	return nil, nil
+}
+
+func (m *marks) survey(t term) *protocol.Survey {
+	s := t.state
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	survey := &protocol.Survey{Config: *t.currentConfig(), Status: *t.status(), Marks: *m.record()}
+	survey.Loads = make([]protocol.Load, len(survey.Status.Servers))
+	for i, line := range survey.Status.Servers {
+		if poll, up := t.presence.last(s.servers[line.Name].Group); up {
+			survey.Loads[i] = poll.Load
+		}
+	}
+	return survey
+}
+
+// rebalance is many Moves in one, none of which pins anything.
+func (m *marks) rebalance(s *state, c *protocol.Rebalance) *protocol.Refusal {
+	if c.AsOf != s.number-1 {
+		return errOvertaken
+	}
+	spans := make([]keyspace.Span, len(c.Shards))
+	for i, shard := range c.Shards {
+		if !s.isMember(shard.Owner) {
+			return notMember(shard.Owner)
+		}
+		spans[i] = shard.Span
+	}
+	if refusal := s.checkLimits(spans); refusal != nil {
+		return refusal
+	}
+	for _, span := range slices.Concat(c.Unpin, spans) {
+		m.pins.Delete(span)
+	}
+	for _, shard := range c.Shards {
+		for _, bound := range []string{shard.Span.Start, shard.Span.End} {
+			if s.owners.Splits(bound) {
+				m.splitPoints[bound] = true
+			}
+		}
+		s.assign(shard.Span, shard.Owner)
+	}
+	maps.DeleteFunc(m.splitPoints, func(bound string, _ bool) bool { return s.owners.Splits(bound) })
+	return nil
+}
+
+var errOvertaken = protocol.Refuse(protocol.Busy, "the configuration has changed")
+
+// consolidate leaves out any server that has not applied its latest assignment. It
+// might not be serving one of the holdings yet, and would take it for lost.
+func (t term) consolidate(ctx context.Context, c *protocol.Consolidate) (protocol.Message, error) {
+	t.state.mu.RLock()
+	ready := &protocol.Consolidate{AsOf: t.state.number}
+	for _, name := range c.Servers {
+		if known := t.state.servers[name]; known != nil {
+			if poll, _ := t.presence.last(known.Group); poll.Sender.Version.Number >= known.changed {
+				ready.Servers = append(ready.Servers, name)
+			}
+		}
+	}
+	t.state.mu.RUnlock()
+	if ready.AsOf != c.AsOf || len(ready.Servers) == 0 {
+		return nil, errOvertaken
+	}
+	return t.propose(ctx, ready)
+}
+
+// consolidate makes each run of a server's holdings one, with the oldest of
+// their epochs, so that the server keeps the data of them all. Otherwise every
+// split point would stay in the config for good.
+func (s *state) consolidate(c *protocol.Consolidate) *protocol.Refusal {
+	if c.AsOf != s.number-1 {
+		return errOvertaken
+	}
+	outcome := protocol.Refuse(protocol.Busy, "there is nothing to join")
+	for _, name := range c.Servers {
+		if len(s.movesOf(name)) > 0 {
+			continue
+		}
+		for _, run := range s.heldBy(name) {
+			joined, parts := holding{holder: name, epoch: s.number}, 0
+			for _, h := range s.holdings.Within(run) {
+				joined.epoch, parts = min(joined.epoch, h.epoch), parts+1
+			}
+			if parts > 1 {
+				s.holdings.Set(run, joined)
+				s.touch(name)
+				outcome = nil
+			}
+		}
+	}
+	return outcome
+}

@@ -1,0 +1,44 @@
+package shardcontroller
+
+import (
+	"log/slog"
+
+	"shardkv/internal/ext/upgrade"
+	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
+	"shardkv/internal/security/access"
+	"shardkv/net"
+)
+
+// Options configure a Controller. Only Listen is required.
+type Options struct {
+	Listen    string       // PORT or HOST:PORT; port 0 picks a free one
+	Advertise string       // the address that others dial, if it differs
+	Network   net.Network  // TCP by default
+	Logger    *slog.Logger // silent by default
+
+	// Placement is "range", the default, or "hash", for a ring on which each
+	// server has VirtualNodes points (256 by default). A cluster keeps the
+	// placement that it was created with.
+	Placement    string
+	VirtualNodes int
+
+	// Log gives the controller a data directory, and perhaps a group: see package durable.
+	Log replica.Opener
+	// Around is how the programs add metrics, a balancer and a dashboard.
+	Around rpc.Middleware
+}
+
+// wire is the one place where the controller names its extensions.
+func (c *Controller) wire(options Options) (wiring, error) {
+	firstTerm, err := choosePlacement(options)
+	version := upgrade.ForController()
+	return wiring{
+		openLog:    version.Wrap(options.Log),
+		around:     rpc.Chain(access.Check, options.Around, version.Serve, c.serveInspect),
+		firstTerm:  firstTerm,
+		checkState: func(s *state) error { return s.checkPlacement(options) },
+		newPolicy:  newPolicy,
+		extensions: func() []extension { return []extension{newMarks()} },
+	}, err
+}
