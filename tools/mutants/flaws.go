@@ -6,65 +6,65 @@ type flaw struct{ name, file, correct, flawed string }
 
 var flaws = []flaw{
 	{
-		"no freeze", "server/move.go",
+		"no freeze", "server/handoff_send.go",
 		"s.frozen.Set(span, id)",
 		"_ = span",
 	},
 	{
-		"reads served while frozen", "server/state.go",
-		"if err := s.admit(keys); err != nil {",
-		"if err := s.admit(keys); protocol.Refused(err, protocol.NotHeld) {",
+		"reads served while frozen", "server/data.go",
+		"PlaceAll(r.Keys)\n\tif err := s.checkServed(keys); err != nil {",
+		"PlaceAll(r.Keys)\n\tif err := s.checkServed(keys); protocol.Refused(err, protocol.NotHeld) {",
 	},
 	{
-		"changes during the copy not sent", "server/move.go",
-		"c.keys[key], c.callers[caller] = struct{}{}, struct{}{}",
-		"c.callers[caller] = struct{}{}",
-	},
-	{
-		"deletes during the copy not sent", "server/transfer.go",
-		"t.chunk.Deleted = append(t.chunk.Deleted, key)",
+		"changes during the copy not sent", "server/handoff_send.go",
+		"changes.rows[row] = struct{}{}",
 		"",
 	},
 	{
-		"thaw on a time-out", "server/handoff.go",
+		"deletes during the copy not sent", "server/chunks.go",
+		"err = chunks.addDeleted(id)",
+		"",
+	},
+	{
+		"unfreeze on a time-out", "server/handoff_send.go",
 		"_ = s.polls.Await(ctx)",
 		`if s.polls.Await(ctx) != nil {
-			s.state.mu.Lock()
-			s.state.frozen = newState().frozen
-			s.state.mu.Unlock()
+			s.machine.mu.Lock()
+			s.machine.state.frozen = newState().frozen
+			s.machine.mu.Unlock()
 		}`,
 	},
 	{
-		"receipts left behind", "server/transfer.go",
-		"for _, r := range d.receipts {",
-		"for _, r := range (receipts{}) {",
+		"deduplication records left behind", "server/chunks.go",
+		"for _, entry := range d.dedup {",
+		"for _, entry := range (dedupTable{}) {",
 	},
 	{
-		"an older ticket applied again", "server/receipts.go",
-		"if !known || last.Ticket.Seq < ticket.Seq {",
-		"if !known || last.Ticket.Seq != ticket.Seq {",
+		"an older request applied again", "server/dedup.go",
+		"if !known || last.RequestID.Seq < id.Seq {",
+		"if !known || last.RequestID.Seq != id.Seq {",
 	},
 	{
-		"staged data served before the commit", "server/adopt.go",
-		"incoming[move.ID] = staged",
-		`incoming[move.ID] = staged
+		"staged data served before the commit", "server/apply_config.go",
+		"incoming[move.ID] = s.incoming[move.ID]",
+		`incoming[move.ID] = s.incoming[move.ID]
 		for _, span := range move.Spans {
 			s.holdings.Set(span, holding{epoch: move.ID})
 		}`,
 	},
 	{
-		"the source deletes before the commit", "server/handoff.go",
+		"the source deletes before the commit", "server/handoff_send.go",
 		"return s.commit(ctx, t.move.ID)",
-		`s.state.mu.Lock()
+		`s.machine.mu.Lock()
 		for _, span := range t.move.Spans {
-			s.state.store.deleteSome(span, 1<<30)
+			s.machine.state.store.NewBatch().DeleteRange(span, 1<<30)
 		}
-		s.state.mu.Unlock()
+		s.machine.mu.Unlock()
 		return s.commit(ctx, t.move.ID)`,
 	},
 	{
-		"the source never deletes", "server/adopt.go",
-		"budget -= s.store.deleteSome(span, budget);",
+		"the source never deletes", "server/apply_config.go",
+		"budget -= s.batch.DeleteRange(span, budget)",
 		"",
 	},
 	{
@@ -73,28 +73,28 @@ var flaws = []flaw{
 		"",
 	},
 	{
-		"a controller is believed by a server that it has forgotten", "shardcontroller/service.go",
+		"a controller is believed by a server that it has forgotten", "shardcontroller/serve.go",
 		"case theirs.Number == 0:",
 		"case true:",
 	},
 	{
-		"a condition is not checked", "server/write.go",
+		"a condition is not checked", "server/data.go",
 		"w.Op == protocol.Put && w.Condition == nil",
 		"w.Op == protocol.Put",
 	},
 	{
-		"tags left behind", "server/receive.go",
-		"s.store.put(item)",
-		"s.store.put(protocol.Row{Key: item.Key, Value: item.Value})",
+		"tags left behind", "server/handoff_receive.go",
+		"s.batch.Put(row)",
+		"s.batch.Put(protocol.Row{Key: row.Key, Value: row.Value})",
 	},
 	{
-		"a bundled put is applied again", "server/bundle.go",
-		"put := protocol.Write{Ticket: ticket,",
-		"put := protocol.Write{Ticket: protocol.Ticket{Caller: ticket.Caller + 1, Seq: ticket.Seq},",
+		"a batched put is applied again", "internal/ext/batch/server.go",
+		"put.RequestID, put.Values = requestID,",
+		"put.RequestID, put.Values = protocol.RequestID{Caller: requestID.Caller + 1, Seq: requestID.Seq},",
 	},
 	{
-		"a lost bundle is said to have changed nothing", "internal/rpc/bundle.go",
-		"case !isWrite || !MayHaveApplied(b.err):",
+		"a lost batch is said to have changed nothing", "internal/ext/batch/client.go",
+		"case !isWrite || !rpc.MayHaveApplied(mine.err):",
 		"case isWrite || !isWrite:",
 	},
 	{
@@ -112,11 +112,11 @@ var flaws = []flaw{
 	},
 	{
 		"read without confirming leadership", "internal/durable/raftlog/log.go",
-		"if l.alone() && l.view.Load().reign != nil {",
-		"if l.view.Load().reign != nil {",
+		"if l.alone() && l.view.Load().leading != nil {",
+		"if l.view.Load().leading != nil {",
 	},
 	{
-		"a new leader carries on its predecessor's move", "server/handoff.go",
+		"a new leader carries on its predecessor's move", "server/handoff_send.go",
 		"return s.abort(ctx, open.ID)",
 		`if _, err := s.log.Propose(ctx, &protocol.Freeze{Move: open.ID}); err != nil {
 				return err
@@ -125,12 +125,12 @@ var flaws = []flaw{
 	},
 	{
 		"a snapshot forgets the freeze", "server/snapshot.go",
-		"header.Frozen = append(header.Frozen, move.ID)",
+		"header.Frozen = append(header.Frozen, open.ID)",
 		"",
 	},
 	{
 		"a restarted server serves before the controller has answered", "server/server.go",
-		"s.servingFrom.Store(never)",
+		"s.servingFrom.Store(unreachableConfig)",
 		"",
 	},
 }
