@@ -46,7 +46,7 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	flags.Listen(&o.Listen, "listen", "serve HTTP on `ADDRESS` (default "+o.Listen+")")
 	flags.Listen(&o.Resp, "resp", "serve the Redis protocol on `ADDRESS`, such as 6379")
 	flags.PositiveDuration(&o.Timeout, "timeout", "the `TIME` that an HTTP request waits for the cluster or a stalled caller (default 10s)")
-	door := defineDoor(flags)
+	access := defineAccessFlags(flags)
 	flags.LogFormat(out)
 	verbose := flags.Verbose()
 	if err := flags.Parse(out, args); err != nil {
@@ -59,9 +59,9 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	if err := flags.AtMost(0); err != nil {
 		return o, err
 	}
-	if err := door.guard(&o.Options); err != nil {
+	if err := access.apply(&o.Options); err != nil {
 		return o, err
 	}
-	o.network, err = door.security.ClientNetwork()
+	o.network, err = access.security.ClientNetwork()
 	return o, err
 }

@@ -118,10 +118,10 @@ func (s *Security) ListenHTTP(listen string) (listener stdnet.Listener, url stri
 	return tls.NewListener(listener, id.Listening()), "https://" + bound, nil
 }
 
-// FrontDoorTLS returns the configuration of a listener that shows the node's
+// ListenerTLS returns the configuration of a listener that shows the node's
 // certificate and asks its callers for none. It needs --certs-dir, and fails
 // with fs.ErrNotExist if that has no node's certificate.
-func (s *Security) FrontDoorTLS() (*tls.Config, error) {
+func (s *Security) ListenerTLS() (*tls.Config, error) {
 	id, err := s.node()
 	if err != nil {
 		return nil, err

@@ -1,5 +1,10 @@
 package resp
 
+// The client merges concurrent Gets and Puts too, but each of those needs a
+// goroutine that waits for it. Here the reader sees a whole pipeline at once, and
+// one goroutine sends it. Without this file, redis-benchmark with 64 connections
+// and pipelines of 16 costs the router 1.8 times as much CPU for each request.
+
 import (
 	"context"
 	"errors"
@@ -17,9 +22,9 @@ const (
 	plainSet
 )
 
-// A batch is calls that arrived together, and go as one. They have one verb, and
-// a key each that no earlier call is using. They also have one server, so none
-// waits for a slow server that it does not need.
+// A batch is calls that arrived together, and go to the cluster as one. They have
+// the same verb, and each has a key that no earlier call is using. They also have
+// the same server, so no call waits for a slow server that it does not need.
 type batch struct {
 	verb   verb
 	server string
@@ -77,7 +82,8 @@ func (p *pipeline) runAgain(batch context.Context, c *call) {
 func (b batch) send(ctx context.Context, kv *client.ShardKvClient) ([]client.Item, error) {
 	keys, values := make([]string, 0, window), make([]string, 0, window)
 	for _, c := range b.calls {
-		keys, values = append(keys, c.keys[0]), append(values, c.value)
+		keys = append(keys, c.keys[0])
+		values = append(values, c.value)
 	}
 	if b.verb == plainGet {
 		return kv.GetItems(ctx, keys)

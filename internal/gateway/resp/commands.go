@@ -77,8 +77,9 @@ func (s *session) interpret(words []string) (j job) {
 	c, known := s.commands.byName[name]
 	switch {
 	case name == "quit":
-		s.quit, j = true, answer(okay())
-	case s.stranger && name != "auth" && name != "hello":
+		s.quit = true
+		j = answer(okay())
+	case s.needsAuth && name != "auth" && name != "hello":
 		j = answer(denied("NOAUTH", "Authentication required."))
 	case s.inMulti || name == "multi":
 		j = answer(s.refuseTransaction(name))

@@ -3,6 +3,7 @@ package resp
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -19,7 +20,7 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 	defer cutOff(nil)
 	defer conn.Close()
 	context.AfterFunc(ctx, func() { conn.Close() })
-	if err := shakeHands(s.open, conn); err != nil {
+	if err := handshake(s.open, conn); err != nil {
 		return err
 	}
 
@@ -29,8 +30,14 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 	calls := s.newPipeline(ctx, cutOff, memory, socket)
 	socket.beforeRead = calls.launch
 
-	in := &reader{socket, newParser(socket, memory.take), s.newSession(id), calls, memory}
-	err := in.admit(ctx, cutOff)
+	in := &reader{
+		socket:   socket,
+		requests: newParser(socket, memory.take),
+		session:  s.newSession(id),
+		calls:    calls,
+		memory:   memory,
+	}
+	err := in.awaitAuth(ctx, cutOff)
 	for err == nil && !in.session.quit {
 		err = in.startNext(ctx)
 	}
@@ -57,12 +64,13 @@ type reader struct {
 	memory   *account
 }
 
-// admit reads commands until the client has authenticated, if it must. A
-// stranger gets little time, and too few replies to fill any memory.
-func (r *reader) admit(ctx context.Context, cutOff context.CancelCauseFunc) error {
-	defer time.AfterFunc(admissionTimeout, func() { cutOff(errNeverAuthenticated) }).Stop()
-	for sent := 0; r.session.stranger && !r.session.quit; sent++ {
-		if sent == maxStrangerCommands {
+// awaitAuth reads commands until the client has authenticated, if it must. Until
+// then the client gets little time, and too few replies to fill any memory.
+func (r *reader) awaitAuth(ctx context.Context, cutOff context.CancelCauseFunc) error {
+	tooSlow := time.AfterFunc(authTimeout, func() { cutOff(errNeverAuthenticated) })
+	defer tooSlow.Stop()
+	for sent := 0; r.session.needsAuth && !r.session.quit; sent++ {
+		if sent == maxCommandsBeforeAuth {
 			return errTooManyCommands
 		}
 		if err := r.startNext(ctx); err != nil {
@@ -78,7 +86,7 @@ func (r *reader) startNext(ctx context.Context) error {
 		return err
 	}
 	r.socket.expectRequest(r.requests.buffered())
-	r.requests.stranger = r.session.stranger
+	r.requests.needsAuth = r.session.needsAuth
 	words, cost, err := r.requests.next()
 	if refusal, ok := errors.AsType[refusal](err); ok {
 		_ = r.calls.start(job{reply: explain(refusal), meter: r.session.commands.other}, r.session.version, 0)
@@ -98,4 +106,20 @@ func (r *reader) startNext(ctx context.Context) error {
 func looksLikeHTTP(word string) bool {
 	const host = "host:"
 	return strings.EqualFold(word, "post") || strings.EqualFold(word[:min(len(word), len(host))], host)
+}
+
+// handshake does the TLS handshake, if there is one, within a time limit. Left to
+// the first read, it could take for ever.
+func handshake(ctx context.Context, conn net.Conn) error {
+	secure, ok := conn.(*tls.Conn)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, authTimeout)
+	defer cancel()
+	err := secure.HandshakeContext(ctx)
+	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
+		_, _ = io.WriteString(plain.Conn, "-ERR this port speaks TLS; connect with rediss://, or redis-cli --tls\r\n")
+	}
+	return err
 }

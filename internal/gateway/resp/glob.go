@@ -31,7 +31,8 @@ func compileGlob(pattern string) (g glob, prefix string) {
 	for pattern != "" {
 		var part globPart
 		c := pattern[0]
-		switch pattern = pattern[1:]; c {
+		pattern = pattern[1:]
+		switch c {
 		case '*':
 			part.star = true
 		case '?':
@@ -40,9 +41,11 @@ func compileGlob(pattern string) (g glob, prefix string) {
 			part.set, pattern = compileClass(pattern)
 		default:
 			if c == '\\' && pattern != "" {
-				c, pattern = pattern[0], pattern[1:]
+				c = pattern[0]
+				pattern = pattern[1:]
 			}
-			if part.set.add(c, c); len(literal) == len(g) {
+			part.set.add(c, c)
+			if len(literal) == len(g) {
 				literal = append(literal, c)
 			}
 		}
@@ -57,9 +60,12 @@ func compileClass(text string) (set byteSet, rest string) {
 	for text != "" && text[0] != ']' {
 		from, to, width := text[0], text[0], 1
 		if from == '\\' && len(text) >= 2 {
-			from, to, width = text[1], text[1], 2
+			from = text[1]
+			to = text[1]
+			width = 2
 		} else if len(text) >= 3 && text[1] == '-' {
-			to, width = text[2], 3
+			to = text[2]
+			width = 3
 		}
 		set.add(from, to)
 		text = text[width:]
@@ -78,12 +84,15 @@ func (g glob) matches(key string) bool {
 		switch {
 		case part < len(g) && g[part].star:
 			part++
-			afterStar, starEnd = part, at
+			afterStar = part
+			starEnd = at
 		case part < len(g) && g[part].set.has(key[at]):
-			part, at = part+1, at+1
+			part = part + 1
+			at = at + 1
 		case afterStar >= 0:
 			starEnd++
-			part, at = afterStar, starEnd
+			part = afterStar
+			at = starEnd
 		default:
 			return false
 		}

@@ -21,10 +21,10 @@ const (
 	bufferBytes     = 16 << 10
 
 	// A connection that has yet to authenticate. The timeout also bounds a TLS handshake.
-	maxStrangerWords     = 10
-	maxStrangerWordBytes = token.MaxBytes
-	maxStrangerCommands  = 100
-	admissionTimeout     = 30 * time.Second
+	maxWordsBeforeAuth     = 10
+	maxWordBytesBeforeAuth = token.MaxBytes
+	maxCommandsBeforeAuth  = 100
+	authTimeout            = 30 * time.Second
 
 	// SCAN.
 	maxScanKeys      = 10_000
@@ -32,8 +32,8 @@ const (
 	cursorTableBytes = 16 << 20
 	cursorOverhead   = 128
 
-	// A connection's commands under way take this many places at most. The reply
-	// to a command in one place holds at most one value.
+	// A connection has this many slots for its commands under way. A command takes
+	// a slot for each of the largest values that its reply could hold.
 	window = 32
 
 	// Memory held for requests and replies; see account.

@@ -48,12 +48,16 @@ func (o *outbox) send() error {
 	return nil
 }
 
-// take makes the caller the sender for as long as it gets something.
-func (o *outbox) take(isSender bool) (chunks [][]byte) {
+// take returns the waiting replies, unless another goroutine is the sender. A
+// caller that gets some is the sender, and stops being so when it gets none.
+func (o *outbox) take(isSender bool) [][]byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if isSender || !o.sending {
-		chunks, o.chunks, o.sending = o.chunks, nil, len(o.chunks) > 0
+	if o.sending && !isSender {
+		return nil
 	}
+	chunks := o.chunks
+	o.chunks = nil
+	o.sending = len(chunks) > 0
 	return chunks
 }

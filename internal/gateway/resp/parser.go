@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"shardkv/internal/keyspace"
@@ -29,7 +30,7 @@ type parser struct {
 	take func(bytes int) error // is asked before memory is kept
 	cost int                   // what this request has taken
 
-	stranger bool // the client has yet to authenticate, and gets small limits
+	needsAuth bool // the client has yet to authenticate, and gets small limits
 }
 
 func newParser(in io.Reader, take func(bytes int) error) *parser {
@@ -48,7 +49,10 @@ func (p *parser) next() (words []string, cost int, err error) {
 	}
 	if count, isArray := bytes.CutPrefix(line, []byte("*")); isArray {
 		words, err = p.array(count)
-	} else if words, err = splitInline(string(line)); len(words) > 0 {
+		return words, p.cost, err
+	}
+	words, err = splitInline(string(line))
+	if len(words) > 0 {
 		err = p.charge(len(line) + len(words)*wordOverhead)
 	}
 	return words, p.cost, err
@@ -59,7 +63,7 @@ func (p *parser) array(countText []byte) ([]string, error) {
 	if !ok {
 		return nil, malformed("invalid multibulk length")
 	}
-	if p.stranger && count > maxStrangerWords {
+	if p.needsAuth && count > maxWordsBeforeAuth {
 		return nil, malformed("unauthenticated multibulk length; send AUTH first")
 	}
 	if count > maxWords {
@@ -71,7 +75,8 @@ func (p *parser) array(countText []byte) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if total += size; total > maxRequestBytes {
+		total += size
+		if total > maxRequestBytes {
 			return nil, malformed("a command is over %d MiB; use smaller batches", maxRequestBytes>>20)
 		}
 		word, err := p.word(size)
@@ -96,7 +101,7 @@ func (p *parser) wordSize() (int, error) {
 	if !ok || size < 0 {
 		return 0, malformed("invalid bulk length")
 	}
-	if p.stranger && size > maxStrangerWordBytes {
+	if p.needsAuth && size > maxWordBytesBeforeAuth {
 		return 0, malformed("unauthenticated bulk length; send AUTH first")
 	}
 	if size > maxWordBytes {
@@ -115,7 +120,8 @@ func (p *parser) word(size int) (string, error) {
 		if err := p.charge(len(part)); err != nil {
 			return "", err
 		}
-		parts, size = append(parts, string(part)), size-len(part)
+		parts = append(parts, string(part))
+		size = size - len(part)
 		_, _ = p.in.Discard(len(part)) // They are in the buffer.
 	}
 	end, err := p.in.Peek(2)
@@ -149,4 +155,68 @@ func (p *parser) line() ([]byte, error) {
 func (p *parser) charge(bytes int) error {
 	p.cost += bytes
 	return p.take(bytes)
+}
+
+const (
+	spaces        = " \t\r\n\v\f"
+	errUnbalanced = refusal("Protocol error: unbalanced quotes in request")
+)
+
+// splitInline splits a typed line by Redis's rules. A quote may open in the
+// middle of a word, and must close at its end.
+func splitInline(line string) (words []string, err error) {
+	for {
+		line = strings.TrimLeft(line, spaces)
+		if line == "" {
+			return words, nil
+		}
+		end := strings.IndexAny(line, " \t\r\n\"'")
+		if end < 0 {
+			return append(words, strings.Clone(line)), nil
+		}
+		// A copy, or a stored key would keep its whole line alive.
+		word, quoted := strings.Clone(line[:end]), ""
+		line = line[end:]
+		if line[0] == '"' || line[0] == '\'' {
+			if quoted, line, err = unquote(line[1:], line[0]); err != nil {
+				return nil, err
+			}
+		}
+		words = append(words, word+quoted)
+	}
+}
+
+// unquote reads up to the closing quote, and returns what follows that too.
+func unquote(text string, quote byte) (word, rest string, err error) {
+	var b strings.Builder
+	for text != "" {
+		c, width := text[0], 1
+		switch {
+		case c == quote && (len(text) == 1 || strings.IndexByte(spaces, text[1]) >= 0):
+			return b.String(), text[1:], nil
+		case c == quote:
+			return "", "", errUnbalanced
+		case quote == '\'' && strings.HasPrefix(text, `\'`):
+			c = '\''
+			width = 2
+		case quote == '"' && c == '\\' && len(text) > 1:
+			c, width = unescape(text)
+		}
+		b.WriteByte(c)
+		text = text[width:]
+	}
+	return "", "", errUnbalanced
+}
+
+// unescape decodes the escape that text starts with.
+func unescape(text string) (c byte, width int) {
+	if text[1] == 'x' && len(text) >= 4 {
+		if n, err := strconv.ParseUint(text[2:4], 16, 8); err == nil {
+			return byte(n), 4
+		}
+	}
+	if i := strings.IndexByte("nrtba", text[1]); i >= 0 {
+		return "\n\r\t\b\a"[i], 2
+	}
+	return text[1], 2
 }

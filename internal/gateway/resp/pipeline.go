@@ -11,16 +11,17 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/ext/metrics"
+	"shardkv/internal/rpc"
 )
 
 // A job is a command that has been understood. It has a reply already, or gets
 // one from the cluster.
 type job struct {
-	reply  reply
-	run    func(context.Context, *client.ShardKvClient) (reply, error)
-	keys   []string
-	places int // of the window, if more than one; a job that takes them all runs alone
-	meter  *metrics.Meter
+	reply reply
+	run   func(context.Context, *client.ShardKvClient) (reply, error)
+	keys  []string
+	slots int // how many of the window's it needs, if several; with all of them it runs alone
+	meter *metrics.Meter
 
 	verb  verb
 	value string // of a plainSet
@@ -35,7 +36,7 @@ type call struct {
 	began   time.Time
 	cost    int           // in the account
 	done    chan struct{} // nil unless another call waits for this one
-	encoded []byte        // set from its finish until its turn
+	encoded []byte        // the reply, while it waits for the earlier replies
 }
 
 // A pipeline runs one connection's jobs at the same time, except that those with
@@ -46,14 +47,14 @@ type call struct {
 type pipeline struct {
 	kv       *client.ShardKvClient
 	timeouts *timeouts
-	crew     *crew
+	workers  *workerPool
 	memory   *account
 	out      *outbox
 	alive    context.Context
 	cutOff   context.CancelCauseFunc
-	places   *semaphore.Weighted
+	slots    *semaphore.Weighted
 	running  sync.WaitGroup
-	gathered []batch // the reader's own
+	gathered []batch // belongs to the reader
 
 	mu     sync.Mutex
 	queue  []*call          // those whose replies have not left, oldest first
@@ -62,25 +63,34 @@ type pipeline struct {
 
 func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFunc, memory *account, to io.Writer) *pipeline {
 	return &pipeline{
-		kv: s.kv, timeouts: &s.timeouts, crew: &s.crew, memory: memory, out: &outbox{client: to, memory: memory},
-		alive: alive, cutOff: cutOff, places: semaphore.NewWeighted(window), latest: map[string]*call{},
+		kv:       s.kv,
+		timeouts: &s.timeouts,
+		workers:  &s.workers,
+		memory:   memory,
+		out:      &outbox{client: to, memory: memory},
+		alive:    alive,
+		cutOff:   cutOff,
+		slots:    semaphore.NewWeighted(window),
+		latest:   map[string]*call{},
 	}
 }
 
 // start waits for room in the window, and starts j, by the next launch at the
 // latest. Its request holds cost bytes of the account.
 func (p *pipeline) start(j job, v version, cost int) error {
-	j.places = max(j.places, 1)
+	j.slots = max(j.slots, 1)
 	c := &call{job: j, version: v, began: time.Now(), cost: cost}
-	if !p.places.TryAcquire(int64(c.places)) {
+	if !p.slots.TryAcquire(int64(c.slots)) {
 		p.launch()
-		if err := p.places.Acquire(p.alive, int64(c.places)); err != nil {
+		if err := p.slots.Acquire(p.alive, int64(c.slots)); err != nil {
 			return err
 		}
 	}
 	if c.run != nil {
 		if err := p.memory.take(callOverhead); err != nil {
-			c.reply, c.run, c.keys = explain(err), nil, nil
+			c.reply = explain(err)
+			c.run = nil
+			c.keys = nil
 		} else {
 			c.cost += callOverhead
 		}
@@ -99,7 +109,7 @@ func (p *pipeline) start(j job, v version, cost int) error {
 	return nil
 }
 
-// launch sets off the batches, and the replies that needed no cluster. The reader
+// launch sends the batches, and the replies that needed no cluster. The reader
 // must call it before it waits for anything.
 func (p *pipeline) launch() {
 	for _, b := range p.gathered {
@@ -108,7 +118,7 @@ func (p *pipeline) launch() {
 	clear(p.gathered)
 	p.gathered = p.gathered[:0]
 	if p.out.needsSender() {
-		p.spawn(func() {})
+		p.spawn(func() {}) // spawn sends the replies after the work, of which there is none.
 	}
 }
 
@@ -121,7 +131,7 @@ func (p *pipeline) wait() {
 // spawn has another goroutine do work, and then send the replies that are due.
 func (p *pipeline) spawn(work func()) {
 	p.running.Add(1)
-	p.crew.run(func() {
+	p.workers.run(func() {
 		defer p.running.Done()
 		work()
 		if err := p.out.send(); err != nil {
@@ -130,7 +140,8 @@ func (p *pipeline) spawn(work func()) {
 	})
 }
 
-// enqueue returns what c must wait for.
+// enqueue adds c to the queue. It returns a channel for each earlier call that
+// has one of the same keys, and that c must therefore wait for.
 func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -148,7 +159,8 @@ func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
 }
 
 func (p *pipeline) run(ctx context.Context, c *call) {
-	r, err := reply{}, p.alive.Err()
+	var r reply
+	err := p.alive.Err()
 	if err == nil {
 		r, err = c.run(ctx, p.kv)
 	}
@@ -164,8 +176,9 @@ func (p *pipeline) finish(c *call, r reply) {
 	encoded := r.appendTo(nil, c.version)
 	p.memory.give(c.cost)
 	if err := p.memory.take(len(encoded)); err != nil {
-		// An error in its place would deny a write that was made. c stays at its
-		// place in the queue, so no later reply is taken for this one.
+		// There is no room for the reply, and the connection must end. An error
+		// reply could deny a write that was made. The call stays in the queue, so
+		// that the client cannot mistake a later reply for this one.
 		p.cutOff(err)
 		encoded = nil
 	}
@@ -180,12 +193,24 @@ func (p *pipeline) finish(c *call, r reply) {
 	if c.done != nil {
 		close(c.done)
 	}
-	c.job, c.encoded = job{places: c.places}, encoded
+	c.job = job{slots: c.slots} // The request's memory was given back above.
+	c.encoded = encoded
 	for len(p.queue) > 0 && p.queue[0].encoded != nil {
 		first := p.queue[0]
 		p.out.add(first.encoded)
-		p.places.Release(int64(first.places))
-		first.encoded = nil // Its batch may outlast the reply's place in the account.
+		p.slots.Release(int64(first.slots))
+		first.encoded = nil // Otherwise its batch could keep the reply alive after it has been sent.
 		p.queue = slices.Delete(p.queue, 0, 1)
 	}
+}
+
+// timeouts gives calls to the cluster their time limits.
+type timeouts struct {
+	life   context.Context
+	timers rpc.SharedTimeout
+}
+
+// next returns a context that ends with the Server, or after callTimeout.
+func (t *timeouts) next() context.Context {
+	return t.timers.Next(t.life, callTimeout+timerSlack, timerSlack)
 }

@@ -18,8 +18,8 @@ func get(keys []string) job {
 }
 
 func mget(keys []string) job {
-	places := min(len(keys), common.MaxBatchBytes/common.MaxValueBytes)
-	return job{keys: keys, places: places, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
+	slots := min(len(keys), common.MaxBatchBytes/common.MaxValueBytes)
+	return job{keys: keys, slots: slots, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
 		items, err := kv.GetItems(ctx, keys)
 		values := make([]reply, len(items))
 		for i, item := range items {
@@ -56,7 +56,7 @@ func exists(keys []string) job {
 
 // dbsize is about every key, so it runs alone.
 func dbsize([]string) job {
-	return job{places: window, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
+	return job{slots: window, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
 		count, err := kv.Count(ctx)
 		return integer(int64(count)), err
 	}}

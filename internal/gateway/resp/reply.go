@@ -86,7 +86,8 @@ func explain(err error) reply {
 	return failure("%v", err)
 }
 
-// appendTo encodes r. RESP2 has no null and no map, and makes do.
+// appendTo encodes r. RESP2 has no null and no map, so it gets a bulk string of
+// length -1 and an array.
 func (r reply) appendTo(b []byte, v version) []byte {
 	const framing = 16
 	b = slices.Grow(b, len(r.text)+framing)

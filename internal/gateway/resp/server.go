@@ -40,11 +40,12 @@ type Server struct {
 	token    *token.Token
 	commands commandTable
 	timeouts timeouts
-	crew     crew
+	workers  workerPool
 	memory   *budget.Pool // the bytes that connections hold beyond their private ones
 
-	open          context.Context // ends when no more commands are to be read
-	drain, cutOff context.CancelFunc
+	open          context.Context    // ends when no more commands are to be read
+	drain         context.CancelFunc // ends open
+	cutOff        context.CancelFunc // ends open, and also the commands under way
 	closeListener func() error
 	running       sync.WaitGroup
 }
@@ -60,7 +61,8 @@ func Serve(listener net.Listener, options Options) *Server {
 		closeListener: sync.OnceValue(listener.Close),
 	}
 	life, cutOff := context.WithCancel(context.Background())
-	s.cutOff, s.timeouts.life = cutOff, life
+	s.cutOff = cutOff
+	s.timeouts.life = life
 	s.open, s.drain = context.WithCancel(life)
 	s.running.Go(func() { s.accept(life, listener) })
 	return s
@@ -72,10 +74,10 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.cutOff()
 	s.drain()
 	err := s.closeListener()
-	spare := context.AfterFunc(ctx, s.cutOff)
+	cancelCutOff := context.AfterFunc(ctx, s.cutOff)
 	s.running.Wait()
-	s.crew.close()
-	if !spare() {
+	s.workers.close()
+	if !cancelCutOff() {
 		return ctx.Err()
 	}
 	return err
@@ -88,16 +90,16 @@ func (s *Server) Close() error {
 }
 
 func (s *Server) accept(life context.Context, listener net.Listener) {
-	places := semaphore.NewWeighted(maxConnections)
-	for id := int64(1); places.Acquire(s.open, 1) == nil; id++ {
+	slots := semaphore.NewWeighted(maxConnections)
+	for id := int64(1); slots.Acquire(s.open, 1) == nil; id++ {
 		conn, err := listener.Accept()
 		if err != nil {
-			places.Release(1)
-			s.waitOut(err)
+			slots.Release(1)
+			s.pauseAfter(err)
 			continue
 		}
 		s.running.Go(func() {
-			defer places.Release(1)
+			defer slots.Release(1)
 			if err := s.serve(life, conn, id); err != nil && life.Err() == nil && !ordinary(err) {
 				s.log.Warn(fmt.Sprintf("closed the Redis connection from %s: %v", conn.RemoteAddr(), err), "event", "connection-dropped")
 			}
@@ -105,8 +107,8 @@ func (s *Server) accept(life context.Context, listener net.Listener) {
 	}
 }
 
-// waitOut pauses after a failed Accept, which usually means too many open files.
-func (s *Server) waitOut(err error) {
+// pauseAfter pauses after a failed Accept, which usually means too many open files.
+func (s *Server) pauseAfter(err error) {
 	if s.open.Err() != nil {
 		return
 	}
@@ -117,7 +119,7 @@ func (s *Server) waitOut(err error) {
 	}
 }
 
-// ordinary reports whether err is only one side leaving, which is no news.
+// ordinary reports whether err is only one side leaving, which is not worth logging.
 func ordinary(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)

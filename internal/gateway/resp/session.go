@@ -1,9 +1,11 @@
 package resp
 
 import (
+	"fmt"
 	"strings"
 
 	"shardkv/client"
+	"shardkv/internal/ext/metrics"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/security/token"
 )
@@ -13,9 +15,9 @@ const redisVersion = "7.0.0"
 
 // A session is what a connection remembers between commands.
 type session struct {
-	commands commandTable
-	token    *token.Token
-	stranger bool // it has yet to give the token
+	commands  commandTable
+	token     *token.Token
+	needsAuth bool // it has yet to give the token
 
 	id      int64
 	version version
@@ -25,7 +27,7 @@ type session struct {
 }
 
 func (s *Server) newSession(id int64) *session {
-	return &session{commands: s.commands, token: s.token, stranger: s.token != nil, id: id, version: resp2}
+	return &session{commands: s.commands, token: s.token, needsAuth: s.token != nil, id: id, version: resp2}
 }
 
 // hello changes nothing unless all of it is accepted.
@@ -36,17 +38,20 @@ func (s *session) hello(args []string) reply {
 		if !ok {
 			return failure("Protocol version is not an integer or out of range")
 		}
-		if next.version, args = version(n), args[1:]; next.version != resp2 && next.version != resp3 {
+		next.version = version(n)
+		args = args[1:]
+		if next.version != resp2 && next.version != resp3 {
 			return coded("NOPROTO", "unsupported protocol version")
 		}
 	}
 	for len(args) > 0 {
 		var r reply
-		if r, args = next.helloOption(args); r.kind == errorKind {
+		r, args = next.helloOption(args)
+		if r.kind == errorKind {
 			return r
 		}
 	}
-	if next.stranger {
+	if next.needsAuth {
 		return denied("NOAUTH", "Authentication required; send AUTH first, or HELLO 3 AUTH default TOKEN")
 	}
 	*s = next
@@ -126,5 +131,37 @@ func (s *session) setName(name string) reply {
 		return failure("Client names cannot contain spaces, newlines or special characters.")
 	}
 	s.name = name
+	return okay()
+}
+
+// defaultUser is the only user, and the one that AUTH means if it names none.
+const defaultUser = "default"
+
+var (
+	errNeverAuthenticated = fmt.Errorf("it did not authenticate within %v", authTimeout)
+	errTooManyCommands    = fmt.Errorf("it sent %d commands without authenticating", maxCommandsBeforeAuth)
+)
+
+func denied(code, text string) reply { return coded(code, text).counted(metrics.Denied) }
+
+func (s *session) auth(args []string) reply {
+	switch len(args) {
+	case 1:
+		return s.authenticate(defaultUser, args[0])
+	case 2:
+		return s.authenticate(args[0], args[1])
+	}
+	return failure("syntax error")
+}
+
+// authenticate leaves the session as it was if it fails.
+func (s *session) authenticate(user, password string) reply {
+	if s.token == nil {
+		return failure("this router has no password; connect without one, or start it with --token-file")
+	}
+	if !s.token.Matches(password) || user != defaultUser {
+		return denied("WRONGPASS", "invalid username-password pair or user is disabled.")
+	}
+	s.needsAuth = false
 	return okay()
 }

@@ -14,32 +14,33 @@ var (
 	errNotReading  = fmt.Errorf("it left its replies unread for %v", stallTimeout)
 )
 
-// A socket is a connection that holds its client to a pace.
+// A socket is a connection that gives up on a slow client. In the middle of a
+// request or a reply, the client must transfer paceBytes in every stallTimeout.
 type socket struct {
 	conn    net.Conn
 	open    context.Context
 	release func() // hands conn back, with no read deadline
 
-	// The reader's own.
-	beforeRead func()
-	inRequest  bool
-	deadline   time.Time
-	armed      time.Time // the deadline that conn has
-	owed       int       // the bytes that earn a new deadline
-	received   int       // since the writer was last given more time
+	// These belong to the reader.
+	beforeRead   func()
+	inRequest    bool
+	deadline     time.Time
+	armed        time.Time // the deadline that conn has
+	untilRenewal int       // the bytes that must arrive before the deadline is renewed
+	received     int       // since the writer was last given more time
 
-	writeBy time.Time // the writer's own
+	writeBy time.Time // belongs to whichever goroutine is writing
 }
 
 // newSocket returns a socket whose reads fail once open has ended.
 func newSocket(open context.Context, conn net.Conn) *socket {
 	interrupted := make(chan struct{})
-	spare := context.AfterFunc(open, func() {
+	cancelInterrupt := context.AfterFunc(open, func() {
 		defer close(interrupted)
 		_ = conn.SetReadDeadline(time.Now())
 	})
 	return &socket{conn: conn, open: open, release: func() {
-		if !spare() {
+		if !cancelInterrupt() {
 			<-interrupted
 		}
 		_ = conn.SetReadDeadline(time.Time{})
@@ -48,19 +49,23 @@ func newSocket(open context.Context, conn net.Conn) *socket {
 
 // expectRequest stops the clock until the next request has begun.
 func (s *socket) expectRequest(begun bool) {
-	s.inRequest, s.deadline, s.owed = begun, time.Time{}, 0
+	s.inRequest = begun
+	s.deadline = time.Time{}
+	s.untilRenewal = 0
 }
 
 func (s *socket) Read(p []byte) (int, error) {
 	s.beforeRead()
-	if s.inRequest && s.owed <= 0 {
-		s.deadline, s.owed = time.Now().Add(stallTimeout), paceBytes
+	if s.inRequest && s.untilRenewal <= 0 {
+		s.deadline = time.Now().Add(stallTimeout)
+		s.untilRenewal = paceBytes
 	}
 	if !s.deadline.Equal(s.armed) {
 		s.armed = s.deadline
 		_ = s.conn.SetReadDeadline(s.deadline)
 	}
-	// Checked second, since the lines above may have undone an interruption.
+	// This check must follow SetReadDeadline, which may have replaced the deadline
+	// with which a shutdown interrupts the read.
 	if err := s.open.Err(); err != nil {
 		return 0, err
 	}
@@ -75,10 +80,12 @@ func (s *socket) Read(p []byte) (int, error) {
 	if closed := s.open.Err(); closed != nil {
 		return 0, closed
 	}
-	s.inRequest, s.owed = true, s.owed-n
-	if s.received += n; s.received >= paceBytes {
+	s.inRequest = true
+	s.untilRenewal = s.untilRenewal - n
+	s.received += n
+	if s.received >= paceBytes {
 		// Many clients read nothing until they have written a whole pipeline. The
-		// write must not time out meanwhile, since TLS cannot take one up again.
+		// write must not time out meanwhile, since TLS cannot resume it afterwards.
 		s.received = 0
 		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 	}

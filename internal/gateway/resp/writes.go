@@ -74,7 +74,8 @@ func mset(args []string) job {
 	}
 	keys, values := make([]string, len(args)/2), make([]string, len(args)/2)
 	for i := range keys {
-		keys[i], values[i] = args[2*i], args[2*i+1]
+		keys[i] = args[2*i]
+		values[i] = args[2*i+1]
 	}
 	return job{keys: keys, run: func(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
 		return okay(), kv.MultiPut(ctx, keys, values)

@@ -11,8 +11,8 @@ import (
 // Any web page can make a browser call a router, and any caller can store a
 // page in one. This file keeps both harmless.
 
-// defuse tells a browser not to run a response, or lend it to another site.
-func defuse(header http.Header) {
+// setBrowserHeaders tells a browser not to run a response, or show it to another site.
+func setBrowserHeaders(header http.Header) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")

@@ -21,9 +21,9 @@ type exchange struct {
 	timeout time.Duration
 }
 
-// allowPiece sets the deadline for the next piece of a transfer. It covers
+// extendDeadline sets the deadline for the next chunk of a transfer. It covers
 // writes in either direction, since the first read may send "100 Continue".
-func (x exchange) allowPiece(began time.Time) time.Time {
+func (x exchange) extendDeadline(began time.Time) time.Time {
 	left := timeoutsPerTransfer*x.timeout - time.Since(began)
 	deadline := time.Now().Add(min(x.timeout, left))
 	_ = http.NewResponseController(x.w).SetWriteDeadline(deadline) // If this fails, so does the write.
@@ -56,11 +56,11 @@ func (x exchange) receive(makeRoom func(size int) error) (string, error) {
 
 // receiveBeyond reads until the content ends or value is longer than limit.
 func (x exchange) receiveBeyond(value *strings.Builder, limit int) error {
-	piece := make([]byte, min(limit+1, pieceBytes))
+	chunk := make([]byte, min(limit+1, chunkBytes))
 	for began := time.Now(); value.Len() <= limit; {
-		_ = http.NewResponseController(x.w).SetReadDeadline(x.allowPiece(began)) // If this fails, so does the read.
-		n, err := x.r.Body.Read(piece)
-		value.Write(piece[:n])
+		_ = http.NewResponseController(x.w).SetReadDeadline(x.extendDeadline(began)) // If this fails, so does the read.
+		n, err := x.r.Body.Read(chunk)
+		value.Write(chunk[:n])
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -74,7 +74,7 @@ func (x exchange) receiveBeyond(value *strings.Builder, limit int) error {
 }
 
 func (x exchange) sendStatus(status int) {
-	x.allowPiece(time.Now())
+	x.extendDeadline(time.Now())
 	x.w.WriteHeader(status)
 }
 
@@ -84,8 +84,8 @@ func (x exchange) send(status int, contentType string, size int, content string)
 	x.w.Header().Set("Content-Length", strconv.Itoa(size))
 	x.sendStatus(status)
 	for began := time.Now(); content != ""; {
-		x.allowPiece(began)
-		n, err := io.WriteString(x.w, content[:min(len(content), pieceBytes)])
+		x.extendDeadline(began)
+		n, err := io.WriteString(x.w, content[:min(len(content), chunkBytes)])
 		if err != nil {
 			return // The connection closes short of Content-Length, so the caller knows.
 		}
@@ -102,10 +102,11 @@ type pacedWriter struct {
 }
 
 func (p pacedWriter) Write(content []byte) (written int, err error) {
-	for piece := range slices.Chunk(content, pieceBytes) {
-		p.allowPiece(p.began)
-		n, err := p.w.Write(piece)
-		if written += n; err != nil {
+	for chunk := range slices.Chunk(content, chunkBytes) {
+		p.extendDeadline(p.began)
+		n, err := p.w.Write(chunk)
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

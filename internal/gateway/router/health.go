@@ -43,12 +43,12 @@ func (c *healthCheck) report(ctx context.Context, kv *client.ShardKvClient) heal
 	if err != nil {
 		return health{"unknown", append([]shardHealth{}, c.last...), err.Error()}
 	}
-	report := judge(status)
+	report := healthOf(status)
 	c.last = report.Shards
 	return report
 }
 
-func judge(status client.Status) health {
+func healthOf(status client.Status) health {
 	shards := make([]shardHealth, len(status.Servers))
 	for i, server := range status.Servers {
 		shards[i] = shardHealth{server.Name, server.Leader}

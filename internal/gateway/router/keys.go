@@ -14,7 +14,7 @@ import (
 // get answers GET and HEAD. A missing key is a 404 whatever the conditions say
 // (RFC 9110, 13.2.1).
 func (h *handler) get(x exchange, key string, conditions preconditions) error {
-	ctx, cancel := h.patience()
+	ctx, cancel := h.withTimeout()
 	defer cancel()
 	room := h.memory.NewShare()
 	defer room.Release()
@@ -38,8 +38,9 @@ func (h *handler) get(x exchange, key string, conditions preconditions) error {
 	return nil
 }
 
-// read returns an item whose value has room. Only reading tells a value's size,
-// so one that does not fit is dropped, and read again when any value would.
+// read returns an item, and makes room hold its value. The size of a value is known
+// only once it has been read. So a value that does not fit is dropped, and is read
+// again when there is room for the largest possible value.
 func (h *handler) read(ctx context.Context, method, key string, room *budget.Share) (client.Item, error) {
 	if method == http.MethodHead {
 		return only(h.kv.StatItems(ctx, []string{key}))
@@ -70,7 +71,7 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 	room := h.memory.NewShare()
 	defer room.Release()
 	value, err := x.receive(func(size int) error {
-		ctx, cancel := h.patience()
+		ctx, cancel := h.withTimeout()
 		defer cancel()
 		return awaitRoom(ctx, room, size)
 	})
@@ -79,7 +80,7 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 	}
 	room.Resize(counted(len(value)))
 
-	ctx, cancel := h.patience()
+	ctx, cancel := h.withTimeout()
 	defer cancel()
 	tag, replaced, err := h.kv.PutIf(ctx, key, value, conditions.forWrite())
 	if errors.Is(err, client.ErrConditionFailed) {
@@ -110,7 +111,7 @@ func checkContent(r *http.Request) error {
 }
 
 func (h *handler) delete(x exchange, key string, conditions preconditions) error {
-	ctx, cancel := h.patience()
+	ctx, cancel := h.withTimeout()
 	defer cancel()
 	err := h.kv.DeleteIf(ctx, key, conditions.forWrite())
 	switch {

@@ -24,7 +24,7 @@ const (
 	// never wait. Larger ones share largeValueBudget.
 	smallValueBytes  = 64 << 10
 	largeValueBudget = 128 << 20
-	pieceBytes       = 32 << 10 // a value is read and written in pieces
+	chunkBytes       = 32 << 10 // a value is read and written in chunks
 	entryOverhead    = 32       // what an entry of a scan's page takes, beyond its key and value
 )
 

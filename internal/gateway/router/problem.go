@@ -60,7 +60,8 @@ func asProblem(err error) *problem {
 
 func (x exchange) sendProblem(p *problem) {
 	if p.Type == typeUnavailable {
-		x.w.Header().Set("Retry-After", "1") // Never on an unknown outcome: clients take it as leave to repeat.
+		// An unknown outcome never gets this header, since clients take it as permission to repeat.
+		x.w.Header().Set("Retry-After", "1")
 	}
 	encoded, _ := json.Marshal(p) // Strings and numbers always encode.
 	x.sendJSON(p.Status, "application/problem+json", encoded)

@@ -49,7 +49,7 @@ func newHandler(life context.Context, bound net.Addr, options Options, m *metric
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began, outcome := time.Now(), metrics.OK
-	defuse(w.Header())
+	setBrowserHeaders(w.Header())
 	x := exchange{w: w, r: r, timeout: h.timeout}
 	if err := h.route(x); err != nil {
 		p := asProblem(err)
@@ -135,8 +135,28 @@ func notAllowed(x exchange, allowed string) error {
 	return refuse(http.StatusMethodNotAllowed, "%.20q is not allowed here; use one of %s", x.r.Method, allowed)
 }
 
-// patience bounds one wait for the cluster. The request's own context will not
-// do: it ends when a caller closes its sending half and waits for the answer.
-func (h *handler) patience() (context.Context, context.CancelFunc) {
+// withTimeout returns the context for one wait for the cluster. It is not derived
+// from the request's context, because that ends when a caller closes its sending
+// half, although the caller may still be waiting for the answer.
+func (h *handler) withTimeout() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(h.life, h.timeout)
+}
+
+// authorize checks the bearer token (RFC 6750), if the router has one.
+func (h *handler) authorize(x exchange) error {
+	if h.token == nil {
+		return nil
+	}
+	const challenge = `Bearer realm="shardkv"`
+	scheme, guess, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	guess = strings.TrimSpace(guess)
+	switch {
+	case !strings.EqualFold(scheme, "Bearer") || guess == "":
+		x.w.Header().Set("WWW-Authenticate", challenge)
+		return refuse(http.StatusUnauthorized, "the token is missing; send it in the header Authorization: Bearer TOKEN")
+	case !h.token.Matches(guess):
+		x.w.Header().Set("WWW-Authenticate", challenge+`, error="invalid_token"`)
+		return refuse(http.StatusUnauthorized, "the token is wrong; send the one in the router's --token-file")
+	}
+	return nil
 }

@@ -62,7 +62,8 @@ func setParameter(r *client.PageRequest, name, value string) (err error) {
 	case "cursor":
 		r.Cursor = client.Cursor(value)
 	case "limit":
-		if r.Limit, err = strconv.Atoi(value); value != "" && (err != nil || r.Limit < 1 || r.Limit > common.MaxBatchKeys) {
+		r.Limit, err = strconv.Atoi(value)
+		if value != "" && (err != nil || r.Limit < 1 || r.Limit > common.MaxBatchKeys) {
 			return refuse(http.StatusBadRequest, "limit must be a number from 1 to %d, not %.40q", common.MaxBatchKeys, value)
 		}
 	case "keys_only": // Its name alone says true.
@@ -75,10 +76,11 @@ func setParameter(r *client.PageRequest, name, value string) (err error) {
 	return nil
 }
 
-// readPage returns a page that has room. Only reading tells a page's size, so
-// one that does not fit is dropped, and read again when it would.
+// readPage returns a page, and makes room hold it. The size of a page is known only
+// once it has been read. So a page that does not fit is dropped, and is read again
+// when there is room for that size.
 func (h *handler) readPage(request client.PageRequest, room *budget.Share) (client.Page, error) {
-	ctx, cancel := h.patience()
+	ctx, cancel := h.withTimeout()
 	defer cancel()
 	for {
 		page, err := h.kv.ScanPage(ctx, request)
@@ -102,11 +104,12 @@ func footprint(page client.Page) (bytes int) {
 // writePage puts each entry on a line.
 func writePage(w io.Writer, page client.Page, keysOnly bool) {
 	var encoder datafile.Encoder
-	out, before := bufio.NewWriter(w), "\n"
+	out, separator := bufio.NewWriter(w), "\n"
 	fmt.Fprint(out, `{"entries": [`)
 	for _, entry := range page.Entries {
-		fmt.Fprint(out, before)
-		if before = ",\n"; keysOnly {
+		fmt.Fprint(out, separator)
+		separator = ",\n"
+		if keysOnly {
 			encoder.Stream(out, entry.Key, nil)
 		} else {
 			encoder.Stream(out, entry.Key, &entry.Value)

@@ -18,15 +18,15 @@ import (
 
 func TestARouterWaitsForItsController(t *testing.T) {
 	controller := process.FreeAddress(t)
-	patient := process.Start(t, "router", "--controller", controller, "--listen", "0", "--resp", "0")
+	waiting := process.Start(t, "router", "--controller", controller, "--listen", "0", "--resp", "0")
 	stopped := process.Start(t, "router", "--controller", controller, "--listen", "0")
-	patient.AwaitStderr("waiting for the controller at " + controller)
+	waiting.AwaitStderr("waiting for the controller at " + controller)
 	stopped.AwaitStderr("waiting for the controller")
 	stopped.Signal(syscall.SIGTERM)
 	assert.Equal(t, 0, stopped.Wait())
 
 	process.Start(t, "shardcontroller", controller)
-	redis := patient.AwaitStdout(`^Listening on address \S+\nRedis protocol on address (\S+)\n$`)[1]
+	redis := waiting.AwaitStdout(`^Listening on address \S+\nRedis protocol on address (\S+)\n$`)[1]
 	pong, err := dialRaw(t, redis, "PING\r\n").replies.ReadString('\n')
 	require.NoError(t, err)
 	assert.Equal(t, "+PONG\r\n", pong)

@@ -8,23 +8,23 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestCrewNeverQueuesAndKeepsFewIdle(t *testing.T) {
+func TestWorkerPoolNeverQueuesAndKeepsFewIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const tasks = maxIdleWorkers + 10
-		var c crew
-		defer c.close() // A goroutine that outlived it would fail the test.
+		var pool workerPool
+		defer pool.close() // A goroutine that outlived it would fail the test.
 		for range 2 {
 			var begun atomic.Int32
 			release := make(chan struct{})
 			for range tasks {
-				c.run(func() { begun.Add(1); <-release })
+				pool.run(func() { begun.Add(1); <-release })
 			}
 			synctest.Wait()
 			assert.EqualValues(t, tasks, begun.Load())
-			assert.Empty(t, c.idle)
+			assert.Empty(t, pool.idle)
 			close(release)
 			synctest.Wait()
-			assert.Len(t, c.idle, maxIdleWorkers)
+			assert.Len(t, pool.idle, maxIdleWorkers)
 		}
 	})
 }

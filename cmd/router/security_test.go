@@ -14,7 +14,7 @@ import (
 	"shardkv/internal/security/mtls"
 )
 
-func TestWhichDoorsMayOpen(t *testing.T) {
+func TestWhichPortsMayBeServed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, dir := range []string{"certs", "client"} {
 		_, err := mtls.Issue(dir, nil, time.Now().Add(time.Hour))

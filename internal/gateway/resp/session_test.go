@@ -40,8 +40,8 @@ func TestOnlyTheTokenAdmits(t *testing.T) {
 	}
 }
 
-func TestStrangersGetSmallLimits(t *testing.T) {
-	large := strings.Repeat("x", maxStrangerWordBytes+1)
+func TestUnauthenticatedClientsGetSmallLimits(t *testing.T) {
+	large := strings.Repeat("x", maxWordBytesBeforeAuth+1)
 	for request, reply := range map[string]string{
 		"*11\r\n":                        "unauthenticated multibulk length",
 		encode("ECHO", large):            "unauthenticated bulk length",
@@ -54,8 +54,8 @@ func TestStrangersGetSmallLimits(t *testing.T) {
 		})
 	}
 	guarded(t, func(t *testing.T, f fixture) {
-		f.send(strings.Repeat("PING\r\n", 2*maxStrangerCommands))
-		assert.Equal(t, maxStrangerCommands, strings.Count(f.rest(), "NOAUTH"))
+		f.send(strings.Repeat("PING\r\n", 2*maxCommandsBeforeAuth))
+		assert.Equal(t, maxCommandsBeforeAuth, strings.Count(f.rest(), "NOAUTH"))
 	})
 	guarded(t, func(t *testing.T, f fixture) {
 		assert.Empty(t, f.rest())
@@ -66,7 +66,7 @@ func TestStrangersGetSmallLimits(t *testing.T) {
 		reply := make([]byte, len("+OK\r\n$4097\r\n"+large+"\r\n"))
 		_, err := io.ReadFull(f.conn, reply)
 		require.NoError(t, err)
-		time.Sleep(2 * admissionTimeout)
+		time.Sleep(2 * authTimeout)
 		f.send("QUIT\r\n")
 		assert.Equal(t, "+OK\r\n", f.rest())
 	})
