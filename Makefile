@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check soak mutants fuzz bench proof stencil stencil-check lint dist clean help
+TARGETS := all run check soak mutants fuzz bench proof core stencil stencil-check lint dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -63,10 +63,15 @@ proof:
 	@cd $(ROOT) && exec build/.proof --plot build/balancing.svg $(ARGS)
 
 # OUT is taken from the environment, where make puts it, so that it may have spaces.
+ABSOLUTE_OUT = case "$$OUT" in ""|/*) ;; "~/"*) OUT="$$HOME/$${OUT\#??}";; *) OUT="$$PWD/$$OUT";; esac
+
+core:
+	@CGO_ENABLED=0 $(GO) build -o build/.core ./tools/core
+	@$(ABSOLUTE_OUT); cd $(ROOT) && exec build/.core "$$OUT"
+
 stencil:
 	@CGO_ENABLED=0 $(GO) build -o build/.stencil ./tools/stencil
-	@case "$$OUT" in ""|/*) ;; "~/"*) OUT="$$HOME/$${OUT#??}";; *) OUT="$$PWD/$$OUT";; esac; \
-		cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved $(SOLVED)) "$$OUT"
+	@$(ABSOLUTE_OUT); cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved "$(SOLVED)") "$$OUT"
 
 stencil-check:
 	@$(GO) run ./tools/stencil -check $(if $(filter-out 0,$(PARTS)),-parts)
@@ -105,7 +110,9 @@ help:
 	@echo 'make fuzz         fuzz each parser for 5 minutes, or FUZZTIME=30s'
 	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
 	@echo 'make proof        measure what balancing gains over static ranges and a ring'
-	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds the handoff'
+	@echo 'make core         write the core alone, as a module of its own, into OUT=DIR'
+	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds the handoff,'
+	@echo '                  and SOLVED=N or SOLVED=all leaves answers in place'
 	@echo 'make stencil-check  grade the stencils without and with their bodies; PARTS=1 takes each part'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
 	@echo 'make dist         pack the programs and docs into an archive in build/'

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"shardkv/tests/course"
+	"shardkv/tools/core/tree"
 )
 
 // checkStencils grades the plain stencil with no bodies and with all, and the
@@ -49,17 +50,18 @@ func (s stencil) grade() (results course.Results, err error) {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // "make clean" removes what is left.
 
-	env, write := []string(nil), s.write
+	write := s.write
 	if s.solved == 0 {
 		write = s.publish
-	}
-	if s.solved < len(s.parts()) {
-		env = append(env, "CC=false") // Only a finished stencil is worth the race detector's time.
 	}
 	if err := write(dir); err != nil {
 		return results, err
 	}
-	if _, err := run(dir, env, "make", "grade"); err != nil {
+	args := []string{"grade"}
+	if s.solved < len(s.parts()) {
+		args = append(args, "CC=false") // Only a finished stencil is worth the race detector's time.
+	}
+	if _, err := tree.Run(dir, "make", args...); err != nil {
 		return results, err
 	}
 	text, err := os.ReadFile(filepath.Join(dir, "results.json"))

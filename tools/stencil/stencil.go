@@ -3,18 +3,29 @@ package main
 import (
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 	"text/template"
 
 	"shardkv/tests/course"
+	"shardkv/tools/core/tree"
 )
+
+const (
+	coursePackage = "tests/course"
+	faultsPackage = "tests/faults"
+	simnetPackage = "internal/sim/simnet"
+	graderPackage = "tools/check"
+)
+
+// testedPackages keep their tests in a stencil. The other packages' tests are
+// about plumbing, or hold models of the answers.
+var testedPackages = []string{coursePackage, "common", "internal/keyspace"}
 
 // templates are the files that only a stencil has, each with ".tmpl" after its name.
 //
@@ -28,9 +39,6 @@ type stencil struct {
 	solved int // how many parts keep their bodies
 }
 
-// contents are a repository's files, by path.
-type contents map[string]string
-
 func (s stencil) parts() []part {
 	if s.hard {
 		return append(slices.Clone(courseParts), handoffPart)
@@ -40,17 +48,10 @@ func (s stencil) parts() []part {
 
 // publish writes the stencil into out, and makes sure that it compiles.
 func (s stencil) publish(out string) error {
-	entries, err := os.ReadDir(out)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w; name a new directory", err)
-	}
-	if len(entries) > 0 {
-		return fmt.Errorf("%s is not empty, and may hold someone's work; name a new directory", out)
-	}
 	if err := s.write(out); err != nil {
 		return err
 	}
-	if _, err := run(out, nil, "go", "vet", "./..."); err != nil {
+	if _, err := tree.Run(out, "go", "vet", "./..."); err != nil {
 		return fmt.Errorf("the stencil in %s does not compile; bring tools/stencil into line with the source: %w", out, err)
 	}
 	return nil
@@ -61,114 +62,57 @@ func (s stencil) write(out string) error {
 	if err != nil {
 		return err
 	}
-	for name, text := range files {
-		path, mode := filepath.Join(out, name), fs.FileMode(0o644)
-		if strings.HasPrefix(text, "#!") {
-			mode = 0o755
-		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, []byte(text), mode); err != nil {
-			return err
-		}
-	}
-	_, err = run(out, nil, "go", "mod", "tidy")
-	return err
+	return files.Write(out)
 }
 
-func (s stencil) generate() (contents, error) {
-	if s.solved < 0 || s.solved > len(s.parts()) {
-		return nil, fmt.Errorf("this stencil has %d parts, so from 0 to %[1]d can be solved", len(s.parts()))
-	}
-	files, places := contents{}, map[string]string{}
-	pending, seen := slices.Clone(roots), map[string]bool{todoPackage: true}
-	if s.hard {
-		pending = append(pending, faultsPackage)
-	}
-	for ; len(pending) > 0; pending = pending[1:] {
-		if dir := pending[0]; !seen[dir] {
-			seen[dir] = true
-			imports, err := s.addPackage(files, places, dir)
-			if err != nil {
-				return nil, err
-			}
-			pending = append(pending, imports...)
-		}
-	}
-	for _, name := range []string{"go.mod", "go.sum"} {
-		text, err := os.ReadFile(filepath.Join(s.root, name))
-		if err != nil {
-			return nil, err
-		}
-		files[name] = string(text)
-	}
-	rubric, err := json.MarshalIndent(s.rubric(), "", "  ")
-	files[course.RubricFile] = string(rubric) + "\n"
-	return files, errors.Join(err, s.addTemplates(files, places))
-}
-
-// addPackage adds what a stencil has of dir, notes the file of each function
-// that is assigned there, and returns the directories that it imports.
-func (s stencil) addPackage(files contents, places map[string]string, dir string) (imports []string, err error) {
-	p, err := trims[dir].apply(s.root, dir)
+// generate returns the core with the grader and the handout, and without the answers.
+func (s stencil) generate() (tree.Files, error) {
+	files, err := tree.Core(s.root)
 	if err != nil {
 		return nil, err
 	}
+	if err := files.AddPackage(os.DirFS(s.root), graderPackage); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(files, func(name, _ string) bool { return !s.keeps(name) })
+
+	places := map[string]string{} // the file of each task
 	for i, part := range s.parts() {
 		for _, t := range part.Tasks {
-			if t.Dir != dir {
-				continue
-			}
-			f, _, err := p.find(t.Name)
-			if err == nil && i >= s.solved {
-				err = t.assign(p, i+1)
-			}
+			f, _, err := findFunction(files, t.Dir, t.Name)
 			if err != nil {
 				return nil, err
 			}
 			places[t.Name] = f.path
-		}
-	}
-	for _, f := range p.files {
-		if err := f.tidy(); err != nil {
-			return nil, err
-		}
-		files[f.path] = f.text
-		for _, spec := range f.syntax.Imports {
-			if imported, ours := strings.CutPrefix(importPath(spec), module); slices.Contains(extras, imported) {
-				return nil, fmt.Errorf("%s brings in %s, which is no part of the core; trim it in tools/stencil/core.go", f.path, imported)
-			} else if ours {
-				imports = append(imports, imported)
+			if i < s.solved {
+				continue
+			}
+			if err := t.assign(files, i+1); err != nil {
+				return nil, err
 			}
 		}
 	}
-	return imports, nil
-}
 
-func (t trim) apply(root, dir string) (*pkg, error) {
-	p, err := readPackage(root, dir, func(name string) bool {
-		return slices.Contains(t.tests, name) || !strings.HasSuffix(name, "_test.go")
-	})
+	rubric, err := json.MarshalIndent(s.rubric(), "", "  ")
 	if err != nil {
 		return nil, err
 	}
-	var failures []error
-	for _, name := range t.tests {
-		_, err := p.file(name)
-		failures = append(failures, err)
+	files[course.RubricFile] = string(rubric) + "\n"
+	return files, s.addTemplates(files, places)
+}
+
+// keeps reports whether students get a file of the core.
+func (s stencil) keeps(name string) bool {
+	dir := path.Dir(name)
+	switch {
+	case strings.HasPrefix(name, "docs/"):
+		return false // The tour and the handoff walk through the answers.
+	case dir == faultsPackage || dir == simnetPackage:
+		return s.hard
+	case strings.HasSuffix(name, "_test.go"):
+		return slices.Contains(testedPackages, dir)
 	}
-	for _, r := range t.relocations {
-		failures = append(failures, p.relocate(r))
-	}
-	failures = append(failures, p.leaveOut(t.files), p.drop(t.declarations))
-	for _, r := range t.rewordings {
-		failures = append(failures, p.reword(r))
-	}
-	for _, expression := range t.mentions {
-		failures = append(failures, p.cut(expression))
-	}
-	return p, errors.Join(failures...)
+	return true
 }
 
 func (s stencil) rubric() (rubric course.Rubric) {
@@ -178,14 +122,14 @@ func (s stencil) rubric() (rubric course.Rubric) {
 	return rubric
 }
 
-func (s stencil) addTemplates(files contents, places map[string]string) error {
+func (s stencil) addTemplates(files tree.Files, places map[string]string) error {
 	functions := template.FuncMap{
 		"part":   func(number int) part { return s.parts()[number-1] },
 		"fileOf": func(t task) string { return places[t.Name] },
 	}
 	var dirs []string
 	for _, file := range places {
-		dirs = append(dirs, filepath.Dir(file))
+		dirs = append(dirs, path.Dir(file))
 	}
 	slices.Sort(dirs)
 	facts := struct {
@@ -194,29 +138,17 @@ func (s stencil) addTemplates(files contents, places map[string]string) error {
 		Dirs   []string // that students edit
 	}{s.hard, s.rubric(), slices.Compact(dirs)}
 
-	return fs.WalkDir(templates, "files", func(path string, entry fs.DirEntry, err error) error {
+	return fs.WalkDir(templates, "files", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		page, err := template.New(entry.Name()).Funcs(functions).ParseFS(templates, path)
+		page, err := template.New(entry.Name()).Funcs(functions).ParseFS(templates, name)
 		if err != nil {
 			return err
 		}
 		var text strings.Builder
 		err = page.Execute(&text, facts)
-		files[strings.TrimSuffix(strings.TrimPrefix(path, "files/"), ".tmpl")] = text.String()
+		files[strings.TrimSuffix(strings.TrimPrefix(name, "files/"), ".tmpl")] = text.String()
 		return err
 	})
-}
-
-// run runs a program in dir, and returns all that it prints.
-func run(dir string, env []string, program string, args ...string) (string, error) {
-	cmd := exec.Command(program, args...)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), env...)
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, output)
-	}
-	return string(output), err
 }

@@ -1,16 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"go/ast"
 	"strings"
 
 	"shardkv/tests/course"
-)
-
-const (
-	todoPackage   = "internal/todo"
-	faultsPackage = "tests/faults"
+	"shardkv/tools/core/tree"
 )
 
 // A part is one section of the handout. Its tests pass once it and the parts
@@ -24,43 +20,37 @@ type part struct {
 // A task is a function whose body students write.
 type task struct {
 	Dir, Name string
-	summary   string   // in place of the function's comment, where that tells of extras
 	contract  string   // for the TODO
-	helpers   []string // removed too, since they are part of the answer
-	given     string   // statements that stay, so that earlier parts work
-	// The last statement, with %s for the error. By default it panics, which suits
-	// a function that has no error, or whose caller would only try again.
+	helpers   []string // functions that are removed whole, since they are part of the answer
+	given     string   // statements before the TODO, so that earlier parts work
+	// The statements after the TODO, with %s for the error. By default they panic, which
+	// suits a function that has no error, or whose caller would only try again.
 	ending string
 }
 
 // assign replaces the function's body with its contract.
-func (t task) assign(p *pkg, part int) error {
-	if err := p.drop(t.helpers); err != nil {
-		return err
+func (t task) assign(files tree.Files, part int) error {
+	for _, helper := range t.helpers {
+		if err := removeFunction(files, t.Dir, helper); err != nil {
+			return err
+		}
 	}
-	f, node, err := p.find(t.Name)
+	f, function, err := findFunction(files, t.Dir, t.Name)
 	if err != nil {
 		return err
 	}
-	function, ok := node.(*ast.FuncDecl)
-	if !ok {
-		return p.gone("the function " + t.Name)
-	}
-	from, _ := f.extent(function)
-	head := f.text[from:f.offset(function.Body.Pos())]
-	if t.summary != "" {
-		head = comment(t.summary) + f.text[f.offset(function.Pos()):f.offset(function.Body.Pos())]
-	}
-	ending := t.ending
-	if ending == "" {
-		ending = "panic(%s)"
-	}
-	ending = strings.Replace(ending, "%s", fmt.Sprintf("todo.Error(%q, %q, %d)", t.Name, f.path, part), 1)
-	body := t.given + "\n" + comment(fmt.Sprintf("TODO(part %d): %s", part, strings.TrimSpace(t.contract))) + ending
-	if err := f.splice(from, f.offset(function.End()), head+"{\n"+strings.TrimSpace(body)+"\n}"); err != nil {
+	contract := fmt.Sprintf("TODO(part %d): %s", part, strings.TrimSpace(t.contract))
+	notWritten := fmt.Sprintf("todo.Error(%q, %q, %d)", t.Name, f.path, part)
+	ending := strings.Replace(cmp.Or(t.ending, "panic(%s)"), "%s", notWritten, 1)
+	body := strings.TrimSpace(t.given + "\n" + comment(contract) + ending)
+
+	if err := f.replace(function.Body.Pos(), function.Body.End(), "{\n"+body+"\n}"); err != nil {
 		return err
 	}
-	return f.addImport(todoPackage)
+	if err := f.addImport("shardkv/internal/todo"); err != nil {
+		return err
+	}
+	return f.saveIn(files)
 }
 
 func comment(text string) string {

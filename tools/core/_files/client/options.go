@@ -1,0 +1,25 @@
+package client
+
+import (
+	"shardkv/internal/rpc"
+	"shardkv/net"
+)
+
+// An Option changes how a client connects.
+type Option func(*settings)
+
+type settings struct{ network net.Network }
+
+// WithNetwork makes the client dial on network instead of TCP.
+func WithNetwork(network net.Network) Option {
+	return func(s *settings) { s.network = network }
+}
+
+// newPool is where extensions would be added to the client. The core has none.
+func newPool(options []Option) *rpc.Pool {
+	var s settings
+	for _, option := range options {
+		option(&s)
+	}
+	return rpc.NewPool(s.network)
+}
