@@ -26,7 +26,7 @@ var stories = []story{
 	{"docs/operate/clusters.md", "groups", []step{
 		run("--data-dir c1"),
 		given("kill -KILL %6; ! wait %6"), run("--replace 13105"), holds("$C"),
-		run("mkdir backup"),
+		run("$ client $C upgrade"), run("mkdir backup"),
 	}},
 	{"docs/operate/clusters.md", "one process", []step{run("kvctl up --replicas 3"), given("test -d cluster/shard-a-2")}},
 	{"docs/operate/clusters.md", "four terminals", []step{
