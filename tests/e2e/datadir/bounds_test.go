@@ -18,7 +18,7 @@ func TestOverwritesLeaveTheDirectoryBounded(t *testing.T) {
 		bound      = 48 << 20 // three times the log's growth between snapshots
 	)
 	s := start(t, "server", t.TempDir(), "0")
-	c := cluster.DialServer(t, s.addr)
+	c := cluster.DialServer(t, s.Addr)
 	latest, filler := map[string]string{}, strings.Repeat("x", valueBytes)
 	for i := range writes {
 		key := fmt.Sprint("key", i%4)
@@ -43,5 +43,5 @@ func TestOverwritesLeaveTheDirectoryBounded(t *testing.T) {
 	require.Less(t, size, bound)
 	require.LessOrEqual(t, others, 3, "FORMAT, a snapshot and perhaps its successor")
 	require.Less(t, len(load(t, s.dir).Entries), bound/valueBytes)
-	requireHolds(t, start(t, "server", s.dir, "0").addr, latest)
+	requireHolds(t, start(t, "server", s.dir, "0").Addr, latest)
 }

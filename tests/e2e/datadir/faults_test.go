@@ -56,14 +56,14 @@ func TestTheDiskFills(t *testing.T) {
 	kill()
 
 	roomy := start(t, "server", dir, "0")
-	requireHolds(t, roomy.addr, acknowledged)
-	put(t, roomy.addr, fruit)
+	requireHolds(t, roomy.Addr, acknowledged)
+	put(t, roomy.Addr, fruit)
 }
 
 func TestTheLogsEndIsTorn(t *testing.T) {
 	const sector = 512
 	s := start(t, "server", t.TempDir(), "0")
-	put(t, s.addr, fruit)
+	put(t, s.Addr, fruit)
 	s.Kill()
 
 	// One more append, of which every other sector lands.
@@ -82,6 +82,6 @@ func TestTheLogsEndIsTorn(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, torn, 0o600))
 
 	s = start(t, "server", s.dir, "0")
-	requireHolds(t, s.addr, fruit)
-	put(t, s.addr, map[string]string{"plum": "purple"})
+	requireHolds(t, s.Addr, fruit)
+	put(t, s.Addr, map[string]string{"plum": "purple"})
 }

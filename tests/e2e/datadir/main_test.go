@@ -25,14 +25,14 @@ func TestMain(m *testing.M) {
 
 // A node is a running server or controller with a data directory.
 type node struct {
-	*process.Process
-	addr, dir string
+	process.Node
+	dir string
 }
 
 func start(t *testing.T, program, dir string, args ...string) node {
 	t.Helper()
-	p := process.Start(t, program, append([]string{"--data-dir", dir}, args...)...)
-	return node{Process: p, addr: p.AwaitReady(), dir: dir}
+	args = append([]string{"--data-dir", dir}, args...)
+	return node{Node: process.StartNode(t, program, args...), dir: dir}
 }
 
 func (n node) stop(t *testing.T) {
@@ -51,12 +51,7 @@ func put(t *testing.T, server string, items map[string]string) {
 
 func requireHolds(t *testing.T, server string, items map[string]string) {
 	t.Helper()
-	c := cluster.DialServer(t, server)
-	for key, want := range items {
-		value, err := c.Get(t.Context(), key)
-		require.NoError(t, err, "key %q", key)
-		require.True(t, value == want, "key %q has %.40q, not %.40q", key, value, want)
-	}
+	cluster.RequireItems(t, cluster.DialServer(t, server), items)
 }
 
 // load reads a directory that is not in use.

@@ -31,7 +31,7 @@ func refused(t *testing.T, program, dir string, args ...string) string {
 func usedDirectory(t *testing.T) string {
 	t.Helper()
 	s := start(t, "server", t.TempDir(), "0")
-	put(t, s.addr, fruit)
+	put(t, s.Addr, fruit)
 	s.stop(t)
 	return s.dir
 }
@@ -40,21 +40,21 @@ func usedDirectory(t *testing.T) string {
 func usedMember(t *testing.T) (controller, server node) {
 	t.Helper()
 	controller = start(t, "shardcontroller", t.TempDir(), "0")
-	server = start(t, "server", t.TempDir(), "0", controller.addr)
-	c := cluster.Dial(t, controller.addr)
-	require.NoError(t, c.Move(t.Context(), server.addr, cluster.Shards(t, "[0, Z]")...))
+	server = start(t, "server", t.TempDir(), "0", controller.Addr)
+	c := cluster.Dial(t, controller.Addr)
+	require.NoError(t, c.Move(t.Context(), server.Addr, cluster.Shards(t, "[0, Z]")...))
 	require.NoError(t, c.Wait(cluster.Context(t)))
-	put(t, server.addr, fruit)
+	put(t, server.Addr, fruit)
 	server.stop(t)
 	return controller, server
 }
 
 func TestADirectoryInUseIsRefused(t *testing.T) {
 	s := start(t, "server", usedDirectory(t), "0")
-	put(t, s.addr, fruit) // After this it has no reason of its own to write.
+	put(t, s.Addr, fruit) // After this it has no reason of its own to write.
 	require.Contains(t, refused(t, "server", s.dir, "0"), s.dir+" is in use")
 	require.Contains(t, refused(t, "shardcontroller", s.dir, "0"), s.dir+" is in use")
-	requireHolds(t, s.addr, fruit)
+	requireHolds(t, s.Addr, fruit)
 }
 
 func TestAChangedDirectoryIsRefused(t *testing.T) {
@@ -97,17 +97,17 @@ func TestADirectoryOfOtherFilesIsRefused(t *testing.T) {
 
 func TestAnotherMembersDirectoryIsRefused(t *testing.T) {
 	controller, server := usedMember(t)
-	taken, err := net.Listen("tcp", server.addr) // so that port 0 cannot pick it again
+	taken, err := net.Listen("tcp", server.Addr) // so that port 0 cannot pick it again
 	require.NoError(t, err)
 	defer taken.Close()
-	require.Contains(t, refused(t, "server", server.dir, "0", controller.addr), server.dir+" belongs to the server "+server.addr)
+	require.Contains(t, refused(t, "server", server.dir, "0", controller.Addr), server.dir+" belongs to the server "+server.Addr)
 }
 
 func TestAnotherClustersDirectoryIsRefused(t *testing.T) {
 	other := start(t, "shardcontroller", t.TempDir(), "0")
 	controller, server := usedMember(t)
-	require.Contains(t, refused(t, "server", server.dir, server.addr, other.addr), "belongs to another cluster")
-	requireHolds(t, start(t, "server", server.dir, server.addr, controller.addr).addr, fruit)
+	require.Contains(t, refused(t, "server", server.dir, server.Addr, other.Addr), "belongs to another cluster")
+	requireHolds(t, start(t, "server", server.dir, server.Addr, controller.Addr).Addr, fruit)
 }
 
 func TestAnotherProgramsDirectoryIsRefused(t *testing.T) {

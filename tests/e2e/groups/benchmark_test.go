@@ -1,7 +1,6 @@
 package groups
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"slices"
@@ -10,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"shardkv/tests/harness/cluster"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -93,7 +94,7 @@ func BenchmarkElectionsUnderFullLoad(b *testing.B) {
 		for caller := range 64 {
 			callers.Go(func() (err error) {
 				for i := 0; err == nil && time.Now().Before(end); i++ {
-					err = d.putAndGet(ctx, fmt.Sprintf("%c-%d-%d", 'a'+i%26, caller, i%1300), value)
+					err = cluster.PutAndGet(ctx, d.client, fmt.Sprintf("%c-%d-%d", 'a'+i%26, caller, i%1300), value)
 					calls.Add(2)
 				}
 				return err
@@ -104,14 +105,6 @@ func BenchmarkElectionsUnderFullLoad(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(d.terms()-before), "elections")
 	b.ReportMetric(float64(calls.Load())/b.Elapsed().Seconds(), "calls/s")
-}
-
-func (d *deployment) putAndGet(ctx context.Context, key, value string) error {
-	if err := d.client.Put(ctx, key, value); err != nil {
-		return err
-	}
-	_, err := d.client.Get(ctx, key)
-	return err
 }
 
 func (d *deployment) terms() (sum uint64) {

@@ -116,11 +116,12 @@ func (d *deployment) awaitWhole(g *group) {
 // addBallast stores enough that a move of everything takes a while.
 func (d *deployment) addBallast() items {
 	d.t.Helper()
-	var ballast items
+	ballast := items{}
 	for i := range 500 {
-		ballast.add(fmt.Sprintf("%c-ballast-%d", 'a'+i%26, i), strings.Repeat(fmt.Sprintf("%04d", i), 2<<10))
+		ballast[fmt.Sprintf("%c-ballast-%d", 'a'+i%26, i)] = strings.Repeat(fmt.Sprintf("%04d", i), 2<<10)
 	}
-	require.NoError(d.t, d.client.MultiPut(cluster.Context(d.t), ballast.keys, ballast.values))
+	keys, values := cluster.Unzip(ballast)
+	require.NoError(d.t, d.client.MultiPut(cluster.Context(d.t), keys, values))
 	return ballast
 }
 
@@ -141,26 +142,14 @@ func (d *deployment) beginMove() {
 }
 
 // items are keys and the values that they must have.
-type items struct{ keys, values []string }
-
-func (i *items) add(key, value string) {
-	i.keys, i.values = append(i.keys, key), append(i.values, value)
-}
+type items = map[string]string
 
 // requireStored reads with a new client, which remembers nothing.
 func (d *deployment) requireStored(sets ...items) {
 	d.t.Helper()
 	reader := cluster.Dial(d.t, d.controller.addresses())
-	const batch = 10_000
 	for _, want := range sets {
-		require.NotEmpty(d.t, want.keys)
-		for from := 0; from < len(want.keys); from += batch {
-			got, err := reader.MultiGet(cluster.Context(d.t), want.keys[from:min(from+batch, len(want.keys))])
-			require.NoError(d.t, err)
-			for i, value := range got {
-				require.Equal(d.t, want.values[from+i], value, want.keys[from+i])
-			}
-		}
+		cluster.RequireItems(d.t, reader, want)
 	}
 	require.Empty(d.t, d.status().Losses)
 }

@@ -103,7 +103,7 @@ func TestMinorityRefusesAndSaysWhy(t *testing.T) {
 	require.ErrorIs(t, d.client.Put(ctx, "key", "during"), client.ErrUnavailable)
 
 	g.start(g.except(last)[0])
-	d.requireStored(items{[]string{"key"}, []string{"before"}})
+	d.requireStored(items{"key": "before"})
 }
 
 func TestNewClientsConnectWhileAControllersMemberIsDead(t *testing.T) {

@@ -35,7 +35,7 @@ type load struct {
 func (d *deployment) startLoad() *load {
 	d.t.Helper()
 	ctx, cancel := context.WithCancel(d.t.Context())
-	l := &load{d: d, client: cluster.Dial(d.t, d.controller.addresses()), cancel: cancel}
+	l := &load{d: d, client: cluster.Dial(d.t, d.controller.addresses()), cancel: cancel, acked: items{}}
 	d.t.Cleanup(l.running.Wait)
 	for writer := range writers {
 		l.running.Go(func() { l.write(ctx, writer) })
@@ -56,7 +56,7 @@ func (l *load) write(ctx context.Context, writer int) {
 
 		l.mu.Lock()
 		if writeErr == nil {
-			l.acked.add(key, value)
+			l.acked[key] = value
 		}
 		if err != nil && ctx.Err() == nil {
 			l.failures = append(l.failures, err)

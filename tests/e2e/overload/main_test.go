@@ -29,18 +29,16 @@ var largestValue = strings.Repeat("0123456789abcdef", common.MaxValueBytes/16)
 
 // A target is a server, and a well-behaved client that uses it throughout.
 type target struct {
-	*process.Process
+	process.Node
 	t       *testing.T
-	addr    string
 	polite  *client.SimpleClient
 	stop    context.CancelFunc
 	stopped chan error
 }
 
 func startTarget(t *testing.T) *target {
-	s := &target{Process: process.Start(t, "server", "0"), t: t, stopped: make(chan error, 1)}
-	s.addr = s.AwaitReady()
-	s.polite = cluster.DialServer(t, s.addr)
+	s := &target{Node: process.StartNode(t, "server", "0"), t: t, stopped: make(chan error, 1)}
+	s.polite = cluster.DialServer(t, s.Addr)
 	ctx, stop := context.WithCancel(t.Context())
 	s.stop = stop
 	go func() { s.stopped <- s.usePolitely(ctx) }()
@@ -52,23 +50,12 @@ func (s *target) usePolitely(until context.Context) error {
 	ticker := time.NewTicker(cluster.Poll)
 	defer ticker.Stop()
 	for i := 0; until.Err() == nil; i++ {
-		if err := putAndGet(s.t.Context(), s.polite, "polite", strconv.Itoa(i)); err != nil {
+		if err := cluster.PutAndGet(s.t.Context(), s.polite, "polite", strconv.Itoa(i)); err != nil {
 			return err
 		}
 		<-ticker.C
 	}
 	return nil
-}
-
-func putAndGet(ctx context.Context, kv *client.SimpleClient, key, value string) error {
-	if err := kv.Put(ctx, key, value); err != nil {
-		return err
-	}
-	got, err := kv.Get(ctx, key)
-	if err == nil && got != value {
-		return fmt.Errorf("%s is %.20q, want %.20q", key, got, value)
-	}
-	return err
 }
 
 // awaitDrops waits until the server has logged count dropped connections with the given reason.
@@ -89,7 +76,7 @@ func (s *target) assertSurvived(boundMiB int) {
 	} else {
 		s.t.Log("memory was not checked: that needs Linux's /proc")
 	}
-	assert.NoError(s.t, putAndGet(cluster.Context(s.t), cluster.DialServer(s.t, s.addr), "afterwards", largestValue))
+	assert.NoError(s.t, cluster.PutAndGet(cluster.Context(s.t), cluster.DialServer(s.t, s.Addr), "afterwards", largestValue))
 }
 
 var peakLine = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)

@@ -19,13 +19,13 @@ func TestTwoThousandConnections(t *testing.T) {
 	var callers errgroup.Group
 	allConnected := make(chan struct{})
 	for i := range 2000 {
-		kv := cluster.DialServer(t, s.addr)
+		kv := cluster.DialServer(t, s.Addr)
 		callers.Go(func() error {
 			select {
 			case <-allConnected:
 			case <-ctx.Done():
 			}
-			return putAndGet(ctx, kv, fmt.Sprint("key", i), fmt.Sprint("value", i))
+			return cluster.PutAndGet(ctx, kv, fmt.Sprint("key", i), fmt.Sprint("value", i))
 		})
 	}
 	close(allConnected)
@@ -56,7 +56,7 @@ func TestClientsThatSendHalfAFrameAndWait(t *testing.T) {
 	for range halves {
 		s.sendAndWait(large[:len(large)/2])
 	}
-	require.NoError(t, putAndGet(cluster.Context(t), cluster.DialServer(t, s.addr), "meanwhile", largestValue))
+	require.NoError(t, cluster.PutAndGet(cluster.Context(t), cluster.DialServer(t, s.Addr), "meanwhile", largestValue))
 	s.awaitDrops(2*each+halves, "cut short")
 	s.assertSurvived(640)
 }
@@ -66,7 +66,7 @@ func TestManyOfTheLargestValuesAtOnce(t *testing.T) {
 	s, ctx := startTarget(t), cluster.Context(t)
 	var writers errgroup.Group
 	for i := range 64 {
-		kv, key := cluster.DialServer(t, s.addr), fmt.Sprint("key", i%4)
+		kv, key := cluster.DialServer(t, s.Addr), fmt.Sprint("key", i%4)
 		writers.Go(func() error { return kv.Put(ctx, key, largestValue) })
 	}
 	require.NoError(t, writers.Wait())

@@ -28,7 +28,7 @@ func TestAClientThatChangesALargeValueAndNeverReads(t *testing.T) {
 func TestManyClientsEachDeleteALargeValue(t *testing.T) {
 	s := startTarget(t)
 	for range 48 {
-		kv := cluster.DialServer(t, s.addr)
+		kv := cluster.DialServer(t, s.Addr)
 		require.NoError(t, kv.Put(t.Context(), "large", largestValue))
 		_, err := kv.Delete(t.Context(), "large")
 		require.NoError(t, err)

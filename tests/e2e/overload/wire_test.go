@@ -29,7 +29,7 @@ func writeFrame(op protocol.Op, key, value string) []byte {
 // It never reads, and stays connected until the test ends.
 func (s *target) sendAndWait(data []byte) {
 	s.t.Helper()
-	conn, err := net.Dial("tcp", s.addr)
+	conn, err := net.Dial("tcp", s.Addr)
 	require.NoError(s.t, err)
 	var sending sync.WaitGroup
 	sending.Go(func() {

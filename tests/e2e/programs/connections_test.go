@@ -29,7 +29,7 @@ func TestIdleConnectionsAndManyRequests(t *testing.T) {
 
 	var idle []*client.SimpleClient
 	for range idleClients {
-		idle = append(idle, cluster.DialServer(t, server.addr))
+		idle = append(idle, cluster.DialServer(t, server.Addr))
 	}
 	requireIdleClientsServed := func() {
 		for _, kv := range idle {
@@ -45,7 +45,7 @@ func TestIdleConnectionsAndManyRequests(t *testing.T) {
 
 	var load errgroup.Group
 	for caller := range callers {
-		load.Go(func() error { return putAndGet(t.Context(), d.client, fmt.Sprint("key", caller), requests/callers/2) })
+		load.Go(func() error { return keepWriting(t.Context(), d.client, fmt.Sprint("key", caller), requests/callers/2) })
 	}
 	require.NoError(t, load.Wait())
 	requireIdleClientsServed()
@@ -63,19 +63,11 @@ func TestIdleConnectionsAndManyRequests(t *testing.T) {
 	})
 }
 
-// putAndGet writes a key and reads it back, a number of times.
-func putAndGet(ctx context.Context, kv *client.ShardKvClient, key string, times int) error {
+// keepWriting writes a key and reads it back, a number of times.
+func keepWriting(ctx context.Context, kv *client.ShardKvClient, key string, times int) error {
 	for i := range times {
-		want := strconv.Itoa(i)
-		if err := kv.Put(ctx, key, want); err != nil {
+		if err := cluster.PutAndGet(ctx, kv, key, strconv.Itoa(i)); err != nil {
 			return err
-		}
-		got, err := kv.Get(ctx, key)
-		if err != nil {
-			return err
-		}
-		if got != want {
-			return fmt.Errorf("%s is %q, want %q", key, got, want)
 		}
 	}
 	return nil

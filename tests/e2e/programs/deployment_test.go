@@ -3,7 +3,6 @@ package programs
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -20,42 +19,30 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// A node is a running server or controller.
-type node struct {
-	*process.Process
-	addr string
-}
-
-func startNode(t *testing.T, program string, args ...string) node {
-	t.Helper()
-	p := process.Start(t, program, args...)
-	return node{Process: p, addr: p.AwaitReady()}
-}
-
 // A deployment is a controller and its servers, with a client in the test's process.
 type deployment struct {
 	t          *testing.T
-	controller node
-	servers    []node // in byte order, which decides who inherits
+	controller process.Node
+	servers    []process.Node // in byte order, which decides who inherits
 	client     *client.ShardKvClient
 }
 
 // deploy starts a controller and n servers, which have no shards yet.
 func deploy(t *testing.T, n int, serverFlags ...string) *deployment {
 	t.Helper()
-	d := &deployment{t: t, controller: startNode(t, "shardcontroller", "0")}
+	d := &deployment{t: t, controller: process.StartNode(t, "shardcontroller", "0")}
 	for range n {
-		d.servers = append(d.servers, startNode(t, "server", append(serverFlags, "0", d.controller.addr)...))
+		d.servers = append(d.servers, process.StartNode(t, "server", append(serverFlags, "0", d.controller.Addr)...))
 	}
-	slices.SortFunc(d.servers, func(a, b node) int { return strings.Compare(a.addr, b.addr) })
-	d.client = cluster.Dial(t, d.controller.addr)
+	slices.SortFunc(d.servers, func(a, b process.Node) int { return strings.Compare(a.Addr, b.Addr) })
+	d.client = cluster.Dial(t, d.controller.Addr)
 	return d
 }
 
 // assign moves shards to a server and waits until it holds them.
-func (d *deployment) assign(server node, shards string) {
+func (d *deployment) assign(server process.Node, shards string) {
 	d.t.Helper()
-	require.NoError(d.t, d.client.Move(d.t.Context(), server.addr, cluster.Shards(d.t, shards)...))
+	require.NoError(d.t, d.client.Move(d.t.Context(), server.Addr, cluster.Shards(d.t, shards)...))
 	d.wait()
 }
 
@@ -71,7 +58,7 @@ func (d *deployment) fill(prefix string, n int) map[string]string {
 	for i := range n {
 		items[fmt.Sprint(prefix, i)] = fmt.Sprint("value ", i)
 	}
-	keys, values := unzip(items)
+	keys, values := cluster.Unzip(items)
 	require.NoError(d.t, d.client.MultiPut(d.t.Context(), keys, values))
 	return items
 }
@@ -81,12 +68,4 @@ func (d *deployment) status() client.Status {
 	status, err := d.client.Status(d.t.Context())
 	require.NoError(d.t, err)
 	return status
-}
-
-func unzip(items map[string]string) (keys, values []string) {
-	keys = slices.Sorted(maps.Keys(items))
-	for _, key := range keys {
-		values = append(values, items[key])
-	}
-	return keys, values
 }

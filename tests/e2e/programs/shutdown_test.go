@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/tests/harness/cluster"
+	"shardkv/tests/harness/process"
 )
 
 func TestTerminatedServerExitsAfterHandingOverItsKeys(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTerminatedServerExitsAfterHandingOverItsKeys(t *testing.T) {
 	assert.Empty(t, d.status().Losses)
 }
 
-func TestTerminatedServerPassesOverADeadHeir(t *testing.T) {
+func TestTerminatedServerPassesOverADeadSuccessor(t *testing.T) {
 	d := deploy(t, 3)
 	a, b, c := d.servers[0], d.servers[1], d.servers[2]
 	d.assign(a, "[0, G]")
@@ -60,7 +61,7 @@ func TestSecondSignalEndsAStuckDrain(t *testing.T) {
 	leaver.Signal(syscall.SIGTERM)
 	require.Eventually(t, func() bool {
 		config, err := d.client.Query(t.Context())
-		return err == nil && !slices.Contains(config.Servers(), leaver.addr)
+		return err == nil && !slices.Contains(config.Servers(), leaver.Addr)
 	}, cluster.Timeout, cluster.Poll, "the first signal should make the server leave")
 	require.False(t, leaver.Exited(), "it should still be trying to drain")
 
@@ -70,16 +71,13 @@ func TestSecondSignalEndsAStuckDrain(t *testing.T) {
 }
 
 // requireServes checks that a server owns the items and has their values.
-func requireServes(t *testing.T, d *deployment, server node, items map[string]string) {
+func requireServes(t *testing.T, d *deployment, server process.Node, items map[string]string) {
 	t.Helper()
-	keys, want := unzip(items)
 	config, err := d.client.Query(t.Context())
 	require.NoError(t, err)
-	for _, key := range keys {
+	for key := range items {
 		owner, _ := config.GetServer(key)
-		require.Equal(t, server.addr, owner, key)
+		require.Equal(t, server.Addr, owner, key)
 	}
-	got, err := cluster.DialServer(t, server.addr).MultiGet(t.Context(), keys)
-	require.NoError(t, err)
-	require.Equal(t, want, got)
+	cluster.RequireItems(t, cluster.DialServer(t, server.Addr), items)
 }

@@ -16,17 +16,14 @@ import (
 
 func (d *deployment) requireItems(items map[string]string) {
 	d.t.Helper()
-	keys, want := unzip(items)
-	got, err := d.client.MultiGet(d.t.Context(), keys)
-	require.NoError(d.t, err)
-	require.Equal(d.t, want, got)
+	cluster.RequireItems(d.t, d.client, items)
 }
 
 // stopAndMoveTo gives a stopped server the range while the controller still
 // takes it for up, so that the move begins and then hangs.
-func (d *deployment) stopAndMoveTo(receiver, source node) {
+func (d *deployment) stopAndMoveTo(receiver, source process.Node) {
 	receiver.Signal(syscall.SIGSTOP)
-	require.NoError(d.t, d.client.Move(d.t.Context(), receiver.addr, cluster.Shards(d.t, "[A, Z]")...))
+	require.NoError(d.t, d.client.Move(d.t.Context(), receiver.Addr, cluster.Shards(d.t, "[A, Z]")...))
 	source.AwaitStderr(`move \d+: copying`)
 }
 
@@ -70,12 +67,12 @@ func TestServerGetsSIGKILLAndIsRestarted(t *testing.T) {
 	d.assign(a, "[A, Z]")
 	d.fill("key", 10)
 	a.Kill()
-	startNode(t, "server", a.addr, d.controller.addr)
+	process.StartNode(t, "server", a.Addr, d.controller.Addr)
 
 	_, err := d.client.Get(t.Context(), "key0")
 	require.ErrorIs(t, err, client.ErrNotFound)
 	d.requireItems(d.fill("fresh", 10))
-	status := process.Start(t, "client", d.controller.addr, "status")
+	status := process.Start(t, "client", d.controller.Addr, "status")
 	status.AwaitStdout(`\[A, Z\].*restarted without its keys`)
 	d.controller.AwaitStderr(`the keys in \[A, Z\] are lost`)
 }
@@ -98,13 +95,13 @@ func TestControllerGetsSIGKILLAndTheKeysAreRescued(t *testing.T) {
 	d.assign(old, "[A, Z]")
 	items := d.fill("key", 1000)
 	d.controller.Kill()
-	startNode(t, "shardcontroller", d.controller.addr)
+	process.StartNode(t, "shardcontroller", d.controller.Addr)
 	old.AwaitStderr(`forgotten this cluster.*deletes nothing.*kvctl rescue`)
 	d.requireItems(items)
 
-	d.client = cluster.Dial(t, d.controller.addr)
-	d.assign(startNode(t, "server", "0", d.controller.addr), "[0, Z]")
-	rescue := process.Start(t, "kvctl", "rescue", "--controller", d.controller.addr, old.addr)
+	d.client = cluster.Dial(t, d.controller.Addr)
+	d.assign(process.StartNode(t, "server", "0", d.controller.Addr), "[0, Z]")
+	rescue := process.Start(t, "kvctl", "rescue", "--controller", d.controller.Addr, old.Addr)
 	require.Zero(t, rescue.Wait())
 	assert.Equal(t, fmt.Sprintln("keys copied:", len(items)), rescue.Stdout())
 	old.Kill()

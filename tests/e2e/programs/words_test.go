@@ -35,7 +35,7 @@ func TestWordListSurvivesMovesAndAShutdown(t *testing.T) {
 	words := loadWords(t)
 	callers := newCallers(d.client, words, 16)
 	for _, c := range callers {
-		keys, values := unzip(c.want)
+		keys, values := cluster.Unzip(c.want)
 		require.NoError(t, d.client.MultiPut(t.Context(), keys, values))
 	}
 
@@ -51,7 +51,7 @@ func TestWordListSurvivesMovesAndAShutdown(t *testing.T) {
 			targets = d.servers[1:]
 		}
 		target := targets[random.IntN(len(targets))]
-		require.NoError(t, d.client.Move(t.Context(), target.addr, randomShard(t, random)))
+		require.NoError(t, d.client.Move(t.Context(), target.Addr, randomShard(t, random)))
 		awaitProgress(t, callers)
 		// Some moves run to their end, and others are overtaken by the next.
 		if random.IntN(2) == 0 {
@@ -163,7 +163,7 @@ func (c *caller) compare(word, got string, err error) error {
 
 func (c *caller) requireFinalValues(t *testing.T) {
 	t.Helper()
-	keys, want := unzip(c.want)
+	keys, want := cluster.Unzip(c.want)
 	got, err := c.kv.MultiGet(t.Context(), keys)
 	require.NoError(t, err)
 	require.Equal(t, want, got)

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -57,30 +55,4 @@ func network(t *testing.T, dir string) net.Network {
 	return network
 }
 
-// run returns what a program printed, once it has succeeded.
-func run(t *testing.T, program string, args ...string) string {
-	t.Helper()
-	p := process.Start(t, program, args...)
-	require.Zero(t, p.Wait())
-	return p.Stdout()
-}
-
-// A journal collects a log.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) logger() *slog.Logger { return slog.New(slog.NewTextHandler(j, nil)) }
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.String()
-}
+func loggerTo(log *process.Output) *slog.Logger { return slog.New(slog.NewTextHandler(log, nil)) }

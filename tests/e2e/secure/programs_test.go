@@ -42,16 +42,16 @@ func TestAProgramThatCannotListenSafelyMakesNoDirectory(t *testing.T) {
 
 func TestEveryToolDialsWithAClientsCertificate(t *testing.T) {
 	all, acked := filepath.Join(t.TempDir(), "certs"), filepath.Join(t.TempDir(), "acked")
-	assert.Contains(t, run(t, "kvctl", "certs", all, "127.0.0.2"), "Leave ca.key here")
+	assert.Contains(t, process.Run(t, "kvctl", "certs", all, "127.0.0.2"), "Leave ca.key here")
 	asNode, asClient := "--certs-dir="+all, "--certs-dir="+handOut(t, all, all, mtls.Client)
 	controller := process.Start(t, "kvctl", "up", "--serve", "--port=0", asNode).AwaitStdout(`Shardcontroller on: (\S+)\n`)[1]
 	alone := process.Start(t, "server", "127.0.0.2:0", asNode).AwaitReady()
 
-	run(t, "simple_client", asClient, alone, "put", "apple", "red")
-	assert.Equal(t, "keys copied: 1\n", run(t, "kvctl", "rescue", asClient, "--controller", controller, alone))
-	assert.Equal(t, "Got value: red\n", run(t, "client", asClient, controller, "get", "apple"))
-	run(t, "kvctl", "load", asClient, "--controller", controller, "--acked", acked, "--count=20")
-	assert.Contains(t, run(t, "kvctl", "verify", asClient, "--controller", controller, "--acked", acked), "20 found, 0 missing")
+	process.Run(t, "simple_client", asClient, alone, "put", "apple", "red")
+	assert.Equal(t, "keys copied: 1\n", process.Run(t, "kvctl", "rescue", asClient, "--controller", controller, alone))
+	assert.Equal(t, "Got value: red\n", process.Run(t, "client", asClient, controller, "get", "apple"))
+	process.Run(t, "kvctl", "load", asClient, "--controller", controller, "--acked", acked, "--count=20")
+	assert.Contains(t, process.Run(t, "kvctl", "verify", asClient, "--controller", controller, "--acked", acked), "20 found, 0 missing")
 
 	plain := process.Start(t, "client", controller, "get", "apple")
 	assert.Equal(t, 1, plain.Wait())

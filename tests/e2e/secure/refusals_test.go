@@ -18,12 +18,13 @@ import (
 	"shardkv/internal/security/mtls"
 	"shardkv/net"
 	"shardkv/server"
+	"shardkv/tests/harness/process"
 )
 
 // A door answers Done to whatever gets through.
 type door struct {
 	address string
-	log     journal
+	log     process.Output
 	handled atomic.Int64
 	*net.Server
 }
@@ -36,7 +37,7 @@ func openDoor(t *testing.T, network net.Network, host string) *door {
 	d.Server = rpc.Serve(listener, func(context.Context, protocol.Message) (protocol.Message, error) {
 		d.handled.Add(1)
 		return &protocol.Done{}, nil
-	}, d.log.logger())
+	}, loggerTo(&d.log))
 	t.Cleanup(func() { d.Close() })
 	return d
 }
@@ -101,9 +102,9 @@ func TestADiallerChecksTheListenersCertificate(t *testing.T) {
 		"the peer's certificate expired at":    load(t, expired(t, dir), mtls.Node),
 		"the peer's certificate is a client's": load(t, dir, mtls.Client),
 	} {
-		var log journal
+		var log process.Output
 		d := openDoor(t, unchecked{config: shown.Listening()}, "127.0.0.1")
-		pool := newPool(t, load(t, dir, mtls.Node).Network(log.logger()))
+		pool := newPool(t, load(t, dir, mtls.Node).Network(loggerTo(&log)))
 		for range 3 {
 			_, err := pool.CallAddress(t.Context(), d.address, &protocol.Query{})
 			require.ErrorContains(t, err, want)

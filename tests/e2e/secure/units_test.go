@@ -73,21 +73,21 @@ func TestTheUnitsRunAClusterThatMovesKeysAndLosesAMachine(t *testing.T) {
 	for _, p := range running {
 		router = p.AwaitReady() // The last is the third machine's router.
 	}
-	run(t, "client", asClient, controller, "balance")
+	process.Run(t, "client", asClient, controller, "balance")
 	through := []string{"--server", router, "--token-file", token, "--acked", acked, asClient}
-	run(t, "kvctl", append([]string{"load", "--count=50"}, through...)...)
+	process.Run(t, "kvctl", append([]string{"load", "--count=50"}, through...)...)
 
 	fourth := process.Start(t, "server", "127.0.1.4:0", controller, "--certs-dir", node)
 	for _, holder := range []string{fourth.AwaitReady(), "shard-a"} {
-		run(t, "client", asClient, controller, "move", holder, "0", "Z")
-		run(t, "client", asClient, controller, "wait")
+		process.Run(t, "client", asClient, controller, "move", holder, "0", "Z")
+		process.Run(t, "client", asClient, controller, "wait")
 	}
 	fourth.AwaitStderr(`gave .* to shard-a: 50 keys`)
 
 	for _, p := range running[:3] {
 		p.Kill()
 	}
-	assert.Contains(t, run(t, "kvctl", append([]string{"verify"}, through...)...), "50 found, 0 missing")
+	assert.Contains(t, process.Run(t, "kvctl", append([]string{"verify"}, through...)...), "50 found, 0 missing")
 	for _, p := range running {
 		assert.NotRegexp(t, secret+"|PRIVATE KEY|cannot act as", p.Stdout()+p.Stderr())
 	}

@@ -5,19 +5,21 @@ import (
 	"sync"
 )
 
-// An output collects what a process prints, and may be read meanwhile.
-type output struct {
+// An Output collects what a process or a logger prints, and may be read meanwhile.
+type Output struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (o *output) Write(p []byte) (int, error) {
+// Write never fails.
+func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.Write(p)
 }
 
-func (o *output) String() string {
+// String returns what has been written so far.
+func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. Only a test that is about to fail uses it up.
-	patience      = 30 * time.Second
+	// timeout bounds every wait. Only a test that is about to fail uses it up.
+	timeout       = 30 * time.Second
 	checkInterval = 5 * time.Millisecond
 )
 
@@ -25,7 +25,7 @@ type Process struct {
 	t              testing.TB
 	name           string
 	cmd            *exec.Cmd
-	stdout, stderr output
+	stdout, stderr Output
 	exited         chan struct{}
 }
 
@@ -57,6 +57,27 @@ func StartFile(t testing.TB, path string, args ...string) *Process {
 		}
 	})
 	return p
+}
+
+// Run runs a program that must succeed, and returns its stdout.
+func Run(t testing.TB, program string, args ...string) string {
+	t.Helper()
+	p := Start(t, program, args...)
+	require.Zero(t, p.Wait(), "the exit status of %s", p.name)
+	return p.Stdout()
+}
+
+// A Node is a server or a controller that is ready.
+type Node struct {
+	*Process
+	Addr string
+}
+
+// StartNode starts a server or a controller, and waits until it is ready.
+func StartNode(t testing.TB, program string, args ...string) Node {
+	t.Helper()
+	p := Start(t, program, args...)
+	return Node{Process: p, Addr: p.AwaitReady()}
 }
 
 // lifetime ends with the test, or just before its time limit: that is a panic,
@@ -102,11 +123,11 @@ func (p *Process) AwaitStderr(pattern string) []string {
 	return p.await(&p.stderr, pattern)
 }
 
-func (p *Process) await(stream *output, pattern string) []string {
+func (p *Process) await(stream *Output, pattern string) []string {
 	p.t.Helper()
 	wanted := regexp.MustCompile(pattern)
 	require.Eventually(p.t, func() bool { return p.Exited() || wanted.MatchString(stream.String()) },
-		patience, checkInterval, "%s never printed %q", p.name, pattern)
+		timeout, checkInterval, "%s never printed %q", p.name, pattern)
 	match := wanted.FindStringSubmatch(stream.String())
 	require.NotNil(p.t, match, "%s exited without printing %q", p.name, pattern)
 	return match
@@ -138,6 +159,6 @@ func (p *Process) Exited() bool {
 // Wait waits for the process to end, and returns its exit status: -1 if a signal killed it.
 func (p *Process) Wait() int {
 	p.t.Helper()
-	require.Eventually(p.t, p.Exited, patience, checkInterval, "%s did not exit", p.name)
+	require.Eventually(p.t, p.Exited, timeout, checkInterval, "%s did not exit", p.name)
 	return p.cmd.ProcessState.ExitCode()
 }
