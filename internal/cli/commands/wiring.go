@@ -22,6 +22,7 @@ const untimedCommands = "wait or watch"
 type store interface {
 	coreStore
 	ScanPage(ctx context.Context, r client.PageRequest) (client.Page, error)
+	Upgrade(ctx context.Context) (version int, err error)
 }
 
 // A Cluster says how to find a cluster: by its controller, or else by its ring file.
@@ -45,6 +46,7 @@ func (c *Client) Commands() repl.Commands {
 	commands = append(commands, c.clusterCommands()...)
 	commands = append(commands, c.watchCommand())
 	commands = append(commands, c.balancerCommands()...)
+	commands = append(commands, c.upgradeCommand())
 	named(commands, "join").Summary = "add a server; only a hash ring gives it shards"
 	*named(commands, "balance") = c.balanceCommand()
 	return commands
@@ -52,7 +54,7 @@ func (c *Client) Commands() repl.Commands {
 
 // SimpleCommands lists all that a client of one server can do.
 func (c *Client) SimpleCommands() repl.Commands {
-	return append(c.dataCommands(), c.scanCommand())
+	return append(c.dataCommands(), c.scanCommand(), c.upgradeCommand())
 }
 
 // Controller lists the commands of the controller at addr.

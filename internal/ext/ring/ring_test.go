@@ -54,7 +54,7 @@ func TestRingAgreesWithItsDefinition(t *testing.T) {
 			placed := keyspace.ByHash.Place(key)
 			owner, _ := owners.At(placed)
 			require.Equal(t, naiveOwner(servers, 3, key), owner, "%q among %v", key, servers)
-			for _, server := range ring.Arcs(keyspace.Span{keyspace.Position(placed), keyspace.Position(placed) + "!"}) {
+			for _, server := range ring.Arcs(keyspace.Span{Start: keyspace.Position(placed), End: keyspace.Position(placed) + "!"}) {
 				require.Equal(t, owner, server)
 			}
 		}
