@@ -95,7 +95,8 @@ func fileFlags(flags *cli.Flags) *datafile.Options {
 // oneOf parses a flag that has few values.
 func oneOf[T ~string](target *T, choices ...T) func(string) error {
 	return func(text string) error {
-		if *target = T(strings.ToLower(text)); !slices.Contains(choices, *target) {
+		*target = T(strings.ToLower(text))
+		if !slices.Contains(choices, *target) {
 			return fmt.Errorf("choose one of %v", choices)
 		}
 		return nil

@@ -98,12 +98,14 @@ var (
 // Parse reads what Format prints.
 func Parse(text string) ([]Span, error) {
 	var spans []Span
-	for text = strings.TrimSpace(text); text != ""; text = strings.TrimLeft(text, ", \t") {
+	text = strings.TrimSpace(text)
+	for text != "" {
 		span, length, err := parseFirst(text)
 		if err != nil {
 			return nil, err
 		}
-		spans, text = append(spans, span), text[length:]
+		spans = append(spans, span)
+		text = strings.TrimLeft(text[length:], ", \t")
 	}
 	return spans, nil
 }

@@ -116,15 +116,15 @@ func TestAMessageCutShortOrPaddedIsRefused(t *testing.T) {
 // The rest of the program indexes and switches on these without looking again.
 func TestImpossibleValuesAreRefused(t *testing.T) {
 	for name, data := range map[string][]byte{
-		"kind zero":             {0},
-		"unknown kind":          {255},
-		"number past 64 bits":   append(Encode(&Changed{})[:1], "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02"...),
-		"unknown operation":     Encode(&Write{Op: 200}),
-		"reversed span":         Encode(&Move{Spans: []keyspace.Span{{Start: "B", End: "A"}}}),
-		"lower-case span":       Encode(&Move{Spans: []keyspace.Span{{Start: "a"}}}),
-		"shard of no group":     Encode(&Config{Shards: []GroupSpan{{}}}),
-		"holding of no group":   Encode(&Config{Groups: []Group{{}}, Holdings: []GroupSpan{{Group: 1}}}),
-		"receipt lacks results": Encode(&Chunk{DedupRecords: []DedupRecord{{Keys: []string{"k"}}}}),
+		"kind zero":                  {0},
+		"unknown kind":               {255},
+		"number past 64 bits":        append(Encode(&Changed{})[:1], "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02"...),
+		"unknown operation":          Encode(&Write{Op: 200}),
+		"reversed span":              Encode(&Move{Spans: []keyspace.Span{{Start: "B", End: "A"}}}),
+		"lower-case span":            Encode(&Move{Spans: []keyspace.Span{{Start: "a"}}}),
+		"shard of no group":          Encode(&Config{Shards: []GroupSpan{{}}}),
+		"holding of no group":        Encode(&Config{Groups: []Group{{}}, Holdings: []GroupSpan{{Group: 1}}}),
+		"dedup record lacks results": Encode(&Chunk{DedupRecords: []DedupRecord{{Keys: []string{"k"}}}}),
 	} {
 		_, err := Decode(data)
 		assert.ErrorIs(t, err, errMalformed, name)

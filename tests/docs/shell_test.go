@@ -22,7 +22,7 @@ import (
 
 const (
 	storyLimit    = 90 * time.Second
-	patience      = 30 * time.Second
+	waitTimeout   = 30 * time.Second
 	checkInterval = 10 * time.Millisecond
 )
 
@@ -167,7 +167,7 @@ func (s *shell) awaitServers() {
 	for _, o := range s.starting {
 		require.EventuallyWithT(s.t, func(t *assert.CollectT) {
 			assert.Regexp(t, readyLine, o.String())
-		}, patience, checkInterval, "never ready: %s", o.line)
+		}, waitTimeout, checkInterval, "never ready: %s", o.line)
 	}
 	s.starting = nil
 }

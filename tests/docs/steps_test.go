@@ -43,7 +43,7 @@ func save(phrase, file string) step {
 func sample(phrase, line string) step {
 	return step{phrase: phrase, do: func(s *shell, b block, varies string) {
 		shown := append(lines(s.ports.apply(b.text)), ellipsis)
-		deadline, before := time.Now().Add(patience), len(s.outputs)
+		deadline, before := time.Now().Add(waitTimeout), len(s.outputs)
 		for ; ; time.Sleep(10 * checkInterval) {
 			s.outputs = s.outputs[:before] // A failure shows only the last try.
 			printed, _ := s.enter(command{line: line})
@@ -68,7 +68,7 @@ func (s *shell) run(b block, varies string) {
 		if len(shown) > 0 {
 			require.EventuallyWithT(s.t, func(t *assert.CollectT) {
 				assert.True(t, shows(shown, lines(printed.String()), varies))
-			}, patience, checkInterval, "%s did not print:\n%s", c.line, strings.Join(shown, "\n"))
+			}, waitTimeout, checkInterval, "%s did not print:\n%s", c.line, strings.Join(shown, "\n"))
 		}
 	}
 }

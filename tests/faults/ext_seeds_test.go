@@ -19,7 +19,7 @@ var rare = map[string]string{
 	"retry":              "a duplicate write recognised where it was applied",
 	"retry-inherited":    "a duplicate write recognised at a new holder",
 	"write-waited":       "a write that waited on a freeze",
-	"bundle-struck":      "a bundle of calls, or its reply, lost or late",
+	"batch-struck":       "a batch of calls, or its reply, lost or late",
 	"unknown-outcome":    "a write with an unknown outcome",
 	"clean-restart":      "a server that drained and came back",
 	"condition-failed":   "a conditional write that lost a race",

@@ -110,7 +110,7 @@ func TestLateWriteAfterItsCallerHasMovedOn(t *testing.T) {
 		w.assign("a", "[A, Z]")
 		original := w.trap(request[*protocol.Write], late)
 		require.NoError(t, w.admin.Append(t.Context(), "key", "once"))
-		w.put("other", "takes the place of that receipt")
+		w.put("other", "takes the place of that record")
 		w.assign("b", "[K, K]")
 		w.assign("a", "[K, K]")
 		original.release()

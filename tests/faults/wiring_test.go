@@ -129,6 +129,6 @@ func faultPercent(packet simnet.Packet, usual int) int {
 // noteFault hears of each packet that is mistreated.
 func noteFault(story *journal, packet simnet.Packet) {
 	if protocol.Calls(packet.Request) > 1 {
-		story.note(story.now(), "network", "bundle-struck", fmt.Sprintf("a bundle between %s and %s is lost, cut or late", packet.From, packet.To))
+		story.note(story.now(), "network", "batch-struck", fmt.Sprintf("a batch between %s and %s is lost, cut or late", packet.From, packet.To))
 	}
 }

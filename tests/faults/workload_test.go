@@ -38,11 +38,11 @@ func upTo(random *rand.Rand, longest time.Duration) time.Duration {
 func (c *caller) run(until time.Time) {
 	for time.Now().Before(until) {
 		// A few calls are impatient, so that some outcomes are unknown.
-		patience := 20 * time.Second
+		timeout := 20 * time.Second
 		if c.random.IntN(12) == 0 {
-			patience = upTo(c.random, 100*time.Millisecond)
+			timeout = upTo(c.random, 100*time.Millisecond)
 		}
-		ctx, cancel := context.WithTimeout(c.world.t.Context(), patience)
+		ctx, cancel := context.WithTimeout(c.world.t.Context(), timeout)
 		c.callOnce(ctx)
 		cancel()
 		time.Sleep(upTo(c.random, 120*time.Millisecond))
@@ -78,7 +78,7 @@ func (c *caller) callOnce(ctx context.Context) {
 	}
 }
 
-// burst makes several Gets or Puts at once, which the client may bundle.
+// burst makes several Gets or Puts at once, which the client may batch.
 func (c *caller) burst(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()

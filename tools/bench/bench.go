@@ -45,7 +45,8 @@ func (b *bench) run() error {
 	}
 	b.report = newReport(b.options)
 	for _, stage := range stages() {
-		if stage.rows = slices.DeleteFunc(stage.rows, func(r row) bool { return !b.wants(r) }); len(stage.rows) > 0 {
+		stage.rows = slices.DeleteFunc(stage.rows, func(r row) bool { return !b.wants(r) })
+		if len(stage.rows) > 0 {
 			b.runStage(stage)
 		}
 	}

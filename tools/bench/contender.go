@@ -63,7 +63,8 @@ func (c *contender) chooseWay(t *load.Traffic) error {
 		return nil
 	}
 	ways := c.system.ways()
-	if c.way = ways[0]; t == nil || len(ways) == 1 {
+	c.way = ways[0]
+	if t == nil || len(ways) == 1 {
 		return nil
 	}
 	totals, best := make([]float64, len(ways)), 0
@@ -77,7 +78,8 @@ func (c *contender) chooseWay(t *load.Traffic) error {
 			if err != nil {
 				return err
 			}
-			if totals[i] += got[keyRate]; totals[i] > totals[best] {
+			totals[i] += got[keyRate]
+			if totals[i] > totals[best] {
 				best = i
 			}
 		}

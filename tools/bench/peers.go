@@ -56,7 +56,8 @@ func (p peer) find(dir string) (path, version string, err error) {
 		if path, err = exec.LookPath(place); err != nil {
 			continue
 		}
-		if version = versionOf(path); semver.Compare("v"+version, "v"+p.oldest) < 0 {
+		version = versionOf(path)
+		if semver.Compare("v"+version, "v"+p.oldest) < 0 {
 			return "", "", fmt.Errorf("%s is version %q, and %s or later is needed; to install it: %s", path, version, p.oldest, p.install)
 		}
 		return path, version, nil

@@ -100,7 +100,8 @@ func (r *report) printTable(to io.Writer) {
 		if row.Figures == nil {
 			continue
 		}
-		if fmt.Fprintf(table, "%s\t%s", row.Name, row.Work); row.Ways[1] != "" {
+		fmt.Fprintf(table, "%s\t%s", row.Name, row.Work)
+		if row.Ways[1] != "" {
 			fmt.Fprintf(table, "; %s through %s", row.Sides[1], row.Ways[1])
 		}
 		fmt.Fprintln(table)

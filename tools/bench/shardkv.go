@@ -157,7 +157,8 @@ func (c *cluster) moveRange(to int, start, end string) (times moveTimes, err err
 	err = c.site.watch("the move", func() error {
 		asked := time.Since(commanded)
 		status, err := c.admin.Status(context.Background())
-		if begun = begun || len(status.Moves) > 0; err != nil || len(status.Moves) > 0 {
+		begun = begun || len(status.Moves) > 0
+		if err != nil || len(status.Moves) > 0 {
 			return errors.Join(err, errors.New("it is under way"))
 		}
 		if err = c.holds(pool, c.servers[to], span); err != nil && !begun {

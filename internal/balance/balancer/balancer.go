@@ -21,9 +21,12 @@ const (
 	// DefaultPinTime is how long a range stays where an operator moved it.
 	DefaultPinTime = 10 * time.Minute
 
-	lookInterval = 250 * time.Millisecond
-	lookPauses   = 4 // times as long as a look took, so a large cluster's leave the controller some time
-	lookTimeout  = 5 * time.Second
+	// The balancer makes a planning pass this often. In a large cluster a pass is
+	// slow, so it then pauses for pauseFactor times as long as the pass took, which
+	// leaves the controller time for other work.
+	passInterval = 250 * time.Millisecond
+	pauseFactor  = 4
+	passTimeout  = 5 * time.Second
 	maxDecisions = 100
 )
 
@@ -46,9 +49,9 @@ type Balancer struct {
 	life     context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	looks    *trigger.Trigger
+	passes   *trigger.Trigger
 	watch    watch
-	assigned atomic.Bool // every key had an owner at the last look
+	assigned atomic.Bool // every key had an owner at the last pass
 
 	mu        sync.Mutex
 	pinsSeen  map[uint64]time.Time // by configuration; a new leader starts the time again
@@ -59,7 +62,7 @@ type Balancer struct {
 func Start(options Options) *Balancer {
 	options.PinTime = cmp.Or(options.PinTime, DefaultPinTime)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	b := &Balancer{Options: options, looks: trigger.New()}
+	b := &Balancer{Options: options, passes: trigger.New()}
 	b.life, b.stop = context.WithCancel(context.Background())
 	return b
 }
@@ -77,7 +80,7 @@ func (b *Balancer) Decisions() []Decision {
 	return slices.Clone(b.decisions)
 }
 
-// Middleware is a rpc.Middleware for one controller.
+// Middleware is an rpc.Middleware for one controller.
 func (b *Balancer) Middleware(controller rpc.Handler) rpc.Handler {
 	if b.Dynamic {
 		b.running.Go(func() { b.run(controller) })
@@ -89,7 +92,7 @@ func (b *Balancer) Middleware(controller rpc.Handler) rpc.Handler {
 		case *protocol.Register:
 			if b.Dynamic && !b.assigned.Load() {
 				// So that every key has an owner by the time the first server says it is ready.
-				defer func() { _ = b.looks.Await(ctx) }()
+				defer func() { _ = b.passes.Await(ctx) }()
 			}
 		case *protocol.Pause:
 			if !b.Dynamic {
@@ -101,20 +104,20 @@ func (b *Balancer) Middleware(controller rpc.Handler) rpc.Handler {
 }
 
 func (b *Balancer) run(controller rpc.Handler) {
-	ticker := time.NewTicker(lookInterval)
+	ticker := time.NewTicker(passInterval)
 	defer ticker.Stop()
-	b.looks.Serve(b.life, ticker.C, func(context.Context) error {
+	b.passes.Serve(b.life, ticker.C, func(context.Context) error {
 		began := time.Now()
-		b.look(controller)
-		ticker.Reset(max(lookInterval, min(lookPauses*time.Since(began), lookTimeout)))
+		b.planningPass(controller)
+		ticker.Reset(max(passInterval, min(pauseFactor*time.Since(began), passTimeout)))
 		return nil
 	})
-	b.looks.Fail(b.life.Err())
+	b.passes.Fail(b.life.Err())
 }
 
-// look gives at most one command. If that is refused, a later look plans afresh.
-func (b *Balancer) look(controller rpc.Handler) {
-	ctx, cancel := context.WithTimeout(b.life, lookTimeout)
+// planningPass gives at most one command. If that is refused, a later pass plans again.
+func (b *Balancer) planningPass(controller rpc.Handler) {
+	ctx, cancel := context.WithTimeout(b.life, passTimeout)
 	defer cancel()
 	survey, err := protocol.Expect[*protocol.Survey](controller(ctx, &protocol.QuerySurvey{}))
 	if err != nil {
@@ -186,8 +189,11 @@ func (b *Balancer) plan(ctx context.Context, controller rpc.Handler) (protocol.M
 	c, plan := ClusterOf(survey), &protocol.Plan{}
 	if !b.Dynamic {
 		plan.Lines = []string{"the controller is static, and does none of this by itself"}
-	} else if b.pin(c, survey.Marks.Pins); survey.Marks.Paused {
-		plan.Lines = []string{"the balancer is paused; resume starts it again"}
+	} else {
+		b.pin(c, survey.Marks.Pins)
+		if survey.Marks.Paused {
+			plan.Lines = []string{"the balancer is paused; resume starts it again"}
+		}
 	}
 	plan.Lines = append(plan.Lines, explain(c)...)
 	return plan, nil

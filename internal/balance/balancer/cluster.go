@@ -9,14 +9,14 @@ import (
 
 // A Cluster is what a plan is made from. No planning function changes it.
 type Cluster struct {
-	Placement keyspace.Placement
-	Servers   []string // those that may be picked: joined and up, in byte order
-	Draining  map[string]bool
-	Owners    keyspace.Map[string]
-	Holders   keyspace.Map[string]
-	Pinned    keyspace.Map[struct{}]
-	Cuts      map[string]bool          // the bounds that the balancer made
-	Loads     map[string]protocol.Load // by the server that reported each
+	Placement   keyspace.Placement
+	Servers     []string // those that may be picked: joined and up, in byte order
+	Draining    map[string]bool
+	Owners      keyspace.Map[string]
+	Holders     keyspace.Map[string]
+	Pinned      keyspace.Map[struct{}]
+	SplitPoints map[string]bool          // the bounds that the balancer made
+	Loads       map[string]protocol.Load // by the server that reported each
 }
 
 // A Step makes each of its spans one shard of To. From is the same server if
@@ -30,10 +30,11 @@ type Step struct {
 // ClusterOf reads a survey. It leaves pinning to the caller.
 func ClusterOf(survey *protocol.Survey) *Cluster {
 	config := &survey.Config
-	c := &Cluster{Placement: config.Placement, Draining: map[string]bool{}, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+	c := &Cluster{Placement: config.Placement, Draining: map[string]bool{}, SplitPoints: map[string]bool{}, Loads: map[string]protocol.Load{}}
 	for i, line := range survey.Status.Servers {
 		c.Draining[line.Name] = line.State == "draining"
-		if c.Loads[line.Name] = survey.Loads[i]; line.State == "up" {
+		c.Loads[line.Name] = survey.Loads[i]
+		if line.State == "up" {
 			c.Servers = append(c.Servers, line.Name)
 		}
 	}
@@ -43,8 +44,8 @@ func ClusterOf(survey *protocol.Survey) *Cluster {
 	for _, held := range config.Holdings {
 		c.Holders.Set(held.Span, config.Groups[held.Group].Name)
 	}
-	for _, cut := range survey.Marks.Cuts {
-		c.Cuts[cut] = true
+	for _, splitPoint := range survey.Marks.Cuts {
+		c.SplitPoints[splitPoint] = true
 	}
 	return c
 }

@@ -10,12 +10,12 @@ import (
 
 // A draft is a plan being made: the steps so far, and the cluster as they would leave it.
 type draft struct {
-	cluster *Cluster
-	measure measure
-	bytes   func() measure // worked out only if a move is considered
-	owners  keyspace.Map[string]
-	fixed   keyspace.Map[struct{}] // pinned, or on its way somewhere
-	cuts    map[string]bool
+	cluster     *Cluster
+	measure     measure
+	bytes       func() measure // worked out only if a move is considered
+	owners      keyspace.Map[string]
+	fixed       keyspace.Map[struct{}] // pinned, or on its way somewhere
+	splitPoints map[string]bool
 
 	loads map[string]float64 // of the usable servers
 	total float64
@@ -28,10 +28,10 @@ type draft struct {
 }
 
 func newDraft(c *Cluster, m measure) *draft {
-	d := &draft{cluster: c, measure: m, owners: c.Owners.Clone(), fixed: c.Pinned.Clone(), cuts: map[string]bool{}, loads: map[string]float64{}}
-	d.bytes = sync.OnceValue(func() measure { _, bytes := c.stock(); return bytes })
-	for cut := range c.Cuts {
-		d.cuts[cut] = true
+	d := &draft{cluster: c, measure: m, owners: c.Owners.Clone(), fixed: c.Pinned.Clone(), splitPoints: map[string]bool{}, loads: map[string]float64{}}
+	d.bytes = sync.OnceValue(func() measure { _, bytes := c.stored(); return bytes })
+	for splitPoint := range c.SplitPoints {
+		d.splitPoints[splitPoint] = true
 	}
 	for held, holder := range c.Holders.All() {
 		for span, owner := range c.Owners.Within(held) {
@@ -95,29 +95,30 @@ func (d *draft) take(step Step) {
 	for _, span := range step.Spans {
 		for _, bound := range []string{span.Start, span.End} {
 			if d.owners.Splits(bound) {
-				d.cuts[bound] = true
+				d.splitPoints[bound] = true
 			}
 		}
 		for inner := range d.owners.Within(span) {
 			if inner.Start != span.Start {
-				delete(d.cuts, inner.Start)
+				delete(d.splitPoints, inner.Start)
 			}
 		}
 		weight := d.measure.between(span.Start, span.End)
 		d.loads[step.From] -= weight
 		d.loads[step.To] += weight
-		if d.owners.Set(span, step.To); step.From != step.To {
+		d.owners.Set(span, step.To)
+		if step.From != step.To {
 			d.fixed.Set(span, struct{}{})
 		}
 	}
-	if d.steps = append(d.steps, step); step.From != step.To {
+	d.steps = append(d.steps, step)
+	if step.From != step.To {
 		d.moves++
 	}
 }
 
 func (d *draft) free(span keyspace.Span) bool {
-	fixed := d.fixed.Overlaps(span)
-	return !fixed
+	return !d.fixed.Overlaps(span)
 }
 
 // only returns the span of one position.

@@ -10,8 +10,8 @@ import (
 
 // What a run of points costs to move, in units of all of its owner's data.
 const (
-	cutCost  = 0.02 // for each new bound
-	missCost = 4.0  // for missing the weight that is wanted by a whole mean load
+	splitCost = 0.02 // for each new split point
+	missCost  = 4.0  // for missing the weight that is wanted by a whole mean load
 	// A run lighter than this part of the mean load is not worth a move.
 	lightestRun = 0.01
 )
@@ -46,7 +46,7 @@ type stretch struct {
 	fixed         bool
 }
 
-// stretchesOf cuts a server's shards at the points.
+// stretchesOf divides a server's shards at the points.
 func (d *draft) stretchesOf(server string) (stretches []stretch) {
 	add := func(span keyspace.Span, weight float64) {
 		if span.Valid() {
@@ -65,7 +65,8 @@ func (d *draft) stretchesOf(server string) (stretches []stretch) {
 			if p.start > start {
 				add(keyspace.Span{Start: start, End: p.start}, weight)
 			}
-			if start, weight = p.start, p.weight; p.single {
+			start, weight = p.start, p.weight
+			if p.single {
 				add(only(p.start), weight)
 				start, weight = only(p.start).End, 0
 			}
@@ -81,12 +82,12 @@ const longestRun = 2048
 // cheapestRun returns the neighbouring stretches that come closest to the weight
 // wanted for the least data, or nil if even the lightest is heavier than most.
 func (d *draft) cheapestRun(stretches []stretch, wanted, most float64) (cheapest []stretch) {
-	allBytes, cuts := 1.0, make([][2]float64, len(stretches))
+	allBytes, splitPoints := 1.0, make([][2]float64, len(stretches))
 	for i, s := range stretches {
 		allBytes += s.bytes
 		for side, bound := range []string{s.Start, s.End} {
 			if d.owners.Splits(bound) {
-				cuts[i][side] = cutCost
+				splitPoints[i][side] = splitCost
 			}
 		}
 	}
@@ -97,10 +98,11 @@ func (d *draft) cheapestRun(stretches []stretch, wanted, most float64) (cheapest
 		}
 		weight, bytes := 0.0, 0.0
 		for last := first; last < min(len(stretches), first+longestRun) && !stretches[last].fixed; last++ {
-			if weight, bytes = weight+stretches[last].weight, bytes+stretches[last].bytes; weight > most {
+			weight, bytes = weight+stretches[last].weight, bytes+stretches[last].bytes
+			if weight > most {
 				break
 			}
-			cost := bytes/allBytes + cuts[first][0] + cuts[last][1] + missCost*math.Abs(weight-wanted)/d.mean
+			cost := bytes/allBytes + splitPoints[first][0] + splitPoints[last][1] + missCost*math.Abs(weight-wanted)/d.mean
 			if cost < lowest && weight >= lightestRun*d.mean {
 				lowest, cheapest = cost, stretches[first:last+1]
 			}

@@ -25,14 +25,15 @@ func explain(c *Cluster) (lines []string) {
 		lines = append(lines, "pinned by an operator's move: "+c.Placement.Summarize(pinned))
 	}
 
-	d.adopt()
+	d.assignOrphans()
 	steps := d.steps
 	if idle := c.idle(); len(steps) == 0 && len(idle) > 0 {
 		steps = Share(c, idle, maxMoves)
 	}
 	if busiest := d.byExcess(c.Servers)[len(c.Servers)-1]; len(steps) == 0 && d.busy() {
 		summary := fmt.Sprintf("nothing to do: the busiest server has %.2f times its share of %.0f requests a second", d.loads[busiest]/max(d.allowance(busiest), d.mean), d.total)
-		if d.relieve(coarseTolerance, 1); len(d.steps) == 0 {
+		d.relieve(coarseTolerance, 1)
+		if len(d.steps) == 0 {
 			return append(lines, summary)
 		}
 		steps = ByRequests(c, maxMoves)

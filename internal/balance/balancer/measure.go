@@ -50,8 +50,8 @@ func newMeasure(noun string, points []point) measure {
 func (c *Cluster) requests() measure {
 	var points []point
 	for _, report := range c.Loads {
-		for _, piece := range report.Requests {
-			points = append(points, point{piece.Start, float64(piece.Rate) / 1000, piece.Single})
+		for _, bucket := range report.Requests {
+			points = append(points, point{bucket.Start, float64(bucket.Rate) / 1000, bucket.Single})
 		}
 	}
 	return newMeasure("requests", points)
@@ -68,14 +68,14 @@ func (c *Cluster) presentRate() (rate float64) {
 // inUse tells a load that goes on from one that has just ended, such as an import.
 func (c *Cluster) inUse() bool { return c.presentRate() >= float64(fewestRequests*len(c.Servers)) }
 
-// stock returns the stored keys and bytes, as their holders count them.
-func (c *Cluster) stock() (keys, bytes measure) {
+// stored returns the stored keys and bytes, as their holders count them.
+func (c *Cluster) stored() (keys, bytes measure) {
 	var counts, sizes []point
 	for server, report := range c.Loads {
-		for _, piece := range report.Stored {
-			if holder, _ := c.Holders.At(piece.Start); holder == server {
-				counts = append(counts, point{start: piece.Start, weight: float64(piece.Keys)})
-				sizes = append(sizes, point{start: piece.Start, weight: float64(piece.Bytes)})
+		for _, bucket := range report.Stored {
+			if holder, _ := c.Holders.At(bucket.Start); holder == server {
+				counts = append(counts, point{start: bucket.Start, weight: float64(bucket.Keys)})
+				sizes = append(sizes, point{start: bucket.Start, weight: float64(bucket.Bytes)})
 			}
 		}
 	}

@@ -38,13 +38,13 @@ func ByRequests(c *Cluster, limit int) []Step {
 
 func (d *draft) busy() bool { return d.mean >= fewestRequests }
 
-// relieve makes room for more cuts first, if it must.
+// relieve makes room for more split points if it must, and then evens out the load.
 func (d *draft) relieve(tolerance float64, limit int) {
-	if len(d.cuts) >= 2*cutsPerServer*len(d.cluster.Servers) {
+	if len(d.splitPoints) >= 2*splitsPerServer*len(d.cluster.Servers) {
 		d.merge()
 		d.thin(limit)
 	}
-	if len(d.cuts) < 2*cutsPerServer*len(d.cluster.Servers) {
+	if len(d.splitPoints) < 2*splitsPerServer*len(d.cluster.Servers) {
 		d.isolate()
 		d.even(d.cluster.Servers, max(tolerance, noise(d.mean)), limit)
 	}
@@ -53,7 +53,7 @@ func (d *draft) relieve(tolerance float64, limit int) {
 // Share gives newcomers their part of the requests, or failing that of the
 // keys, or failing that of the keyspace.
 func Share(c *Cluster, newcomers []string, limit int) []Step {
-	keys, _ := c.stock()
+	keys, _ := c.stored()
 	requests := measure{}
 	if c.inUse() {
 		requests = c.requests()
@@ -68,7 +68,8 @@ func Share(c *Cluster, newcomers []string, limit int) []Step {
 		{alphabet(len(c.Servers)), 0, alphabetTolerance},
 	} {
 		if d := newDraft(c, by.measure); d.mean >= by.fewest {
-			if d.even(newcomers, by.tolerance, limit); len(d.steps) > 0 || !empty {
+			d.even(newcomers, by.tolerance, limit)
+			if len(d.steps) > 0 || !empty {
 				d.merge()
 				return d.steps
 			}
@@ -79,9 +80,9 @@ func Share(c *Cluster, newcomers []string, limit int) []Step {
 
 // ByKeys evens out the numbers of stored keys.
 func ByKeys(c *Cluster) []Step {
-	keys, _ := c.stock()
+	keys, _ := c.stored()
 	d := newDraft(c, keys)
-	d.adopt()
+	d.assignOrphans()
 	d.even(c.Servers, keysTolerance, math.MaxInt)
 	d.merge()
 	return d.steps

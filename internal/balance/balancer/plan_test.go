@@ -58,12 +58,12 @@ func apply(t *testing.T, c *Cluster, steps []Step) {
 				require.Equal(t, step.From, owner)
 			}
 			for _, bound := range []string{span.Start, span.End} {
-				c.Cuts[bound] = c.Cuts[bound] || c.Owners.Splits(bound)
+				c.SplitPoints[bound] = c.SplitPoints[bound] || c.Owners.Splits(bound)
 			}
 			c.Owners.Set(span, step.To)
 		}
 	}
-	maps.DeleteFunc(c.Cuts, func(cut string, made bool) bool { return !made || c.Owners.Splits(cut) })
+	maps.DeleteFunc(c.SplitPoints, func(splitPoint string, made bool) bool { return !made || c.Owners.Splits(splitPoint) })
 }
 
 func spansOf(assigned keyspace.Map[string], server string) (spans []keyspace.Span) {
@@ -127,7 +127,7 @@ func TestMergesOnlyItsOwnColdShards(t *testing.T) {
 	c.report("C", 0, 10)
 	c.report("G", 1000, 1000)
 	c.report("H", 1000, 1000)
-	c.Cuts = map[string]bool{"B": true, "C": true}
+	c.SplitPoints = map[string]bool{"B": true, "C": true}
 	assert.Equal(t, []string{"b>a [B, B]", "a>a [A, C]"}, outline(ByRequests(c, maxMoves)))
 }
 
@@ -137,16 +137,16 @@ func TestEachPieceOfAnOldHotSpotMovesOnce(t *testing.T) {
 		c.report(start, 0, bytes)
 		c.report(string(start[0]+'X'-'A'), 1000, 1000)
 	}
-	c.Cuts = map[string]bool{"B": true, "C": true}
+	c.SplitPoints = map[string]bool{"B": true, "C": true}
 	assert.Equal(t, []string{"b>c [B, B]", "a>c [A, A]", "c>c [A, C]"}, outline(ByRequests(c, maxMoves)))
 }
 
-func TestAdoptsWhatNobodyCanServe(t *testing.T) {
+func TestAssignsWhatNobodyCanServe(t *testing.T) {
 	c := clusterOf(t, "a [A, M]", "b [N, Z]")
 	c.Servers = []string{"a"}
 	c.Owners.Set(spans(t, "[C, D]")[0], "b")
 	d := newDraft(c, c.requests())
-	d.adopt()
+	d.assignOrphans()
 	assert.Equal(t, []string{">a [0, 9]", "b>a [C, D]"}, outline(d.steps), "what b holds is left for its return")
 }
 

@@ -22,7 +22,7 @@ type Remote struct {
 
 // Plan returns what the balancer would do now.
 func (r Remote) Plan(ctx context.Context) (lines []string, err error) {
-	err = r.insist(ctx, func() error {
+	err = r.retry(ctx, func() error {
 		plan, err := protocol.Expect[*protocol.Plan](r.Pool.Call(ctx, r.Controller, &protocol.QueryPlan{}))
 		if err == nil {
 			lines = plan.Lines
@@ -35,7 +35,7 @@ func (r Remote) Plan(ctx context.Context) (lines []string, err error) {
 // Pause stops the balancer, or starts it again.
 func (r Remote) Pause(ctx context.Context, paused bool) error {
 	command := &protocol.Pause{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Paused: paused}
-	return r.insist(ctx, func() error {
+	return r.retry(ctx, func() error {
 		_, err := r.Pool.Call(ctx, r.Controller, command)
 		return err
 	})
@@ -43,7 +43,7 @@ func (r Remote) Pause(ctx context.Context, paused bool) error {
 
 // BalanceByKeys has every server count its keys, and evens them out once.
 func (r Remote) BalanceByKeys(ctx context.Context) error {
-	return r.insist(ctx, func() error {
+	return r.retry(ctx, func() error {
 		survey, err := protocol.Expect[*protocol.Survey](r.Pool.Call(ctx, r.Controller, &protocol.QuerySurvey{}))
 		if err != nil {
 			return err
@@ -65,13 +65,13 @@ func (r Remote) BalanceByKeys(ctx context.Context) error {
 	})
 }
 
-const censusesAtOnce = 32
+const concurrentCounts = 32
 
 func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) error {
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g protocol.Group) bool { return !c.usable(g.Name) })
 	counts := make([]*protocol.Load, len(groups))
 	counting, ctx := errgroup.WithContext(ctx)
-	counting.SetLimit(censusesAtOnce)
+	counting.SetLimit(concurrentCounts)
 	for i, group := range groups {
 		counting.Go(func() (err error) {
 			counts[i], err = protocol.Expect[*protocol.Load](r.Pool.Call(ctx, group, &protocol.QueryKeyStats{}))
@@ -93,8 +93,8 @@ func (r Remote) count(ctx context.Context, c *Cluster, groups []protocol.Group) 
 	return nil
 }
 
-// insist repeats attempt until it succeeds or cannot.
-func (r Remote) insist(ctx context.Context, attempt func() error) error {
+// retry repeats attempt until the controller answers, and words any other failure for an operator.
+func (r Remote) retry(ctx context.Context, attempt func() error) error {
 	isAnswer := func(err error) bool {
 		return err == nil || protocol.Refused(err, protocol.Invalid) || protocol.Refused(err, protocol.RolledBack)
 	}

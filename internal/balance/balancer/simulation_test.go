@@ -49,7 +49,7 @@ func user(n int) string { return "user:" + strconv.Itoa(1_000_000 + n)[1:] }
 func simulate(t *testing.T, servers int, placement keyspace.Placement, test func(*testing.T, *simulation)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{t: t, random: rand.New(rand.NewPCG(7, 7)), meters: map[string]*load.Meter{}, began: time.Now()}
-		s.cluster = &Cluster{Placement: placement, Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+		s.cluster = &Cluster{Placement: placement, SplitPoints: map[string]bool{}, Loads: map[string]protocol.Load{}}
 		s.cluster.Owners.Set(keyspace.Span{}, "s0")
 		for i := range servers {
 			name := fmt.Sprint("s", i)
@@ -74,12 +74,12 @@ func (s *simulation) holder(key string) string {
 
 func (s *simulation) run(lasts time.Duration, pick traffic) {
 	c := s.cluster
-	for range lasts / lookInterval {
-		for range int(simulatedRate * lookInterval.Seconds()) {
+	for range lasts / passInterval {
+		for range int(simulatedRate * passInterval.Seconds()) {
 			key := pick(s.random, time.Since(s.began))
 			s.meters[s.holder(key)].Note([]string{key})
 		}
-		time.Sleep(lookInterval)
+		time.Sleep(passInterval)
 		for name, meter := range s.meters {
 			report := meter.Report(c.Placement, spansOf(c.Holders, name))
 			report.Current = true

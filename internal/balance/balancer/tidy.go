@@ -13,14 +13,14 @@ const (
 	coldLoad = 0.01
 	// It is small with less than this part of a server's mean data.
 	smallData = 0.25
-	// With this many cuts for each server, shards are merged whatever they cost,
-	// and with twice as many no more are made.
-	cutsPerServer = 16
+	// With this many split points for each server, shards are merged whatever
+	// that costs. With twice as many, no more shards are split.
+	splitsPerServer = 16
 )
 
-// adopt finds an owner for each span that has none, or one that is down and
-// does not have its data.
-func (d *draft) adopt() {
+// assignOrphans finds an owner for each span that has none, and for each span
+// whose owner is down and does not have its data.
+func (d *draft) assignOrphans() {
 	c := d.cluster
 	for _, gap := range c.Owners.Gaps(keyspace.Span{}) {
 		d.rehome(gap, "", "it has no owner")
@@ -73,7 +73,7 @@ func (d *draft) describeHot(p point) string {
 	return fmt.Sprintf("the key %.80q, in any case, has %.0f%% of the requests, and no split can divide it", d.cluster.Placement.Key(p.start), d.percent(p.weight))
 }
 
-// A shard is one of a draft's.
+// A shard is a range in a draft, with its owner and its load.
 type shard struct {
 	keyspace.Span
 	owner         string
@@ -81,7 +81,7 @@ type shard struct {
 }
 
 // neighbours returns the shards on both sides of each of the balancer's own
-// cuts, unless one of them must stay as it is.
+// split points, unless one of them must stay as it is.
 func (d *draft) neighbours() (pairs [][2]shard) {
 	var before shard
 	for span, owner := range d.owners.All() {
@@ -90,7 +90,7 @@ func (d *draft) neighbours() (pairs [][2]shard) {
 		if pinned || !d.cluster.usable(owner) || slices.ContainsFunc(d.hot, func(p point) bool { return span == only(p.start) }) {
 			next = shard{}
 		}
-		if before.owner != "" && next.owner != "" && before.End == next.Start && d.cuts[next.Start] {
+		if before.owner != "" && next.owner != "" && before.End == next.Start && d.splitPoints[next.Start] {
 			pairs = append(pairs, [2]shard{d.weigh(before), d.weigh(next)})
 		}
 		before = next
@@ -156,12 +156,13 @@ func (d *draft) gatherRun(run []shard, limit int) {
 // thin merges the cheapest shards, cold or not, while there are too many.
 func (d *draft) thin(limit int) {
 	cost := func(s shard) float64 { return s.bytes/(1+d.bytes().total) + s.weight/(1+d.total) }
-	for d.moves < limit && len(d.cuts) > cutsPerServer*len(d.cluster.Servers) {
+	for d.moves < limit && len(d.splitPoints) > splitsPerServer*len(d.cluster.Servers) {
 		var offers [][2]shard // a shard, and the one that would take it in
 		for _, pair := range d.neighbours() {
 			offers = append(offers, pair, [2]shard{pair[1], pair[0]})
 		}
-		if offers = slices.DeleteFunc(offers, func(offer [2]shard) bool { return !d.free(offer[0].Span) }); len(offers) == 0 {
+		offers = slices.DeleteFunc(offers, func(offer [2]shard) bool { return !d.free(offer[0].Span) })
+		if len(offers) == 0 {
 			return
 		}
 		best := slices.MinFunc(offers, func(a, b [2]shard) int { return cmp.Compare(cost(a[0]), cost(b[0])) })
@@ -181,7 +182,7 @@ func (d *draft) ownsMore(s shard) bool {
 	return false
 }
 
-// merge removes the balancer's cuts between shards of one owner. No data moves.
+// merge removes the balancer's split points between shards of one owner. No data moves.
 func (d *draft) merge() {
 	for _, run := range d.runs(func(a, b shard) bool { return a.owner == b.owner }) {
 		whole, owner := keyspace.Span{Start: run[0].Start, End: run[len(run)-1].End}, run[0].owner

@@ -10,28 +10,30 @@ const (
 	maxMoves      = 8 // under way at once
 	roundInterval = 500 * time.Millisecond
 
-	// A server runs up a debt while its load is over the mean by more than
-	// coarseTolerance: that excess times the seconds that it lasts. Past debtLimit
-	// the balancer acts. The cap makes even the sharpest spike last 2.5 s first.
-	debtLimit    = 1.0
-	steepestDebt = 0.4
-	// At low rates chance runs up debts too, so the limit grows by this over the rate.
-	chanceDebt = 50.0
+	// The balancer waits until an overload has lasted: about 5 s at 30% above the
+	// mean. A server's overload is its excess beyond coarseTolerance, times the
+	// seconds that the excess lasts. The balancer acts at overloadLimit, and
+	// maxOverloadRate makes even the sharpest spike last 2.5 s first.
+	overloadLimit   = 1.0
+	maxOverloadRate = 0.4
+	// At low rates chance alone looks like an overload, so the limit grows by
+	// this number divided by the rate.
+	chanceOverload = 50.0
 
-	// Having begun, it corrects small differences until it has seen no large one for this long.
+	// Once active, the balancer corrects small differences until it has seen no large one for this long.
 	refiningTime = 3 * time.Second
 	// If its moves have done no good for this long it rests, each time for twice as long.
-	futileTime   = 4 * time.Second
+	uselessAfter = 4 * time.Second
 	shortestRest = 8 * time.Second
 	longestRest  = time.Minute
-	// They do good if no server's present excess is over this part of the mean.
-	relieved = 0.5
+	// Moves have done good if no server's present excess is over this part of the mean.
+	relievedExcess = 0.5
 )
 
 // A watch decides when to plan. It is told the time, and does no I/O.
 type watch struct {
 	seen, lastRound time.Time
-	debts           map[string]float64
+	overloads       map[string]float64
 	newcomers       []string
 
 	active     bool
@@ -47,8 +49,9 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 		return nil, ""
 	}
 	d := newDraft(c, c.requests())
-	overdue := w.runUpDebts(d, now)
-	if d.adopt(); len(d.steps) > 0 || now.Sub(w.lastRound) < roundInterval {
+	overdue := w.trackOverloads(d, now)
+	d.assignOrphans()
+	if len(d.steps) > 0 || now.Sub(w.lastRound) < roundInterval {
 		return d.steps, ""
 	}
 	w.lastRound = now
@@ -69,23 +72,23 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 	case !w.active:
 		return nil, ""
 	case now.Sub(w.lastNeeded) >= refiningTime:
-		w.active, w.rest, w.debts = false, 0, nil
+		w.active, w.rest, w.overloads = false, 0, nil
 		return nil, ""
-	case now.Sub(w.lastGood) >= futileTime && underWay == 0:
+	case now.Sub(w.lastGood) >= uselessAfter && underWay == 0:
 		w.rest = min(max(2*w.rest, shortestRest), longestRest)
 		w.active, w.restUntil = false, now.Add(w.rest)
 		return nil, "resting for " + w.rest.String() + ": the load moves on before a split can help, as it does when keys only ascend"
-	case now.Sub(w.lastGood) >= futileTime:
+	case now.Sub(w.lastGood) >= uselessAfter:
 		return nil, "" // The moves under way may yet help.
 	}
 	return ByRequests(c, maxMoves-underWay), ""
 }
 
-// runUpDebts reports whether a server has been overloaded for long enough. The
+// trackOverloads reports whether a server has been overloaded for long enough. The
 // decayed rates remember a spike after it has gone, so the present ones must agree.
-func (w *watch) runUpDebts(d *draft, now time.Time) (overdue bool) {
-	elapsed, before := min(now.Sub(w.seen), time.Second).Seconds(), w.debts
-	w.seen, w.debts = now, map[string]float64{}
+func (w *watch) trackOverloads(d *draft, now time.Time) (overdue bool) {
+	elapsed, before := min(now.Sub(w.seen), time.Second).Seconds(), w.overloads
+	w.seen, w.overloads = now, map[string]float64{}
 	if !d.busy() {
 		return false
 	}
@@ -97,24 +100,25 @@ func (w *watch) runUpDebts(d *draft, now time.Time) (overdue bool) {
 		if d.hasUnisolatedKey(server) && share*d.total > d.mean {
 			excess = 1
 		}
-		w.debts[server] = max(0, before[server]+elapsed*min(excess-coarseTolerance, steepestDebt))
+		w.overloads[server] = max(0, before[server]+elapsed*min(excess-coarseTolerance, maxOverloadRate))
 		worst = max(worst, present)
 	}
-	if worst <= relieved {
+	if worst <= relievedExcess {
 		w.lastGood = now
 	}
-	limit := debtLimit + chanceDebt/d.mean
-	for server, debt := range w.debts {
-		w.debts[server] = min(debt, limit) // An overload that cannot be mended is not held against later days.
+	limit := overloadLimit + chanceOverload/d.mean
+	for server, overload := range w.overloads {
+		w.overloads[server] = min(overload, limit) // An overload that cannot be mended is not held against later days.
 	}
-	return slices.Max(slices.Collect(maps.Values(w.debts))) >= limit
+	return slices.Max(slices.Collect(maps.Values(w.overloads))) >= limit
 }
 
 // share looks after servers that own nothing, until they have their part.
 func (w *watch) share(c *Cluster, busy bool, underWay int) (steps []Step, sharing bool) {
 	w.newcomers = slices.DeleteFunc(append(w.newcomers, c.idle()...), func(server string) bool { return !c.usable(server) })
 	slices.Sort(w.newcomers)
-	if w.newcomers = slices.Compact(w.newcomers); len(w.newcomers) == 0 {
+	w.newcomers = slices.Compact(w.newcomers)
+	if len(w.newcomers) == 0 {
 		return nil, false
 	}
 	// Keys that have just moved are counted at neither end.
@@ -122,10 +126,11 @@ func (w *watch) share(c *Cluster, busy bool, underWay int) (steps []Step, sharin
 	if !busy && uncounted || underWay >= maxMoves {
 		return nil, true
 	}
-	if steps = Share(c, w.newcomers, maxMoves-underWay); len(steps) == 0 {
+	steps = Share(c, w.newcomers, maxMoves-underWay)
+	if len(steps) == 0 {
 		w.newcomers = nil
 	} else if busy {
-		// A share cut from so few samples is rough, so the refining follows.
+		// A share chosen from so few samples is rough, so later passes refine it.
 		w.active, w.lastNeeded, w.lastGood = true, w.seen, w.seen
 	}
 	return steps, len(steps) > 0

@@ -111,7 +111,7 @@ func TestShardsStayBounded(t *testing.T) {
 			simulate(t, 4, keyspace.ByRange, func(t *testing.T, s *simulation) {
 				s.run(2*time.Minute, pick)
 				assert.Positive(t, s.moves)
-				assert.Less(t, s.mostShards, 4*cutsPerServer)
+				assert.Less(t, s.mostShards, 4*splitsPerServer)
 				assert.Equal(t, name == "keys only ascend", len(s.remarks) > 0, "it rests only where it cannot help")
 			})
 		})
@@ -120,10 +120,10 @@ func TestShardsStayBounded(t *testing.T) {
 
 func TestCutsLeftByALargerClusterDoNotStopIt(t *testing.T) {
 	simulate(t, 2, keyspace.ByRange, func(t *testing.T, s *simulation) {
-		for i := range 8 * cutsPerServer {
-			cut := keyspace.Position(user(500 * i))
-			s.cluster.Owners.Set(keyspace.Span{Start: cut}, "s0")
-			s.cluster.Cuts[cut] = true
+		for i := range 8 * splitsPerServer {
+			splitPoint := keyspace.Position(user(500 * i))
+			s.cluster.Owners.Set(keyspace.Span{Start: splitPoint}, "s0")
+			s.cluster.SplitPoints[splitPoint] = true
 		}
 		s.cluster.Holders = s.cluster.Owners.Clone()
 		s.run(time.Second, uniform)

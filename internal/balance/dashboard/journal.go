@@ -31,7 +31,7 @@ type journal struct {
 type entry struct {
 	route
 	id           uint64
-	era          uint64 // in which it began, or an earlier one
+	leaderTerm   uint64 // in which it began, or an earlier one
 	spans        string
 	keys         uint64
 	froze        bool
@@ -57,7 +57,7 @@ func (j *journal) noteReply(request, reply protocol.Message) {
 	switch r := request.(type) {
 	case *protocol.Begin:
 		if begun, ok := reply.(*protocol.Changed); ok {
-			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, era: r.Sender.Version.LeaderTerm, began: time.Now()})
+			j.add(entry{route: route{r.Sender.Group.Name, r.To}, id: begun.Number, leaderTerm: r.Sender.Version.LeaderTerm, began: time.Now()})
 		}
 	case *protocol.Poll:
 		if part, ok := reply.(*protocol.Assignment); ok {

@@ -71,7 +71,7 @@ func (s *snapshot) phase(seen sighting) phase {
 		return waiting
 	case seen.outcome != "":
 		return seen.outcome
-	case over && !seen.mayCommit && seen.era == s.Config.Version.LeaderTerm:
+	case over && !seen.mayCommit && seen.leaderTerm == s.Config.Version.LeaderTerm:
 		return aborted // by the controller itself: while it led, a Commit would have passed here
 	case over:
 		return closed

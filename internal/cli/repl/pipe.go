@@ -36,7 +36,8 @@ func (p pipe) readLine() (string, error) {
 			return "", err
 		}
 		// The rest of a refused line is skipped, or it would run as a command.
-		if length += len(part); length <= p.limit {
+		length += len(part)
+		if length <= p.limit {
 			line.Write(part)
 		}
 		more = isPrefix

@@ -11,7 +11,7 @@ import (
 
 var failover = Lesson{
 	Name: "failover", Question: "What happens to my keys when their server dies?",
-	read: "internal/rpc/group.go", toSee: "where a caller finds the new leader",
+	read: "internal/rpc/call.go", toSee: "where a caller finds the new leader",
 	script: func(s *stage) {
 		s.say(`More machines mean more failures, and sharding alone keeps one copy of each key.
 			So here the server ant is a group of three members, each with a copy on its own
@@ -41,7 +41,7 @@ func (g *group) throughTheRouter() {
 	g.step("One address for everything")
 	g.say(`An application should not need to know who leads. It speaks HTTP to a router,
 		which finds the key's group and that group's leader.`)
-	g.startRouter(patience)
+	g.startRouter(waitTimeout)
 	g.request(http.MethodPut, "plum", "green", http.StatusCreated)
 	g.check(g.request(http.MethodGet, "plum", "", http.StatusOK) == "green", "the value would be stored")
 }
@@ -126,7 +126,8 @@ func (g *group) awaitLeader() {
 
 func (g *group) killLeader() {
 	g.leader = nil // It may have changed while the lesson was being read.
-	if g.awaitLeader(); g.ok(nil) && g.ok(g.leader.kill()) {
+	g.awaitLeader()
+	if g.ok(nil) && g.ok(g.leader.kill()) {
 		g.show("[%s dies]", g.leader.name)
 		g.leader.dead, g.leader = true, nil
 	}

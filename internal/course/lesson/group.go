@@ -71,7 +71,7 @@ func (c *cluster) addGroup(dir, name string, size int) []*member {
 	}
 
 	// None has started until they have elected a leader.
-	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	ctx, cancel := context.WithTimeout(c.ctx, waitTimeout)
 	defer cancel()
 	starting, ctx := errgroup.WithContext(ctx)
 	for i, m := range members {

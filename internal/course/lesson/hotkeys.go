@@ -106,7 +106,8 @@ func (h hotLoad) race(static, dynamic *experiment.Trial) (counts experiment.Coun
 		both := h.measure(time.Second, static, dynamic)
 		second++
 		h.show("%2d s  %s  %s", second, bar(both[0]), bar(both[1]))
-		if counts, evenFor = both[1], evenFor+1; !(counts.Imbalance() <= even) || counts.Moves > 0 {
+		counts, evenFor = both[1], evenFor+1
+		if !(counts.Imbalance() <= even) || counts.Moves > 0 {
 			evenFor = 0
 		}
 		return evenFor == 2

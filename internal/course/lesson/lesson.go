@@ -39,7 +39,8 @@ func (l Lesson) Run(ctx context.Context, out *console.Console, pause func(contex
 			s.say("Next lesson: kvctl lesson %s", all[i+1].Name)
 		}
 	}
-	if s.strike(); s.err != nil {
+	s.strike()
+	if s.err != nil {
 		return fmt.Errorf("the lesson stopped: %w", s.err)
 	}
 	return nil

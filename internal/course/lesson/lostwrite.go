@@ -14,7 +14,7 @@ import (
 
 var lostWrite = Lesson{
 	Name: "lost-write", Question: `Why is "copy, then delete" not enough to move a key?`,
-	read: "server/move.go", toSee: "where a server notes changes and freezes a range",
+	read: "server/handoff_send.go", toSee: "where a server notes changes and freezes a range",
 	script: func(s *stage) {
 		s.say(`The obvious way to move keys is to copy them, send clients to the new server,
 			and delete the old ones. Let us try it, by hand, on two lone servers with no

@@ -13,7 +13,7 @@ import (
 
 var move = Lesson{
 	Name: "move", Question: "How do keys change servers while people are writing to them?",
-	read: "server/handoff.go", toSee: "where handOff takes these phases in turn",
+	read: "server/handoff_send.go", toSee: "where handOff takes these phases in turn",
 	script: func(s *stage) {
 		s.say(`Copying a range takes time, and the writers will not stop for it. We will move
 			M to Z from ant to bee, stop the move in each phase by delaying a message, and

@@ -84,7 +84,8 @@ func (p *prompt) expectError(line string, kind error) {
 // channel gets its outcome, at the latest when the lesson closes the client.
 func (p *prompt) begin(line string) <-chan error {
 	outcome := make(chan error, 1)
-	if p.show("%s> %s", p.name, line); p.ok(nil) {
+	p.show("%s> %s", p.name, line)
+	if p.ok(nil) {
 		go func() {
 			_, err := p.exec(line)
 			outcome <- err

@@ -17,7 +17,7 @@ import (
 
 var retries = Lesson{
 	Name: "retries", Question: "If the reply to a write is lost, is it safe to send it again?",
-	read: "server/receipts.go", toSee: "where a server remembers what each ticket did",
+	read: "server/dedup.go", toSee: "where a server remembers what each ticket did",
 	script: func(s *stage) {
 		s.say(`A client sends a write, and the connection breaks. Either the write was lost or
 			only its reply was, and the client cannot tell which. If it gives up, the write
@@ -53,6 +53,8 @@ func (w *wiretap) withTickets() {
 	w.say(`With the write, ant stored a receipt: the ticket and the answer. The retry got
 		that answer and changed nothing. A caller sends one write at a time, so its
 		latest receipt is the only one worth keeping.`)
+	w.say(`The usual names, which the code uses too, are "request ID" for a ticket and
+		"deduplication record" for a receipt.`)
 }
 
 func (w *wiretap) acrossAMove() {
@@ -118,7 +120,8 @@ func (w *wiretap) listenAt(name string) rpc.Middleware {
 				return nil, err
 			}
 			e.events.add(fmt.Sprintf("%s gets %s, and %s", name, what, answers[results.Replay]))
-			if e.answers.add(results.Replay); len(e.answers.all()) == 1 {
+			e.answers.add(results.Replay)
+			if len(e.answers.all()) == 1 {
 				w.loseReply(ctx, e)
 			}
 			return results, nil

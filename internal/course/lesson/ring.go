@@ -23,7 +23,7 @@ var ringServers = []string{"ant", "bee", "cat"}
 
 var ring = Lesson{
 	Name: "ring", Question: "How many keys must move when a server is added?",
-	read: "internal/keyspace/ring.go", toSee: "which is the whole ring",
+	read: "internal/ext/ring/ring.go", toSee: "which is the whole ring",
 	script: func(s *stage) {
 		s.say(`Ranges need someone to choose them: the keys user:0 to user:%d all start with
 			U. A hash needs nobody. It turns each key into a number that looks random, and
@@ -116,7 +116,8 @@ func withManyPoints(s *stage, keys []string, onePoint change) {
 // growRing adds the newcomer to a new cluster, and looks where the keys really went.
 func growRing(s *stage, points int, keys []string) change {
 	c := s.startCluster(shardcontroller.Options{Placement: "hash", VirtualNodes: points}, ringServers...)
-	if c.settle(); s.ok(nil) {
+	c.settle()
+	if s.ok(nil) {
 		s.ok(c.running.Client.MultiPut(s.ctx, keys, keys))
 	}
 	before := c.drawRing()

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	textWidth = 76
-	patience  = 30 * time.Second // for anything that a lesson waits for
-	poll      = 20 * time.Millisecond
+	textWidth   = 76
+	waitTimeout = 30 * time.Second // for anything that a lesson waits for
+	poll        = 20 * time.Millisecond
 )
 
 // A stage is where a lesson shows things. It remembers the first error, and then
@@ -57,7 +57,7 @@ func (s *stage) check(holds bool, claim string) {
 
 // await is check for a claim that is about to become true.
 func (s *stage) await(claim string, holds func() bool) {
-	for deadline := time.Now().Add(patience); s.ok(nil) && !holds(); s.sleep(poll) {
+	for deadline := time.Now().Add(waitTimeout); s.ok(nil) && !holds(); s.sleep(poll) {
 		s.check(time.Now().Before(deadline), claim)
 	}
 }

@@ -60,7 +60,8 @@ func readAhead(ctx context.Context, rows iter.Seq2[datafile.Row, error]) *queue 
 	go func() {
 		defer close(q.rows)
 		for row, err := range rows {
-			if q.err = err; err != nil || q.room.Acquire(ctx, weight(row)) != nil {
+			q.err = err
+			if err != nil || q.room.Acquire(ctx, weight(row)) != nil {
 				return
 			}
 			select {

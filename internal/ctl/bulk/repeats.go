@@ -76,7 +76,8 @@ func (r *repeats) count() (keys, repeated int, err error) {
 		if hash := runs[0].head; hash != previous || keys == 0 {
 			keys, previous, occurrences = keys+1, hash, 0
 		}
-		if occurrences++; occurrences == 2 {
+		occurrences++
+		if occurrences == 2 {
 			repeated++
 		}
 	}

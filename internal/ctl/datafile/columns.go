@@ -41,7 +41,8 @@ func chooseColumns(names []string, options Options) (c columns, err error) {
 		c.value = none
 	}
 	if c.key == none {
-		if c.key = 0; c.value == 0 {
+		c.key = 0
+		if c.value == 0 {
 			c.key = 1
 		}
 	}
@@ -100,7 +101,8 @@ func plainName(name string) string {
 func plainNames(header []string) []string {
 	names := make([]string, len(header))
 	for i, name := range header {
-		if names[i] = plainName(name); names[i] == "" {
+		names[i] = plainName(name)
+		if names[i] == "" {
 			names[i] = strconv.Itoa(i + 1)
 		}
 	}

@@ -106,7 +106,8 @@ func (u utf16Reader) Read(p []byte) (int, error) {
 		r, err := u.unit()
 		if err == nil && utf16.IsSurrogate(r) {
 			low, _ := u.unit()
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r == utf8.RuneError {
 				err = io.ErrUnexpectedEOF
 			}
 		}
@@ -155,7 +156,8 @@ func (d *decoder) decode(l line) (string, error) {
 		return l.text, nil
 	}
 	if d.encoding == "" {
-		if d.encoding, d.decidedBy = UTF8, l.number; !valid {
+		d.encoding, d.decidedBy = UTF8, l.number
+		if !valid {
 			d.encoding = Windows1252
 		}
 	}

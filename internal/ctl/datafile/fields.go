@@ -75,7 +75,8 @@ func (s *splitter) record() (record, error) {
 		if err != nil {
 			return r, err
 		}
-		if size += len(field); size > maxRowBytes || len(r.fields) > maxColumns {
+		size += len(field)
+		if size > maxRowBytes || len(r.fields) > maxColumns {
 			return r, errorAt(r.first, "the row is over the limit of %d columns or %d MiB; split it", maxColumns, maxRowBytes>>20)
 		}
 		s.rest, more = strings.CutPrefix(s.rest, s.delimiter)
@@ -123,7 +124,8 @@ func (s *splitter) quotedField() (string, error) {
 			field.WriteByte('"')
 			s.rest = rest[1:]
 		default:
-			if s.rest = strings.TrimLeft(rest, " "); s.rest != "" && !strings.HasPrefix(s.rest, s.delimiter) {
+			s.rest = strings.TrimLeft(rest, " ")
+			if s.rest != "" && !strings.HasPrefix(s.rest, s.delimiter) {
 				return field.String(), errorAt(opened, "a quoted field is followed by %.20q on line %d; %s", rest, s.current.number, advice)
 			}
 			return field.String(), nil

@@ -74,7 +74,8 @@ func parseObject(object string) (members []member, err error) {
 		if name, err = unquote(name); err != nil {
 			return nil, err
 		}
-		if members = append(members, newMember(name, value)); len(members) > maxColumns {
+		members = append(members, newMember(name, value))
+		if len(members) > maxColumns {
 			return nil, fmt.Errorf("the object is over the limit of %d members; split it", maxColumns)
 		}
 	}

@@ -77,7 +77,8 @@ func commonest(records []record, widthOf func(record) int) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range records {
 		w := widthOf(r)
-		if counts[w]++; w > 1 && counts[w] > count {
+		counts[w]++
+		if w > 1 && counts[w] > count {
 			width, count = w, counts[w]
 		}
 	}

@@ -79,7 +79,8 @@ func (t *lines) sample() iter.Seq[line] {
 				}
 				t.ahead = append(t.ahead, l)
 			}
-			if size += len(t.ahead[i].text); !yield(t.ahead[i]) {
+			size += len(t.ahead[i].text)
+			if !yield(t.ahead[i]) {
 				return
 			}
 		}
@@ -106,7 +107,8 @@ func (t *lines) read() (l line, err error) {
 	}
 	t.count++
 	l.number = t.count
-	if l.text, l.end, t.err = t.split(); t.err == nil {
+	l.text, l.end, t.err = t.split()
+	if t.err == nil {
 		l.text, t.err = t.decoder.decode(l)
 	}
 	return l, t.err

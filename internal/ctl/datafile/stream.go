@@ -34,7 +34,8 @@ func (e *Encoder) streamMember(w io.Writer, before, name, text string) {
 			end++
 		}
 		piece := text[:end]
-		if text = text[end:]; binary {
+		text = text[end:]
+		if binary {
 			piece = base64.StdEncoding.EncodeToString([]byte(piece))
 		}
 		e.buffer.Reset()

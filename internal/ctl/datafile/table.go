@@ -65,7 +65,8 @@ func skipPreamble(text *lines, options *Options) (line, error) {
 	inPreamble := true
 	first, err := text.skipWhile(func(l line) bool {
 		match := separatorLine.FindStringSubmatch(l.text)
-		if inPreamble = inPreamble && match != nil; inPreamble {
+		inPreamble = inPreamble && match != nil
+		if inPreamble {
 			options.Delimiter = cmp.Or(options.Delimiter, match[1][0])
 		}
 		return inPreamble || l.number < options.HeaderLine || isEmptyRow(l)

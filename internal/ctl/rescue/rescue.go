@@ -74,7 +74,8 @@ func (r *rescuer) copyServer(ctx context.Context, server int, members []string) 
 			return err
 		}
 		r.copied += len(keys)
-		if from = page.Next; from == "" {
+		from = page.Next
+		if from == "" {
 			return nil
 		}
 	}

@@ -37,7 +37,8 @@ func Probe(ctx context.Context, store Store, acked *Recorder, duration time.Dura
 				result.Acknowledged++
 			}
 		case ctx.Err() == nil:
-			if result.Refused++; result.Refused == 1 {
+			result.Refused++
+			if result.Refused == 1 {
 				result.FirstRefusal = refusal
 			}
 		}

@@ -92,7 +92,8 @@ func (c *caller) scan(ctx context.Context, from string) error {
 		if page.Next == "" && found == 0 {
 			return fmt.Errorf("a scan from %q did not find that key", from)
 		}
-		if request.Cursor = page.Next; page.Next == "" {
+		request.Cursor = page.Next
+		if page.Next == "" {
 			break
 		}
 	}

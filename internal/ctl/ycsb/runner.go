@@ -107,7 +107,8 @@ func (r *Runner) awaitTurn(ctx context.Context, began time.Time, length time.Dur
 	if offset >= length {
 		return now, false
 	}
-	if due = began.Add(offset); due.Before(now) {
+	due = began.Add(offset)
+	if due.Before(now) {
 		return due, true
 	}
 	sleep(ctx, due.Sub(now))

@@ -89,7 +89,8 @@ func (l *log) write(entries []Entry) error {
 	if len(encoded) < longSegment*sectorSize {
 		l.encoded = encoded
 	}
-	if l.failure = l.writeSectors(encoded); l.failure == nil {
+	l.failure = l.writeSectors(encoded)
+	if l.failure == nil {
 		l.prepareEarly()
 	}
 	return l.failure

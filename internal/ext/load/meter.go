@@ -97,7 +97,8 @@ func (b *batch) thin(random *rand.Rand) {
 	for pair := range slices.Chunk(b.samples, 2) {
 		first, last := pair[0], pair[len(pair)-1]
 		if len(pair) == 2 {
-			if first.weight += last.weight; random.Float64()*first.weight < last.weight {
+			first.weight += last.weight
+			if random.Float64()*first.weight < last.weight {
 				first.key = last.key
 			}
 		}

@@ -65,7 +65,7 @@ func (m *Member) Around(next rpc.Handler) rpc.Handler {
 		reply, err := next(ctx, request)
 		calls, outcome := protocol.Calls(request), outcomeOf(err)
 		if calls > 1 && outcome != OK && outcome != Unknown {
-			return reply, err // Each call of a refused bundle comes again, and counts then.
+			return reply, err // Each call of a refused batch comes again, and counts then.
 		}
 		for range calls {
 			meter.Record(outcome, began)

@@ -65,10 +65,10 @@ func TestRefusalsAreCounted(t *testing.T) {
 	assert.Contains(t, scraped, `shardkv_requests_total{kind="other",outcome="redirected"} 1`)
 }
 
-func TestABundleCountsAsItsCallsUnlessTheyWillComeAgain(t *testing.T) {
-	m, bundle := NewMember(Server), &protocol.Read{Batched: true, Keys: []string{"a", "b", "c"}}
+func TestABatchCountsAsItsCallsUnlessTheyWillComeAgain(t *testing.T) {
+	m, batch := NewMember(Server), &protocol.Read{Batched: true, Keys: []string{"a", "b", "c"}}
 	for _, outcome := range []error{nil, protocol.Refuse(protocol.Frozen, "")} {
-		_, err := m.Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, outcome })(t.Context(), bundle)
+		_, err := m.Around(func(context.Context, protocol.Message) (protocol.Message, error) { return nil, outcome })(t.Context(), batch)
 		assert.Equal(t, outcome, err)
 	}
 	m.Around(member(protocol.Event{}, true))

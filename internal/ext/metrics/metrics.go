@@ -21,7 +21,7 @@ const (
 
 const maxScrapes = 16 // at once
 
-// durationBuckets span a read from memory to a caller's whole patience, in seconds.
+// durationBuckets span a read from memory to a caller's whole timeout, in seconds.
 var durationBuckets = []float64{.00001, .00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
 
 // newRegistry returns a program's own registry, and the handler that shows it.

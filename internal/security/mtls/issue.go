@@ -38,7 +38,8 @@ func Issue(dir string, hosts []string, expires time.Time) (issued Issued, err er
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return issued, err
 	}
-	if issued.NewCA = !inUse(dir); issued.NewCA {
+	issued.NewCA = !inUse(dir)
+	if issued.NewCA {
 		if err := makeAuthority(dir); err != nil {
 			return issued, err
 		}

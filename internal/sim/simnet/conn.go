@@ -67,11 +67,11 @@ func (c *conn) isClosed() bool {
 
 func (c *conn) Close() error {
 	c.closedOnce.Do(func() { close(c.closed) })
-	c.peer.nudge()
+	c.peer.notify()
 	return nil
 }
 
-func (c *conn) nudge() {
+func (c *conn) notify() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -111,7 +111,8 @@ func (c *conn) tryRead(p []byte) (n int, retryAt time.Time, err error) {
 		return 0, c.inbox[0].due, nil
 	case open && len(c.inbox) > 0:
 		n = copy(p, c.inbox[0].data)
-		if c.inbox[0].data = c.inbox[0].data[n:]; len(c.inbox[0].data) == 0 {
+		c.inbox[0].data = c.inbox[0].data[n:]
+		if len(c.inbox[0].data) == 0 {
 			c.inbox = c.inbox[1:]
 		}
 		return n, now, nil
@@ -199,7 +200,7 @@ func (c *conn) send(data []byte, fate Fate) {
 
 func (c *conn) receive(data []byte, delay time.Duration) {
 	c.inbox = append(c.inbox, segment{data, time.Now().Add(delay)})
-	c.nudge()
+	c.notify()
 }
 
 func (c *conn) SetReadDeadline(deadline time.Time) error {

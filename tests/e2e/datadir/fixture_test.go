@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,15 +20,21 @@ import (
 
 var saveAs = flag.String("save", "", "keep the new fixture in this zip `file`, which must not exist")
 
-// If this fails, the change would lock users out of their data. Never remake the fixture.
-func TestFormat1IsStillRead(t *testing.T) {
-	archive, err := zip.OpenReader("testdata/format1.zip")
-	require.NoError(t, err)
-	defer archive.Close()
-	root := t.TempDir()
-	require.NoError(t, os.CopyFS(root, archive))
-	require.Equal(t, "shardkv data directory, format 1\n", string(read(t, filepath.Join(root, "a", "FORMAT"))))
-	synctest.Test(t, func(t *testing.T) { checkFixture(t, root) })
+// If this fails, the change would lock users out of their data. Never remake a fixture.
+func TestEveryFormatIsStillRead(t *testing.T) {
+	for format := 1; format <= protocol.NewestVersion; format++ {
+		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
+			archive, err := zip.OpenReader(fmt.Sprintf("testdata/format%d.zip", format))
+			require.NoError(t, err)
+			defer archive.Close()
+			root := t.TempDir()
+			require.NoError(t, os.CopyFS(root, archive))
+			for _, host := range []string{"controller", "a", "b"} {
+				require.Equal(t, fmt.Sprintf("shardkv data directory, format %d\n", format), string(read(t, filepath.Join(root, host, "FORMAT"))))
+			}
+			synctest.Test(t, func(t *testing.T) { checkFixture(t, root) })
+		})
+	}
 }
 
 func TestANewFixture(t *testing.T) {
@@ -56,8 +63,8 @@ func everyByte() string {
 
 var longestKey = strings.Repeat("k", 4096)
 
-// makeFixture leaves keys, a move, a receipt and a balancer's marks in the
-// snapshots, and more of each in the entries after them.
+// makeFixture leaves keys, a move, a deduplication record and a balancer's marks
+// in the snapshots, and more of each in the entries after them.
 func makeFixture(t *testing.T, root string) {
 	simulate(t, root, 1, func(s *simulation) {
 		s.move("a:1", "[0, Z]")

@@ -90,7 +90,7 @@ func (s *simulation) put(items map[string]string) {
 	}
 }
 
-// appendOnce appends "+" to key, always with the same ticket for one caller.
+// appendOnce appends "+" to key, always with the same request ID for one caller.
 func (s *simulation) appendOnce(server string, caller uint64, key string) protocol.Replay {
 	s.t.Helper()
 	write := &protocol.Write{RequestID: protocol.RequestID{Caller: caller, Seq: 1}, Op: protocol.Append, Keys: []string{key}, Values: []string{"+"}}

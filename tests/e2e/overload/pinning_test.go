@@ -24,7 +24,7 @@ func TestAClientThatChangesALargeValueAndNeverReads(t *testing.T) {
 	s.assertSurvived(512)
 }
 
-// Each Delete's receipt keeps the value that it returned.
+// Each Delete's deduplication record keeps the value that it returned.
 func TestManyClientsEachDeleteALargeValue(t *testing.T) {
 	s := startTarget(t)
 	for range 48 {

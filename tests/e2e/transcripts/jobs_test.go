@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// patience bounds every wait. Only a script that is about to fail uses it up.
-	patience      = 20 * time.Second
+	// waitTimeout bounds every wait. Only a script that is about to fail uses it up.
+	waitTimeout   = 20 * time.Second
 	checkInterval = 5 * time.Millisecond
 )
 
@@ -90,14 +90,14 @@ func ended(ts *testscript.TestScript, args []string) {
 	select {
 	case <-j.done:
 		checkStatus(ts, j.outcome, args[1])
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		ts.Fatalf("%s is still running", args[0])
 	}
 }
 
 func await(ts *testscript.TestScript, args []string) {
 	pattern := compile(ts, "(?m)"+args[1])
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); <-time.After(checkInterval) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); <-time.After(checkInterval) {
 		if match := pattern.FindStringSubmatch(ts.ReadFile(args[0])); match != nil {
 			if len(args) > 2 {
 				ts.Setenv(args[2], match[1])
@@ -111,7 +111,7 @@ func await(ts *testscript.TestScript, args []string) {
 // until is for the figures of status, which are as old as the last poll.
 func until(ts *testscript.TestScript, args []string) {
 	pattern := compile(ts, "(?m)"+args[0])
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); <-time.After(10 * checkInterval) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); <-time.After(10 * checkInterval) {
 		if ts.Check(ts.Exec(args[1], args[2:]...)); pattern.MatchString(ts.ReadFile("stdout")) {
 			return
 		}

@@ -118,7 +118,8 @@ func (r *run) measure(ctx context.Context, trial *experiment.Trial) error {
 		if err := experiment.SleepUntil(ctx, trial.Began().Add(time.Duration(second)*time.Second)); err != nil {
 			return err
 		}
-		if r.counts = append(r.counts, trial.Counts()); second == shiftAt {
+		r.counts = append(r.counts, trial.Counts())
+		if second == shiftAt {
 			if err := trial.Shift(ctx); err != nil {
 				return err
 			}

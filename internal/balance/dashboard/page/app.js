@@ -6,7 +6,7 @@ import * as panels from "./panels.js";
 import { Strip } from "./strip.js";
 
 const refreshMillis = 500;
-const patienceMillis = 4000;
+const timeoutMillis = 4000;
 const maxKeyCharacters = 4 * 4096 + 3; // more than the longest key, even quoted and escaped
 
 const strip = new Strip(refresh);
@@ -26,7 +26,7 @@ class Refusal extends Error {
 }
 
 async function ask(route, query) {
-  const response = await fetch(`dashboard/${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(patienceMillis) });
+  const response = await fetch(`dashboard/${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(timeoutMillis) });
   const body = await response.json();
   if (!response.ok) throw new Refusal(body);
   return body;

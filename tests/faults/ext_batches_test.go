@@ -16,11 +16,11 @@ import (
 
 // Calls that share a message, and must not share each other's troubles.
 
-func isBundle(packet simnet.Packet) bool { return protocol.Calls(packet.Request) > 1 }
+func isBatch(packet simnet.Packet) bool { return protocol.Calls(packet.Request) > 1 }
 
 // crowd has Puts and Gets wait at a frozen range of server a, so that the
-// caller's next ones are bundled. thaw ends that.
-func (w *world) crowd(caller *client.ShardKvClient) (thaw func()) {
+// caller's next ones are batched. unfreeze ends that.
+func (w *world) crowd(caller *client.ShardKvClient) (unfreeze func()) {
 	w.put("zebra", "old")
 	commit := w.trap(request[*protocol.Commit], held)
 	w.move("b", "[Z, Z]")
@@ -39,14 +39,14 @@ func (w *world) crowd(caller *client.ShardKvClient) (thaw func()) {
 	}
 }
 
-func TestBundledCallsGetTheirOwnAnswers(t *testing.T) {
+func TestBatchedCallsGetTheirOwnAnswers(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
 		items, caller := w.fill("key", 10), w.dial("caller")
-		thaw, bundled := w.crowd(caller), 0
+		unfreeze, batched := w.crowd(caller), 0
 		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
-			if isBundle(packet) && packet.Reply != nil {
-				bundled += protocol.Calls(packet.Request)
+			if isBatch(packet) && packet.Reply != nil {
+				batched += protocol.Calls(packet.Request)
 			}
 			return simnet.Fate{}
 		})
@@ -61,33 +61,33 @@ func TestBundledCallsGetTheirOwnAnswers(t *testing.T) {
 		for _, answered := range calls {
 			require.NoError(t, answered())
 		}
-		assert.Equal(t, 20, bundled)
-		thaw()
+		assert.Equal(t, 20, batched)
+		unfreeze()
 		for key := range items {
 			w.requireValue("new "+key, key)
 		}
 	})
 }
 
-func TestAFrozenKeyDoesNotHoldUpItsBundle(t *testing.T) {
+func TestAFrozenKeyDoesNotHoldUpItsBatch(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
 		caller := w.dial("caller")
-		thaw := w.crowd(caller)
+		unfreeze := w.crowd(caller)
 		frozen := inBackground(func() error { return caller.Put(t.Context(), "zebra", "new") })
 		require.NoError(t, caller.Put(w.within(10*time.Millisecond), "apple", "red"))
-		thaw()
+		unfreeze()
 		require.NoError(t, frozen())
 		w.requireValue("zebra", "new")
 	})
 }
 
-func TestAPutOfALostBundleIsRecognisedWhenItComesAlone(t *testing.T) {
+func TestAPutOfALostBatchIsRecognisedWhenItComesAlone(t *testing.T) {
 	simulate(t, three, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
 		caller := w.dial("caller")
-		thaw := w.crowd(caller)
-		reply := w.trap(func(p simnet.Packet) bool { return isBundle(p) && p.Reply != nil }, held) // and never released
+		unfreeze := w.crowd(caller)
+		reply := w.trap(func(p simnet.Packet) bool { return isBatch(p) && p.Reply != nil }, held) // and never released
 		var puts []func() error
 		for _, key := range []string{"apple", "fig", "kiwi"} {
 			puts = append(puts, inBackground(func() error { return caller.Put(t.Context(), key, "old") }))
@@ -102,21 +102,21 @@ func TestAPutOfALostBundleIsRecognisedWhenItComesAlone(t *testing.T) {
 		for _, written := range puts {
 			require.NoError(t, written())
 		}
-		thaw()
+		unfreeze()
 		w.requireValue("apple", "old")
 		w.requireValue("kiwi", "new")
 		assert.Equal(t, 1, w.journal.count("c", "retry-inherited"))
 	})
 }
 
-func TestACallerThatGivesUpFailsNoOtherInItsBundle(t *testing.T) {
+func TestACallerThatGivesUpFailsNoOtherInItsBatch(t *testing.T) {
 	for impatient, role := range []string{"its sender", "another"} {
 		t.Run(role, func(t *testing.T) {
 			simulate(t, two, func(t *testing.T, w *world) {
 				w.assign("a", "[0, Z]")
 				caller := w.dial("caller")
-				thaw := w.crowd(caller)
-				bundle := w.trap(isBundle, held)
+				unfreeze := w.crowd(caller)
+				batch := w.trap(isBatch, held)
 				cancellable, giveUp := context.WithCancel(t.Context())
 				var puts []func() error
 				for i := range 3 {
@@ -126,20 +126,20 @@ func TestACallerThatGivesUpFailsNoOtherInItsBundle(t *testing.T) {
 					}
 					puts = append(puts, inBackground(func() error { return caller.Put(ctx, fmt.Sprint("key", i), "written") }))
 				}
-				bundle.await()
+				batch.await()
 				giveUp()
 				require.ErrorIs(t, puts[impatient](), client.ErrUnknownOutcome)
-				bundle.release()
+				batch.release()
 				require.NoError(t, puts[1-impatient]())
 				require.NoError(t, puts[2]())
-				thaw()
+				unfreeze()
 				w.requireValue("key2", "written")
 			})
 		})
 	}
 }
 
-func TestEachBundledCallCountsAsARequest(t *testing.T) {
+func TestEachBatchedCallCountsAsARequest(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
 		caller := w.dial("caller")
