@@ -6,7 +6,7 @@ func init() {
 	register[Hello](102, announcesVersion)
 	register[MemberInfo](103)
 	register[RaftBatch](104, answeredAtOnce)
-	register[FetchSnapshot](105)
+	register[FetchSnapshot](105, announcesVersion)
 	register[SnapshotPiece](106)
 	register[Replace](107)
 	register[SnapshotHeader](120)

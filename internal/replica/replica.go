@@ -67,6 +67,9 @@ type Member struct {
 	// Version, unless it is nil, returns the cluster's version as the Machine has
 	// it. What the Log stores must stay readable by programs of that version.
 	Version func() uint64
+	// Founding, unless it is nil, is called if the Log begins a new group, before
+	// it stores anything. It is not called for a member that joins a group.
+	Founding func()
 }
 
 // An Opener makes a Member's Log, and brings its Machine up to date.
@@ -74,10 +77,13 @@ type Opener func(Member) (Log, error)
 
 // Open calls o. The nil Opener makes the default Log, which keeps nothing.
 func (o Opener) Open(member Member) (Log, error) {
-	if o == nil {
-		return direct{member}, nil
+	if o != nil {
+		return o(member)
 	}
-	return o(member)
+	if member.Founding != nil {
+		member.Founding()
+	}
+	return direct{member}, nil
 }
 
 // direct is the Log of a lone member without a disk: a function call.

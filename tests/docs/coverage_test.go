@@ -23,7 +23,6 @@ var blocksNotRun = []struct{ page, phrase, reason string }{
 	{"docs/learn/course.md", "autograder.zip", "it needs a stencil"},
 	{"docs/learn/concepts.md", "holder of", "a diagram"},
 	{"docs/learn/handoff.md", "Begin", "a diagram"},
-	{"docs/learn/tour.md", "Query, Join", "a diagram"},
 }
 
 func reasonNotToRun(c command) string {

@@ -2,9 +2,11 @@ package release
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -111,9 +113,10 @@ func TestOneMemberHoldsTheUpgradeBack(t *testing.T) {
 		d.resume(m, current)
 	}
 
-	require.NoError(t, d.client.Join(t.Context(), "never-started"))
-	d.requireUpgradeRefused("never-started")
-	require.NoError(t, d.client.Leave(t.Context(), "never-started"))
+	neverStarted := fmt.Sprint("127.0.0.1:", process.FreePorts(t, 1))
+	require.NoError(t, d.client.Join(t.Context(), neverStarted))
+	d.requireUpgradeRefused(neverStarted)
+	require.NoError(t, d.client.Leave(t.Context(), neverStarted))
 	d.upgrade()
 }
 
@@ -186,6 +189,14 @@ func TestANewClusterStartsAtTheNewestVersion(t *testing.T) {
 		controller := current.start(t, "shardcontroller", "0").AwaitReady()
 		assert.Contains(t, released.fail(t, "server", "0", controller), "older release")
 		assert.Regexp(t, `"cluster_version": ?2`, current.run(t, "client", controller, "status", "--json"))
+	})
+	t.Run("a group with an older member", func(t *testing.T) {
+		members := newGroup(t, "controller", "shardcontroller", 3).members
+		slices.SortFunc(members, func(a, b *member) int { return strings.Compare(a.addr, b.addr) })
+		members[0].start(t, current) // The first address founds the group.
+		members[1].start(t, current)
+		members[2].start(t, released)
+		cluster.Await(t, "the refusal", func() bool { return strings.Contains(members[2].Stderr(), "older release") })
 	})
 	t.Run("standalone", func(t *testing.T) {
 		m := newGroup(t, "", "server", 1).members[0]

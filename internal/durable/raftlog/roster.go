@@ -41,29 +41,39 @@ func (n *node) campaignAtStart() {
 	}
 }
 
-// found makes the group's first snapshot, which has only its roster. The other
+// found makes the group's first snapshot, which has its roster and no data. The other
 // members start with nothing and are sent it, just as a replacement is.
 func (n *node) found(members []protocol.Member) {
 	if n.failure != nil || n.identity.GroupID != 0 {
 		return
 	}
-	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Members: members}}
-	contents := wal.Contents{State: wal.HardState{Term: 1, Commit: 1}, Snapshot: 1}
-	records, release := n.Machine.Snapshot()
-	_, err := n.writeSnapshot(header, records)
-	release()
-	if err == nil {
-		err = n.options.Disk.UseSnapshot(contents.State, 1, false)
+	if n.Founding != nil {
+		n.Founding()
 	}
-	if err == nil {
-		err = n.load(contents)
-	}
-	if err != nil {
+	if err := n.writeFirstSnapshot(members); err != nil {
 		n.giveUp(fmt.Errorf("cannot write to %s: %w", n.options.Disk, err))
 		return
 	}
 	n.joinGroup(n.id)
 	n.campaignAtStart()
+}
+
+func (n *node) writeFirstSnapshot(members []protocol.Member) error {
+	if err := n.raiseFormat(); err != nil {
+		return err
+	}
+	header := &protocol.SnapshotHeader{Index: 1, Term: 1, Roster: protocol.Roster{Members: members}}
+	records, release := n.Machine.Snapshot()
+	_, err := n.writeSnapshot(header, records)
+	release()
+	if err != nil {
+		return err
+	}
+	contents := wal.Contents{State: wal.HardState{Term: 1, Commit: 1}, Snapshot: 1}
+	if err := n.options.Disk.UseSnapshot(contents.State, 1, false); err != nil {
+		return err
+	}
+	return n.load(contents)
 }
 
 func (n *node) joinGroup(group uint64) {

@@ -30,7 +30,7 @@ func (k *Keeper) Serve(next rpc.Handler) rpc.Handler {
 			return k.state(ctx, next)
 		case *protocol.Upgrade:
 			return k.upgrade(ctx, next, r)
-		case *protocol.Hello, *protocol.Register, *protocol.CheckIn, *protocol.Poll:
+		case *protocol.Hello, *protocol.FetchSnapshot, *protocol.Register, *protocol.CheckIn, *protocol.Poll:
 			// Only members send these. Clients of an older release are still welcome.
 			if version := k.version.Load(); rpc.CallerVersion(ctx) < version {
 				return nil, protocol.Refuse(protocol.Invalid, "the cluster is at version %d, and this program is of an older release; restart it with the newer program", version)

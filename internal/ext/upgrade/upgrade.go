@@ -27,7 +27,6 @@ import (
 type Keeper struct {
 	role    role
 	version atomic.Uint64
-	used    atomic.Bool // The state machine is no longer as it was made.
 	log     replica.Log
 	member  replica.Member
 }
@@ -62,12 +61,21 @@ func (k *Keeper) Wrap(open replica.Opener) replica.Opener {
 	return func(member replica.Member) (replica.Log, error) {
 		member.Machine = machine{member.Machine, k}
 		member.Version = k.version.Load
+		member.Founding = k.startAtNewest
 		log, err := open.Open(member)
 		if err != nil {
 			return nil, err
 		}
 		k.log, k.member = log, member
 		return gatedLog{log, k}, nil
+	}
+}
+
+// startAtNewest gives a new cluster its version. A new server may be joining an
+// old cluster, so it waits to hear from its controller.
+func (k *Keeper) startAtNewest() {
+	if k.role != clusterServer {
+		k.version.Store(protocol.NewestVersion)
 	}
 }
 
@@ -99,18 +107,6 @@ func (l gatedLog) Propose(ctx context.Context, command protocol.Message) (protoc
 	return l.Log.Propose(ctx, command)
 }
 
-// Lead starts a new cluster at the newest version, before anything else is logged.
-func (l gatedLog) Lead(ctx context.Context, job func(context.Context)) {
-	k := l.keeper
-	l.Log.Lead(ctx, func(ctx context.Context) {
-		if k.role != clusterServer && !k.used.Load() {
-			// If this fails, so do the job's own first commands, and the job says why.
-			_ = rpc.Retry(ctx, rpc.Permanent, func() error { return k.raise(ctx, protocol.NewestVersion) })
-		}
-		job(ctx)
-	})
-}
-
 // A machine is a state machine with a version.
 type machine struct {
 	replica.Machine
@@ -125,11 +121,7 @@ func (m machine) Apply(command protocol.Message) (protocol.Message, error) {
 		m.keeper.version.Store(max(m.keeper.version.Load(), raise.Version))
 		return &protocol.Done{}, nil
 	}
-	reply, err := m.Machine.Apply(command)
-	if err == nil && !m.keeper.used.Load() {
-		m.keeper.used.Store(true)
-	}
-	return reply, err
+	return m.Machine.Apply(command)
 }
 
 func checkKnown(version uint64) error {
@@ -172,7 +164,6 @@ func (m machine) Restore(records iter.Seq2[protocol.Message, error]) error {
 	})
 	if err == nil {
 		m.keeper.version.Store(version)
-		m.keeper.used.Store(true)
 	}
 	return err
 }

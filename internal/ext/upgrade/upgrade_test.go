@@ -58,9 +58,9 @@ func open(t *testing.T, k *Keeper) (replica.Log, *tape) {
 
 func TestOnlyANewClusterStartsAtTheNewestVersion(t *testing.T) {
 	for name, c := range map[string]struct {
-		keeper *Keeper
-		used   bool
-		want   uint64
+		keeper   *Keeper
+		existing bool
+		want     uint64
 	}{
 		"a new controller":          {ForController(), false, protocol.NewestVersion},
 		"a new lone server":         {ForServer(false), false, protocol.NewestVersion},
@@ -69,14 +69,11 @@ func TestOnlyANewClusterStartsAtTheNewestVersion(t *testing.T) {
 		"an existing lone server":   {ForServer(false), true, protocol.Version1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log, _ := open(t, c.keeper)
-			if c.used {
-				_, err := c.keeper.member.Machine.Apply(&protocol.Identify{ID: 1})
-				require.NoError(t, err)
+			open(t, c.keeper)
+			if c.existing {
+				require.NoError(t, c.keeper.member.Machine.Restore(recordsOf()))
 			}
-			var seen uint64
-			log.Lead(t.Context(), func(context.Context) { seen = c.keeper.member.Version() })
-			assert.Equal(t, c.want, seen)
+			assert.Equal(t, c.want, c.keeper.member.Version())
 		})
 	}
 }
@@ -97,7 +94,7 @@ func TestANewerCommandIsLoggedOnlyAfterTheUpgrade(t *testing.T) {
 
 func TestASnapshotCarriesTheVersion(t *testing.T) {
 	for version, records := range map[uint64]int{protocol.Version1: 1, protocol.Version2: 2} {
-		from, to := ForController(), ForController()
+		from, to := ForServer(true), ForServer(true)
 		log, original := open(t, from)
 		_, restored := open(t, to)
 		_, err := log.Propose(t.Context(), &protocol.Identify{ID: 1})
@@ -129,6 +126,7 @@ func TestAVersionFromTheFutureIsRefused(t *testing.T) {
 func TestUpgradeNeedsEveryMemberToHaveBeenChecked(t *testing.T) {
 	k, config := ForController(), &protocol.Config{Groups: []protocol.Group{{Name: "a"}}}
 	open(t, k)
+	require.NoError(t, k.member.Machine.Restore(recordsOf())) // A snapshot of version 1.
 	handle := k.Serve(func(context.Context, protocol.Message) (protocol.Message, error) { return config, nil })
 	upgrade := func(checked ...string) error {
 		_, err := handle(t.Context(), &protocol.Upgrade{Version: protocol.Version2, Checked: checked})

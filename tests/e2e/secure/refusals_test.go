@@ -13,31 +13,34 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/durable"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
+	"shardkv/internal/security/access"
 	"shardkv/internal/security/mtls"
 	"shardkv/net"
 	"shardkv/server"
+	"shardkv/shardcontroller"
 	"shardkv/tests/harness/process"
 )
 
-// A door answers Done to whatever gets through.
-type door struct {
+// A stub answers Done to whatever gets through.
+type stub struct {
 	address string
 	log     process.Output
 	handled atomic.Int64
 	*net.Server
 }
 
-func openDoor(t *testing.T, network net.Network, host string) *door {
+func startStub(t *testing.T, network net.Network, host string) *stub {
 	t.Helper()
 	listener, err := network.Listen(host + ":0")
 	require.NoError(t, err)
-	d := &door{address: listener.Addr().String()}
-	d.Server = rpc.Serve(listener, func(context.Context, protocol.Message) (protocol.Message, error) {
+	d := &stub{address: listener.Addr().String()}
+	d.Server = rpc.Serve(listener, access.Check(func(context.Context, protocol.Message) (protocol.Message, error) {
 		d.handled.Add(1)
 		return &protocol.Done{}, nil
-	}, loggerTo(&d.log))
+	}), loggerTo(&d.log))
 	t.Cleanup(func() { d.Close() })
 	return d
 }
@@ -80,7 +83,7 @@ func TestBothSidesSayWhyAPeerIsRefused(t *testing.T) {
 		"a host that it omits": {node, node, "127.0.0.3", "the peer's certificate does not name the host \"127.0.0.3\"", "node.crt, which does not name the host"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, pool := openDoor(t, c.listener, c.host), newPool(t, c.dialler)
+			d, pool := startStub(t, c.listener, c.host), newPool(t, c.dialler)
 			for range 10 {
 				_, err := pool.CallAddress(t.Context(), d.address, &protocol.Query{})
 				require.ErrorContains(t, err, c.said)
@@ -103,7 +106,7 @@ func TestADiallerChecksTheListenersCertificate(t *testing.T) {
 		"the peer's certificate is a client's": load(t, dir, mtls.Client),
 	} {
 		var log process.Output
-		d := openDoor(t, unchecked{config: shown.Listening()}, "127.0.0.1")
+		d := startStub(t, unchecked{config: shown.Listening()}, "127.0.0.1")
 		pool := newPool(t, load(t, dir, mtls.Node).Network(loggerTo(&log)))
 		for range 3 {
 			_, err := pool.CallAddress(t.Context(), d.address, &protocol.Query{})
@@ -125,16 +128,25 @@ func TestAClientsCertificateCannotListen(t *testing.T) {
 
 func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 	dir := newCerts(t, "127.0.0.2")
-	d := openDoor(t, network(t, dir), "127.0.0.2")
+	d := startStub(t, network(t, dir), "127.0.0.2")
 	node, client := newPool(t, network(t, dir)), newPool(t, network(t, handOut(t, dir, dir, mtls.Client)))
 	closed := []protocol.Message{
 		&protocol.Register{}, &protocol.Poll{}, &protocol.Begin{}, &protocol.Commit{}, &protocol.Abort{}, &protocol.Quit{},
 		&protocol.CheckIn{}, &protocol.Chunk{}, &protocol.Notify{}, &protocol.Hello{}, &protocol.RaftBatch{}, &protocol.FetchSnapshot{},
-		&protocol.Replace{}, &protocol.Leave{ID: 7}, &protocol.Freeze{}, &protocol.Grant{}, &protocol.Evict{},
+		&protocol.Replace{}, &protocol.Leave{ID: 7}, &protocol.Freeze{}, &protocol.Grant{}, &protocol.Evict{}, &protocol.RaiseVersion{},
 	}
-	for _, message := range closed {
-		_, err := client.CallAddress(t.Context(), d.address, message)
-		assert.ErrorContains(t, err, "a client's certificate cannot act as a server's", "%T", message)
+	// Each program wires the check in for itself, and it must come before Raft's handler.
+	s, err := server.Start(t.Context(), server.Options{Listen: "127.0.0.2:0", Network: network(t, dir), Log: durable.Log(durable.Options{Dir: t.TempDir()})})
+	require.NoError(t, err)
+	defer s.Close()
+	controller, err := shardcontroller.Start(shardcontroller.Options{Listen: "127.0.0.2:0", Network: network(t, dir), Log: durable.Log(durable.Options{Dir: t.TempDir()})})
+	require.NoError(t, err)
+	defer controller.Close()
+	for _, address := range []string{d.address, s.Addr(), controller.Addr()} {
+		for _, message := range closed {
+			_, err := client.CallAddress(t.Context(), address, message)
+			assert.ErrorContains(t, err, "a client's certificate cannot act as a server's", "%T", message)
+		}
 	}
 	assert.Zero(t, d.handled.Load())
 	for _, message := range closed {
@@ -145,6 +157,7 @@ func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 		&protocol.Read{}, &protocol.Write{}, &protocol.Count{}, &protocol.Scan{}, &protocol.Dump{}, &protocol.QueryKeyStats{},
 		&protocol.Query{}, &protocol.QueryStatus{}, &protocol.QuerySurvey{}, &protocol.QueryPlan{}, &protocol.Inspect{}, &protocol.Watch{},
 		&protocol.Join{}, &protocol.Leave{Force: true}, &protocol.Move{}, &protocol.Balance{}, &protocol.Rebalance{}, &protocol.Pause{},
+		&protocol.QueryUpgrade{}, &protocol.Upgrade{},
 	} {
 		_, err := client.CallAddress(t.Context(), d.address, message)
 		assert.NoError(t, err, "%T", message)
@@ -153,7 +166,7 @@ func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 
 func TestAGroupIsReachedPastAMemberThatIsDistrusted(t *testing.T) {
 	dir := newCerts(t, "127.0.0.2")
-	good, unnamed := openDoor(t, network(t, dir), "127.0.0.2"), openDoor(t, network(t, dir), "127.0.0.3")
+	good, unnamed := startStub(t, network(t, dir), "127.0.0.2"), startStub(t, network(t, dir), "127.0.0.3")
 	pool, group := newPool(t, network(t, dir)), protocol.Group{Members: []string{unnamed.address, good.address}}
 	_, err := pool.Call(t.Context(), group, &protocol.Query{})
 	require.NoError(t, err)
