@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check soak mutants fuzz bench proof core stencil stencil-check lint dist clean help
+TARGETS := all run check check-all soak mutants fuzz bench proof core stencil stencil-check lint dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -26,9 +26,9 @@ run: all
 	@exec $(ROOT)/build/kvctl up $(ARGS)
 
 # Not "go run", which would not pass a SIGTERM on to the runner.
-check:
+check check-all:
 	@CGO_ENABLED=0 $(GO) build -o build/.check ./tools/check
-	@cd $(ROOT) && exec build/.check $(SUITES)
+	@cd $(ROOT) && exec build/.check $(if $(filter check-all,$@),-all,$(SUITES))
 
 $(filter-out $(SUITES),$(COURSE_TESTS)):
 	CGO_ENABLED=0 $(GO) test -c -gcflags 'all=-N -l' -o build/$@ ./tests/course
@@ -101,7 +101,8 @@ clean:
 help:
 	@echo 'make              build the programs into build/'
 	@echo 'make run          start a cluster and a prompt; ARGS="--servers 5" goes to kvctl up'
-	@echo 'make check        run every test'
+	@echo 'make check        run the quick tests'
+	@echo 'make check-all    run every test, the long suites too'
 	@echo 'make check SUITE  run course tests: 5B or distributed_store (all twelve),'
 	@echo '                  shardcontroller_tests, server_tests, shardkv_client_tests, test_NAME'
 	@echo 'make test_NAME    build one course test as build/test_NAME, for a debugger'

@@ -103,7 +103,19 @@ func watchChild(t *testing.T, root string, started func()) (ended *atomic.Bool) 
 
 func TestTestsThatExcludeTheRaceDetectorRunOnceWithoutIt(t *testing.T) {
 	c, output := newChecker(t, "norace")
+	c.all = true
 	c.detectRaceDetector(t.Context())
 	assert.False(t, c.check(t.Context(), nil))
 	assert.Regexp(t, `PASS .* TestAlways\n(.*\n)*FAIL .* TestSlow\n(.*\n)*1 passed, 1 failed\n$`, output.String())
+}
+
+func TestLongSuitesRunOnlyWhenAllAreWanted(t *testing.T) {
+	c, output := newChecker(t, "long")
+	assert.True(t, c.check(t.Context(), nil))
+	assert.Regexp(t, `make check-all(.*\n)*PASS .* toolshed TestQuick\n1 passed, 0 failed\n$`, output.String())
+
+	c, output = newChecker(t, "long")
+	c.all = true
+	assert.False(t, c.check(t.Context(), nil))
+	assert.Regexp(t, `FAIL .* tools/slow TestLong\n(.*\n)*1 passed, 1 failed\n$`, output.String())
 }

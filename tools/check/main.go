@@ -4,7 +4,7 @@
 //
 // Usage, from the module's root:
 //
-//	check [-limit DURATION] [SUITE...]
+//	check [-limit DURATION] [-all | SUITE...]
 //	check [-limit DURATION] -grade RESULTS
 package main
 
@@ -29,6 +29,7 @@ const maxTogether = 4
 
 func main() {
 	limit := flag.Duration("limit", 2*time.Minute, "how long one test may take")
+	all := flag.Bool("all", false, "run the long suites too")
 	results := flag.String("grade", "", "grade a stencil, and write the results to this file")
 	flag.Parse()
 
@@ -36,7 +37,7 @@ func main() {
 	// reach them, so the runner must outlive each of these to end them.
 	ctx, stop := signal.NotifyContext(context.Background(),
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	c := checker{root: ".", limit: *limit, report: report{out: os.Stdout}}
+	c := checker{root: ".", limit: *limit, all: *all, report: report{out: os.Stdout}}
 	c.detectRaceDetector(ctx)
 	ok := true
 	if *results == "" {
@@ -55,13 +56,14 @@ func main() {
 type checker struct {
 	root   string
 	limit  time.Duration
+	all    bool // run the long suites too
 	race   bool
 	rubric course.Rubric // only a stencil has one
 	report report
 }
 
-// check runs the named suites, or every test if none is named, and reports
-// whether all went well.
+// check runs the named suites, or the module's tests if none is named, and
+// reports whether all went well.
 func (c *checker) check(ctx context.Context, suites []string) bool {
 	if err := c.buildAndRun(ctx, suites); err != nil {
 		c.report.add("check", result{verdict: failed, detail: "error: " + err.Error()})
@@ -82,7 +84,7 @@ func (c *checker) buildAndRun(ctx context.Context, suites []string) error {
 
 	var tests []test
 	if len(suites) == 0 {
-		tests, err = c.planEverything(ctx, scratch)
+		tests, err = c.planModule(ctx, scratch)
 	} else {
 		tests, err = c.planSuites(ctx, scratch, suites)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"shardkv/tests/course"
@@ -17,17 +18,28 @@ import (
 
 const coursePackage = "tests/course"
 
+// longSuites are the folders whose tests only "make check-all" runs.
+var longSuites = []string{"tests/docs", "tests/e2e", "tests/integration", "tests/release", "tools"}
+
+func isLong(name string) bool {
+	return slices.ContainsFunc(longSuites, func(suite string) bool { return strings.HasPrefix(name+"/", suite+"/") })
+}
+
 // testFunction matches the lines of a -test.list that name something to run.
 var testFunction = regexp.MustCompile(`(?m)^(Test|Fuzz|Example)\S*$`)
 
-// planEverything builds the module and returns all of its tests. What does not
-// build is reported as a failure, and the rest still runs.
-func (c *checker) planEverything(ctx context.Context, scratch string) ([]test, error) {
+// planModule builds the module and returns its quick tests, or all of them. What
+// does not build is reported as a failure, and the rest still runs.
+func (c *checker) planModule(ctx context.Context, scratch string) ([]test, error) {
 	files, err := c.listTestFiles(ctx)
 	if err != nil {
 		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(files))
+	if !c.all && slices.ContainsFunc(names, isLong) {
+		names = slices.DeleteFunc(names, isLong)
+		fmt.Fprintln(c.report.out, `These are the quick tests. "make check-all" adds the long suites.`)
+	}
 	fmt.Fprintf(c.report.out, "Building the tests of %d packages...\n", len(names))
 	// This covers packages without tests, and compiles shared code once, not
 	// once for each of the parallel builds below.
@@ -36,7 +48,7 @@ func (c *checker) planEverything(ctx context.Context, scratch string) ([]test, e
 	}
 
 	tests := c.plan(ctx, scratch, names)
-	if c.race {
+	if c.race && c.all {
 		if tests, err = c.addTestsWithoutRace(ctx, scratch, tests); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ import (
 
 // clusterOf takes lines such as "a [0, M]". Every span is at its owner.
 func clusterOf(t *testing.T, lines ...string) *Cluster {
-	c := &Cluster{Cuts: map[string]bool{}, Loads: map[string]protocol.Load{}}
+	c := &Cluster{SplitPoints: map[string]bool{}, Loads: map[string]protocol.Load{}}
 	for _, line := range lines {
 		server, shards, _ := strings.Cut(line, " ")
 		c.Servers = append(c.Servers, server)

@@ -70,7 +70,7 @@ func TestThoseWhoWaitForTheControllerSayThatItDistrustsThem(t *testing.T) {
 
 func TestAClientDoesNotRetryAServerThatItDistrusts(t *testing.T) {
 	certs, ring := network(t, newCerts(t)), filepath.Join(t.TempDir(), "ring.json")
-	unnamed := openDoor(t, certs, "127.0.0.2")
+	unnamed := startStub(t, certs, "127.0.0.2")
 	require.NoError(t, os.WriteFile(ring, fmt.Appendf(nil, `{"shards": [{"name": "a", "members": [%q]}]}`, unnamed.address), 0o600))
 	kv, err := client.DialRing(t.Context(), ring, client.WithNetwork(certs))
 	require.NoError(t, err)
