@@ -17,7 +17,7 @@ type Disk interface {
 	Load() (Contents, error)
 	SetIdentity(identity Identity) error
 	// RaiseFormat makes programs that know only lower formats refuse the Disk. It
-	// never lowers the format.
+	// writes nothing unless format is higher than the Disk's.
 	RaiseFormat(format uint64) error
 	// Append saves state, and entries, which may be none. They are consecutive,
 	// and replace every stored entry from their first index on.

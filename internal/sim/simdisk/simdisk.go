@@ -25,6 +25,7 @@ type Drive struct {
 	boot      int // handles from before the last crash are dead
 	full      bool
 	syncs     int
+	format    uint64
 	contents  wal.Contents
 	snapshots map[uint64][]byte
 }
@@ -64,7 +65,7 @@ func (d *Drive) Syncs() int {
 func (d *Drive) Copy() *Drive {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	backup := &Drive{SyncTime: d.SyncTime, contents: d.contents, snapshots: maps.Clone(d.snapshots)}
+	backup := &Drive{SyncTime: d.SyncTime, format: d.format, contents: d.contents, snapshots: maps.Clone(d.snapshots)}
 	backup.contents.Entries = slices.Clone(d.contents.Entries)
 	return backup
 }
@@ -111,8 +112,15 @@ func (h handle) SetIdentity(identity wal.Identity) error {
 	return h.write(func() error { h.contents.Identity = identity; return nil })
 }
 
-// RaiseFormat has nothing to record, since only this release runs on a simulated disk.
-func (h handle) RaiseFormat(uint64) error { return h.write(func() error { return nil }) }
+func (h handle) RaiseFormat(format uint64) error {
+	h.mu.Lock()
+	raised := format <= h.format
+	h.mu.Unlock()
+	if raised {
+		return nil
+	}
+	return h.write(func() error { h.format = format; return nil })
+}
 
 func (h handle) Append(state wal.HardState, entries []wal.Entry) error {
 	return h.write(func() error {
