@@ -119,7 +119,8 @@ func TestMakeTargetsExist(t *testing.T) {
 		}
 		for i, word := range strings.Fields(match[1]) {
 			if i == 0 && !strings.HasPrefix(word, "test_") {
-				assert.True(t, strings.Contains(makefile, "\n"+word+":") || slices.Contains(stencilTargets, word), where)
+				rule := regexp.MustCompile(`(?m)^([\w-]+ )*` + word + `( [\w-]+)*:`)
+				assert.True(t, rule.MatchString(makefile) || slices.Contains(stencilTargets, word), where)
 			} else {
 				// A course test or a suite, all of which "make help" lists.
 				assert.True(t, regexp.MustCompile(`\b`+word+`\b`).MatchString(makefile), where)
