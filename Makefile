@@ -28,7 +28,7 @@ run: all
 # Not "go run", which would not pass a SIGTERM on to the runner.
 check check-all:
 	@CGO_ENABLED=0 $(GO) build -o build/.check ./tools/check
-	@cd $(ROOT) && exec build/.check $(if $(filter check-all,$@),-all,$(SUITES))
+	@cd $(ROOT) && exec build/.check $(if $(filter check-all,$@),-all -limit 5m,$(SUITES))
 
 $(filter-out $(SUITES),$(COURSE_TESTS)):
 	CGO_ENABLED=0 $(GO) test -c -gcflags 'all=-N -l' -o build/$@ ./tests/course

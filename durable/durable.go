@@ -32,8 +32,9 @@ type Options struct {
 
 	// OnFailure is called at most once, if the member finds that it can never
 	// take part: for example, its directory belongs to another group, or it has
-	// been replaced. That may happen during Start or long after. The call has a
-	// goroutine of its own, so it may close the server or the controller.
+	// been replaced. That may happen long after Start; during server.Start, it also
+	// fails that call. OnFailure has a goroutine of its own, so it may close the
+	// server or the controller. If it is nil, the reason is logged.
 	OnFailure func(error)
 }
 
@@ -49,7 +50,7 @@ func Log(options Options) replica.Opener {
 		if err != nil {
 			return nil, fmt.Errorf("durable: %w", err)
 		}
-		opener, unlock, err := storage.Open(checked, options.reportFailure)
+		opener, unlock, err := storage.Open(checked, func(reason error) { options.reportFailure(member, reason) })
 		if err != nil {
 			return nil, err
 		}
@@ -95,6 +96,9 @@ func (o Options) check(member replica.Member) (checked storage.Options, err erro
 func checkServer(options storage.Options, member replica.Member) error {
 	switch member.Role {
 	case "server":
+		if member.FixedConfig != 0 && len(options.Members) == 0 {
+			return errors.New("under a ring file, Members must be the addresses that the file lists for this shard, even a single one")
+		}
 		// A server that was given no name goes by its address.
 		named := member.Name != member.Address
 		return options.CheckGroup(named, true, fieldNames)
@@ -106,10 +110,12 @@ func checkServer(options storage.Options, member replica.Member) error {
 
 // reportFailure is called by the log's own goroutine, which Close waits for. If
 // OnFailure ran there and called Close, each would wait for the other.
-func (o Options) reportFailure(reason error) {
-	if o.OnFailure != nil {
-		go o.OnFailure(reason)
+func (o Options) reportFailure(member replica.Member, reason error) {
+	if o.OnFailure == nil {
+		member.Logger.Error(reason.Error(), "event", "member-failed")
+		return
 	}
+	go o.OnFailure(reason)
 }
 
 // A lockedLog holds its directory's lock until it is closed.

@@ -121,3 +121,14 @@ func TestOnFailureMayCloseTheMember(t *testing.T) {
 	cluster.Await(t, "the failure", func() bool { return len(failures) > 0 })
 	assert.ErrorContains(t, <-failures, all[1]+" is no member of a group")
 }
+
+func TestStartSaysWhyAMemberCanNeverTakePart(t *testing.T) {
+	controller, all := cluster.Start(t).Controller.Addr(), threeAddresses(t)
+	stranger, err := server.Start(t.Context(), server.Options{Listen: all[1]})
+	require.NoError(t, err)
+	defer stranger.Close()
+
+	log := durable.Log(durable.Options{Dir: t.TempDir(), Members: all})
+	_, err = server.Start(cluster.Context(t), server.Options{Listen: all[0], Controller: controller, Group: "fruit", Log: log})
+	assert.ErrorContains(t, err, all[1]+" is no member of a group")
+}

@@ -24,7 +24,7 @@ type state struct {
 	batch store.Batch // the store's changes, while a command is being applied
 
 	// The store has rows of three kinds, and only these fields tell them apart.
-	holdings keyspace.Map[holding]    // served
+	holdings keyspace.Map[holding]    // served, unless frozen
 	incoming map[uint64]*incomingMove // staged for an open move, by its ID
 	orphaned keyspace.Set             // waiting to be deleted
 

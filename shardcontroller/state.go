@@ -53,7 +53,7 @@ type server struct {
 	protocol.Group
 	durable      bool
 	joined       bool
-	leftByItself bool
+	leftByItself bool   // It asked to leave, so it may be waiting to exit.
 	registered   uint64 // the config that recorded its ID
 	changed      uint64 // the last config that changed its assignment
 }

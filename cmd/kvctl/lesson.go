@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
@@ -63,9 +64,13 @@ func runLesson(out *console.Console, l lesson.Lesson) error {
 	return err
 }
 
+// An Enter that is read this soon was pressed before its prompt.
+const typedAhead = 20 * time.Millisecond
+
 func awaitEnter(ctx context.Context, keyboard *bufio.Reader) error {
 	const eraseTwoLines = "\x1b[2A\x1b[J"
 	fmt.Print("\n(Enter goes on, Ctrl-C stops) ")
+	prompted := time.Now()
 	pressed := make(chan error, 1)
 	go func() { // A read cannot be interrupted, so it may end with the process.
 		_, err := keyboard.ReadString('\n')
@@ -75,9 +80,13 @@ func awaitEnter(ctx context.Context, keyboard *bufio.Reader) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	case err := <-pressed:
-		if err == nil && os.Getenv("TERM") != "dumb" {
-			fmt.Print(eraseTwoLines)
+		if err != nil || os.Getenv("TERM") == "dumb" {
+			return err
 		}
-		return err
+		if time.Since(prompted) < typedAhead {
+			fmt.Println() // The terminal echoed this Enter earlier, so the cursor is still behind the prompt.
+		}
+		fmt.Print(eraseTwoLines)
+		return nil
 	}
 }

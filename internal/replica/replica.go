@@ -70,6 +70,8 @@ type Member struct {
 	// Founding, unless it is nil, is called if the Log begins a new group, before
 	// it stores anything. It is not called for a member that joins a group.
 	Founding func()
+	// Failed, unless it is nil, is told if the member can never take part in its group.
+	Failed func(reason error)
 }
 
 // An Opener makes a Member's Log, and brings its Machine up to date.

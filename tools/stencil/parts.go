@@ -109,7 +109,7 @@ finds that the server holds a span, and otherwise delete the entry.`}
 
 var disown = task{Dir: "shardcontroller", Name: "state.disown", contract: `
 Mark leaver as not joined, call s.touch for it, and give away every shard
-that it owns. Return those shards.
+that it owns. Return those shards, which a hash ring would spread further.
 
   - The shards go to successor if that is one of the remaining s.memberNames(),
     and otherwise to the first of those names. If no member remains, the shards

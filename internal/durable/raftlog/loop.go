@@ -256,6 +256,9 @@ func (n *node) giveUp(why error) {
 	if n.options.OnFailure != nil {
 		n.options.OnFailure(why)
 	}
+	if n.Failed != nil {
+		n.Failed(why)
+	}
 }
 
 func (n *node) leaveRaft() {

@@ -30,17 +30,48 @@ func (k *Keeper) Serve(next rpc.Handler) rpc.Handler {
 			return k.state(ctx, next)
 		case *protocol.Upgrade:
 			return k.upgrade(ctx, next, r)
-		case *protocol.Hello, *protocol.FetchSnapshot, *protocol.Register, *protocol.CheckIn, *protocol.Poll:
+		case *protocol.Register:
+			return k.serveServer(ctx, next, r, r.Sender)
+		case *protocol.CheckIn:
+			return k.serveServer(ctx, next, r, r.Sender)
+		case *protocol.Poll:
+			return k.serveServer(ctx, next, r, r.Sender)
+		case *protocol.Hello, *protocol.FetchSnapshot:
 			// Only members send these. Clients of an older release are still welcome.
-			if version := k.version.Load(); rpc.CallerVersion(ctx) < version {
-				return nil, protocol.Refuse(protocol.Invalid, "the cluster is at version %d, and this program is of an older release; restart it with the newer program", version)
+			if err := k.checkCaller(ctx); err != nil {
+				return nil, err
 			}
-			return k.tellVersion(ctx, next, request)
 		case *protocol.QueryStatus:
 			return k.tellVersion(ctx, next, request)
 		}
 		return next(ctx, request)
 	}
+}
+
+func (k *Keeper) checkCaller(ctx context.Context) error {
+	if version := k.version.Load(); rpc.CallerVersion(ctx) < version {
+		return protocol.Refuse(protocol.Invalid, "the cluster is at version %d, and this program is of an older release; restart it with the newer program", version)
+	}
+	return nil
+}
+
+// serveServer answers what a server says to the controller, unless it is too old.
+func (k *Keeper) serveServer(ctx context.Context, next rpc.Handler, request protocol.Message, sender protocol.Sender) (protocol.Message, error) {
+	if err := k.older.note(sender.Group.Name, rpc.CallerVersion(ctx)); err != nil {
+		return nil, err
+	}
+	tooOld := k.checkCaller(ctx)
+	if tooOld == nil {
+		return k.tellVersion(ctx, next, request)
+	}
+	if _, isPoll := request.(*protocol.Poll); isPoll {
+		// The server goes on serving what it has. So the controller must know that it
+		// is up, or it could be forced out. If it has been, it must hear that.
+		if _, err := next(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	return nil, tooOld
 }
 
 // tellVersion adds the version to the reply, if the caller can read it there.
@@ -103,6 +134,11 @@ func (k *Keeper) upgrade(ctx context.Context, next rpc.Handler, r *protocol.Upgr
 			return nil, protocol.Refuse(protocol.Busy, "%s has joined since the members were checked", address)
 		}
 	}
+	reopen, err := k.older.shutOut()
+	if err != nil {
+		return nil, err
+	}
+	defer reopen()
 	if err := k.raise(ctx, r.Version); err != nil {
 		return nil, err
 	}

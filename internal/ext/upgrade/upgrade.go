@@ -27,6 +27,7 @@ import (
 type Keeper struct {
 	role    role
 	version atomic.Uint64
+	older   olderServers
 	log     replica.Log
 	member  replica.Member
 }

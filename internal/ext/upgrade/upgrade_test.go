@@ -5,6 +5,8 @@ import (
 	"iter"
 	"log/slog"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -140,4 +142,32 @@ func TestUpgradeNeedsEveryMemberToHaveBeenChecked(t *testing.T) {
 	require.NoError(t, upgrade("127.0.0.1:7002", address))
 	assert.EqualValues(t, protocol.Version2, k.member.Version())
 	require.NoError(t, upgrade(), "a second upgrade is harmless")
+}
+
+func TestAServerThatIsPutBackAfterTheCheckHoldsTheUpgradeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, polls := ForController(), 0
+		open(t, k)
+		require.NoError(t, k.member.Machine.Restore(recordsOf()))
+		handle := k.Serve(func(_ context.Context, request protocol.Message) (protocol.Message, error) {
+			if _, isPoll := request.(*protocol.Poll); isPoll {
+				polls++
+			}
+			return &protocol.Config{}, nil
+		})
+		olderPoll := &protocol.Poll{Sender: protocol.Sender{Group: protocol.Group{Name: "a"}}}
+		upgrade := &protocol.Upgrade{Version: protocol.Version2, Checked: []string{address}}
+
+		_, err := handle(t.Context(), olderPoll)
+		require.NoError(t, err)
+		_, err = handle(t.Context(), upgrade)
+		require.ErrorContains(t, err, "a ran an older release")
+
+		time.Sleep(2 * olderLifetime)
+		_, err = handle(t.Context(), upgrade)
+		require.NoError(t, err)
+		_, err = handle(t.Context(), olderPoll)
+		assert.ErrorContains(t, err, "older release")
+		assert.Equal(t, 2, polls, "a refused server still counts as up")
+	})
 }
