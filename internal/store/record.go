@@ -12,11 +12,17 @@ import (
 // a search. So a record is half a cache line, it has the start of the key's
 // position inside it, and the rest of the row is one allocation.
 type record struct {
-	prefix    uint64 // the position's first eight bytes
-	prefix2   uint32 // and the next four
+	prefix  uint64 // the position's first eight bytes
+	prefix2 uint32 // and the next four
+	name
+	data string // the key, the tag and the value
+}
+
+// A name tells which row a record's data is. It is a type of its own because Go
+// keeps a struct in registers only if it has at most four fields.
+type name struct {
 	keyLength uint16
 	column    protocol.Column
-	data      string // the key, the tag and the value
 }
 
 const tagBytes = 8
@@ -29,7 +35,7 @@ func searchFor(id protocol.RowID) record {
 	keyspace.CopyPosition(start[:], key)
 	return record{
 		prefix: binary.BigEndian.Uint64(start[:]), prefix2: binary.BigEndian.Uint32(start[8:]),
-		keyLength: uint16(len(key)), column: id.Column, data: key,
+		name: name{keyLength: uint16(len(key)), column: id.Column}, data: key,
 	}
 }
 
