@@ -63,7 +63,7 @@ func (r record) less(other record) bool {
 		return r.prefix < other.prefix
 	case r.prefix2 != other.prefix2:
 		return r.prefix2 < other.prefix2
-	case r.key() == other.key():
+	case r.column != other.column && r.key() == other.key():
 		return r.column < other.column
 	}
 	return keyspace.Less(r.key(), other.key())
