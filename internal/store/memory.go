@@ -117,8 +117,9 @@ func (b memoryBatch) Get(id protocol.RowID) (protocol.Row, bool) {
 }
 
 func (b memoryBatch) Put(row protocol.Row) (old protocol.Row, found bool) {
-	b.count(row, +1)
-	r, found := b.records.ReplaceOrInsert(pack(row))
+	next := pack(row)
+	b.count(next, +1)
+	r, found := b.records.ReplaceOrInsert(next)
 	if !found {
 		return protocol.Row{}, false
 	}
@@ -175,19 +176,20 @@ func (b memoryBatch) Append(row protocol.Row) {
 
 // forget returns the row of a record that has just left the tree.
 func (m *memory) forget(r record) protocol.Row {
-	row := m.rowOf(r)
-	m.count(row, -1)
-	if len(row.Value) >= largeValueBytes {
-		m.buffers.Delete(appendBuffer{record: r})
+	m.count(r, -1)
+	if len(r.data) < largeValueBytes {
+		return r.unpack()
 	}
+	row := m.rowOf(r)
+	m.buffers.Delete(appendBuffer{record: r})
 	return row
 }
 
-// count adds a row to the statistics, or takes it out of them.
-func (m *memory) count(row protocol.Row, sign int) {
+// count adds a record to the statistics, or takes it out of them.
+func (m *memory) count(r record, sign int) {
 	m.stats.Rows += sign
-	m.stats.Bytes += sign * row.Size()
-	if row.Column == protocol.ValueColumn {
+	m.stats.Bytes += sign * (len(r.data) - tagBytes)
+	if r.column == protocol.ValueColumn {
 		m.stats.Keys += sign
 	}
 }
