@@ -154,8 +154,10 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 	if err := c.transport.route(ctx, r); err != nil {
 		return nil, explain(err, r.mayHaveApplied.Load())
 	}
+	c.requestIDs.noteLargeRecords(requestID.Caller, r.largeRecords)
 	if write.WantOld && len(r.results[0].Value) > largeRecordBytes {
-		requestID = c.release(ctx, write)
+		requestID.Seq++
+		c.release(ctx, requestID, write.Keys[0])
 	}
 	return r.results, nil
 }

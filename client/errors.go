@@ -68,6 +68,12 @@ func unavailable(ctx context.Context, peer string, cause error) error {
 	if untrusted, ok := errors.AsType[rpc.UntrustedError](cause); ok {
 		return fmt.Errorf("%w: %w", &failure{kind: ErrUnavailable, text: "cannot connect to " + peer}, untrusted)
 	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return &failure{ErrUnavailable, "the call was cancelled before " + peer + " answered", ctx.Err()}
+	}
+	if protocol.Refused(cause, protocol.WrongCluster) {
+		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); start the right program there", peer, cause), ctx.Err()}
+	}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errors.New("no answer in time")
 	}

@@ -22,7 +22,7 @@ func DialRing(_ context.Context, path string, options ...Option) (*ShardKvClient
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
 	c := newShardKvClient(options)
-	c.routes.Store(newRoutes(file.Config()))
+	c.useConfig(file.Config())
 	c.askController = c.answerFromRing
 	c.start()
 	return c, nil

@@ -102,15 +102,15 @@ func checkVersions(ctx context.Context, pool *rpc.Pool, addresses []string) erro
 		checks.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 			defer cancel()
-			var version uint64
+			var peer rpc.Peer
 			err := retry(ctx, address, isInvalid, func() (err error) {
-				version, err = pool.Version(ctx, address)
+				peer, err = pool.Peer(ctx, address)
 				return err
 			})
 			if err != nil {
 				return fmt.Errorf("upgrade needs every member to answer: %w", err)
 			}
-			if version < protocol.NewestVersion {
+			if peer.Version < protocol.NewestVersion {
 				return rpc.OlderRelease(address)
 			}
 			return nil

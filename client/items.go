@@ -23,13 +23,24 @@ type Item struct {
 	Tag   Tag
 }
 
+// Unchanged returns the Condition that the key is still as it was found: with the
+// same tag, or still absent.
+func (i Item) Unchanged() Condition {
+	if !i.Found {
+		return Condition{Absent: true}
+	}
+	return Condition{Match: []Tag{i.Tag}}
+}
+
 // A Condition is checked at the server, in one step with its write. Every field
 // that is set must hold, so the zero Condition always does.
 type Condition struct {
-	Exists    bool
-	Absent    bool
-	Match     []Tag // the key exists, with one of these tags
-	NoneMatch []Tag // it has none of these
+	Exists bool
+	Absent bool
+	// Match says that the key exists, with one of these tags. An empty Match is not
+	// set, and so forbids nothing. Item.Unchanged makes the usual condition safely.
+	Match     []Tag
+	NoneMatch []Tag // The key has none of these tags.
 }
 
 func (c Condition) onWire() *protocol.Condition {

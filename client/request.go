@@ -19,6 +19,9 @@ type request struct {
 
 	gathering      sync.Once
 	mayHaveApplied atomic.Bool
+
+	mu           sync.Mutex
+	largeRecords map[string]string // a key of each server that has written many
 }
 
 func readRequest(read *protocol.Read) *request {
@@ -65,6 +68,9 @@ func (r *request) send(ctx context.Context, pool *rpc.Pool, server protocol.Grou
 	if len(reply.Results) != len(indexes) {
 		return fmt.Errorf("it gave %d answers for %d keys", len(reply.Results), len(indexes))
 	}
+	if r.write != nil && len(indexes) >= protocol.LargeRecordKeys {
+		r.noteLargeRecord(server.Name, r.keys[indexes[0]])
+	}
 	if len(indexes) == len(r.keys) {
 		r.results = reply.Results
 		return nil
@@ -74,6 +80,15 @@ func (r *request) send(ctx context.Context, pool *rpc.Pool, server protocol.Grou
 		r.results[indexes[i]] = result
 	}
 	return nil
+}
+
+func (r *request) noteLargeRecord(server, key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.largeRecords == nil {
+		r.largeRecords = map[string]string{}
+	}
+	r.largeRecords[server] = key
 }
 
 func pick(all []string, indexes []int) []string {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sort"
 	"sync"
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
-	"shardkv/internal/rpc"
 )
 
 // This file takes each key of a call to the server that holds it.
@@ -105,30 +105,31 @@ func (c *ShardKvClient) retryUnlessMoved(ctx context.Context, known *routes, ser
 	isRegroup := func(err error) bool { return errors.Is(err, errRegroup) }
 	return retry(ctx, server, isRegroup, func() error {
 		err := call()
-		mayRetry := err != nil && !rpc.Permanent(err) && ctx.Err() == nil
-		if mayRetry && c.learnNewer(ctx, known) {
+		// Even a failure that will last, such as a full disk, may be that of a server
+		// that no longer has the keys.
+		mayHaveMoved := err != nil && !isInvalid(err) && ctx.Err() == nil
+		if mayHaveMoved && c.learnNewer(ctx, known) {
 			return errRegroup
 		}
 		return err
 	})
 }
 
-// routes is a config in the form that finds a key's server. It never changes.
-type routes struct {
-	config  *protocol.Config
-	servers keyspace.Table[*protocol.Group]
-}
+// routes is the client's copy of the config. It never changes.
+type routes struct{ config *protocol.Config }
 
-func newRoutes(config *protocol.Config) *routes {
-	var servers keyspace.Map[*protocol.Group]
-	// A key goes to its holder. While it has none it goes to its owner, whom the
-	// request prompts to poll and be granted the span.
-	for _, spans := range [][]protocol.GroupSpan{config.Shards, config.Holdings} {
-		for _, a := range spans {
-			servers.Set(a.Span, &config.Groups[a.Group])
+// serverOf returns where a key goes, which is to its holder. While it has none it
+// goes to its owner, whom the request prompts to poll and be granted the span.
+func (r *routes) serverOf(key string) (server *protocol.Group, found bool) {
+	placed := r.config.Placement.Place(key)
+	for _, spans := range [][]protocol.GroupSpan{r.config.Holdings, r.config.Shards} {
+		// The spans are in order, so this finds the last that starts at or before the key.
+		i := sort.Search(len(spans), func(i int) bool { return keyspace.Compare(spans[i].Span.Start, placed) > 0 }) - 1
+		if i >= 0 && spans[i].Span.EndsAfter(placed) {
+			return &r.config.Groups[spans[i].Group], true
 		}
 	}
-	return &routes{config, servers.Table()}
+	return nil, false
 }
 
 // A part is the keys of a request that go to one server.
@@ -141,13 +142,13 @@ type part struct {
 // If a key has no server, it returns that key instead.
 func (r *routes) split(keys []string, indexes []int) (parts []part, unowned string) {
 	if len(indexes) == 1 { // the common case, which needs no sorting out
-		if server, ok := r.servers.At(r.config.Placement.Place(keys[indexes[0]])); ok {
+		if server, ok := r.serverOf(keys[indexes[0]]); ok {
 			return []part{{server, indexes}}, ""
 		}
 	}
 	places := map[*protocol.Group]int{}
 	for _, index := range indexes {
-		server, ok := r.servers.At(r.config.Placement.Place(keys[index]))
+		server, ok := r.serverOf(keys[index])
 		if !ok {
 			return nil, keys[index]
 		}
@@ -166,8 +167,7 @@ func (r *routes) split(keys []string, indexes []int) (parts []part, unowned stri
 // the client knows of none. It asks nobody, so the answer may be out of date. It
 // is for gathering keys into batches that each depend on one server.
 func (c *ShardKvClient) Locate(key string) string {
-	known := c.routes.Load()
-	if server, ok := known.servers.At(known.config.Placement.Place(key)); ok {
+	if server, ok := c.routes.Load().serverOf(key); ok {
 		return server.Name
 	}
 	return ""

@@ -49,7 +49,7 @@ func Dial(ctx context.Context, controller string, options ...Option) (*ShardKvCl
 func newShardKvClient(options []Option) *ShardKvClient {
 	c := &ShardKvClient{pool: newPool(options), refreshes: trigger.New()}
 	c.transport = c
-	c.routes.Store(newRoutes(&protocol.Config{}))
+	c.routes.Store(&routes{&protocol.Config{}})
 	return c
 }
 
@@ -61,6 +61,7 @@ func (c *ShardKvClient) start() {
 
 // Close fails the calls under way, and drops every connection.
 func (c *ShardKvClient) Close() error {
+	c.releaseLargeRecords()
 	c.pool.Close()
 	c.stop()
 	c.running.Wait()
@@ -89,9 +90,21 @@ func (c *ShardKvClient) refresh(ctx context.Context) error {
 	old := c.routes.Load()
 	reply, err := c.askController(ctx, &protocol.Query{Have: old.config.Version})
 	if config, changed := reply.(*protocol.Config); changed && old.givesWayTo(config) {
-		c.routes.Store(newRoutes(config))
+		c.useConfig(config)
 	}
 	return err
+}
+
+// useConfig routes by config from now on, and calls only its cluster's processes.
+func (c *ShardKvClient) useConfig(config *protocol.Config) {
+	tie := rpc.Tie{Cluster: config.Version.Cluster, Upgraded: config.ClusterVersion > protocol.Version1}
+	if len(c.controller.Members) == 1 && !config.Durable {
+		// A controller in memory begins a new cluster each time that it starts, and the
+		// old one can never come back. So the client goes with that address.
+		tie.Except = c.controller.Members[0]
+	}
+	c.pool.Tie(tie)
+	c.routes.Store(&routes{config})
 }
 
 // givesWayTo reports whether config should replace r. Within a cluster a client
@@ -101,7 +114,8 @@ func (r *routes) givesWayTo(config *protocol.Config) bool {
 	if config.Version.Cluster == r.config.Version.Cluster {
 		return config.Version.Number > r.config.Version.Number
 	}
-	return len(config.Holdings) > 0 || len(r.servers) == 0
+	isEmpty := len(r.config.Shards)+len(r.config.Holdings) == 0
+	return !r.config.Durable && (len(config.Holdings) > 0 || isEmpty)
 }
 
 func (c *ShardKvClient) refreshUntilAnswered(ctx context.Context) error {

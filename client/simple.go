@@ -24,15 +24,21 @@ func DialServer(ctx context.Context, server string, options ...Option) (*SimpleC
 	}
 	c := &SimpleClient{pool: newPool(options), server: protocol.Group{Name: server, Members: []string{server}}}
 	c.transport = c
-	if _, err := c.pool.Connect(ctx, server); err != nil {
+	peer, err := c.pool.Peer(ctx, server)
+	if err != nil {
 		c.Close()
 		return nil, unavailable(ctx, "the server at "+server, err)
+	}
+	if peer.Durable {
+		// A server in memory may come back in a new cluster, and is followed there.
+		c.pool.Tie(rpc.Tie{Cluster: peer.Cluster})
 	}
 	return c, nil
 }
 
 // Close fails the calls under way, and drops the connection.
 func (c *SimpleClient) Close() error {
+	c.releaseLargeRecords()
 	c.pool.Close()
 	return nil
 }

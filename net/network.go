@@ -48,6 +48,11 @@ const (
 	mediumFrameBytes = 1 << 20
 	mediumBudget     = 32 << 20
 	largeBudget      = 128 << 20
+
+	// A request that waits for long counts against this budget instead: see
+	// budget.Park. Each one is charged a minimum, for its goroutine.
+	parkedBudget  = 64 << 20
+	parkedMinimum = 16 << 10
 )
 
 // These limits bound the time for which a peer can make us wait.

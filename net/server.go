@@ -53,6 +53,7 @@ type Server struct {
 	distrusted   distrustLog
 	mediumFrames *budget.Pool
 	largeFrames  *budget.Pool
+	parked       *budget.Pool
 	stop         context.CancelFunc
 	running      sync.WaitGroup
 }
@@ -67,6 +68,7 @@ func Serve(listener net.Listener, handle Handler, brief Brief, log *slog.Logger)
 		log:          log,
 		mediumFrames: budget.NewPool(mediumBudget),
 		largeFrames:  budget.NewPool(largeBudget),
+		parked:       budget.NewPool(parkedBudget),
 		stop:         stop,
 	}
 	s.running.Go(func() { s.accept(ctx) })

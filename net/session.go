@@ -136,7 +136,7 @@ func (s *session) readRequests() {
 			return
 		}
 		if !brief {
-			s.running.Go(func() { s.replies <- s.answer(s.ctx, c) })
+			s.running.Go(func() { s.answerAside(c) })
 			continue
 		}
 		if stillReader := s.answerInline(c); !stillReader {
@@ -231,26 +231,18 @@ func (s *session) copyBody(size int) ([]byte, *budget.Share, error) {
 	return body, memory, nil
 }
 
-// answer runs the handler, and returns the call with its reply.
-func (s *session) answer(ctx context.Context, c call) call {
-	reply, err := s.server.handle(ctx, c.request)
-	c.request = nil // A reply that waits in the queue must not keep the request alive.
-	if err != nil {
-		s.fail(err)
-		return c
-	}
-	c.reply = frame{id: c.id, body: reply, size: reply.Size()}
-	return c
-}
-
-// An inlineContext is the context of a handler that runs on the reader's
-// goroutine. Such a handler must not block the reader, and the context is how
+// A callContext is the context of one call's handler.
+//
+// A handler that runs inline must not block the reader, and the context is how
 // the session finds out that it is about to: whatever waits asks for Done first.
-type inlineContext struct {
+type callContext struct {
 	context.Context
 	session *session
+	call    call
+	parked  *budget.Share // what the call holds of the waiting room, if it is there
 
-	// Two events race to set decided, and the first settles who reads next:
+	// For an inline handler, two events race to set decided, and the first
+	// settles who reads next:
 	//
 	//  1. Done is called. A new goroutine becomes the reader.
 	//  2. The handler returns. Its goroutine remains the reader.
@@ -262,19 +254,75 @@ type inlineContext struct {
 
 // Done hands the reading over to a new goroutine, if the handler is still
 // running and has not done so before.
-func (c *inlineContext) Done() <-chan struct{} {
+func (c *callContext) Done() <-chan struct{} {
 	if c.decided.CompareAndSwap(false, true) {
 		c.session.running.Go(c.session.readRequests)
 	}
 	return c.Context.Done()
 }
 
+// Value lets budget.Park find the call.
+func (c *callContext) Value(key any) any {
+	if key == (budget.ParkerKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// Park implements budget.Parker.
+func (c *callContext) Park() bool {
+	if c.parked != nil {
+		return true
+	}
+	share := c.session.server.parked.NewShare()
+	if !share.Resize(max(len(c.call.request), parkedMinimum)) {
+		return false
+	}
+	c.parked = share
+	c.session.release(c.call)
+	c.call.memory = nil
+	return true
+}
+
+// answer runs the handler, and returns the call with its reply. It returns false
+// if the connection has failed, and the call holds nothing.
+func (c *callContext) answer() (call, bool) {
+	s := c.session
+	reply, err := s.server.handle(c, c.call.request)
+	c.call.request = nil // A reply that waits in the queue must not keep the request alive.
+	if err != nil {
+		s.fail(err)
+	} else {
+		c.call.reply = frame{id: c.call.id, body: reply, size: reply.Size()}
+	}
+	if c.parked != nil {
+		// The window is what bounds the replies that wait for the writer.
+		defer c.parked.Release()
+		if s.window.Acquire(s.ctx, c.call.windowCost) != nil {
+			return call{}, false
+		}
+	}
+	return c.call, true
+}
+
+// answerAside answers a request on a goroutine of its own.
+func (s *session) answerAside(request call) {
+	ctx := &callContext{Context: s.ctx, session: s, call: request}
+	ctx.decided.Store(true)
+	if c, ok := ctx.answer(); ok {
+		s.replies <- c
+	}
+}
+
 // answerInline answers a brief request on the reader's goroutine, and reports
 // whether that goroutine is still the reader.
-func (s *session) answerInline(c call) (stillReader bool) {
-	ctx := &inlineContext{Context: s.ctx, session: s}
-	c = s.answer(ctx, c)
+func (s *session) answerInline(request call) (stillReader bool) {
+	ctx := &callContext{Context: s.ctx, session: s, call: request}
+	c, ok := ctx.answer()
 	stillReader = ctx.decided.CompareAndSwap(false, true)
+	if !ok {
+		return stillReader
+	}
 
 	// The reply goes to the writer if the reader's fields are no longer ours, if
 	// it is so large that writing it would hold up the reading, or if the writer

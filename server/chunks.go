@@ -73,7 +73,6 @@ type transfer struct {
 	unconfirmed []delivery     // oldest first
 	calls       sync.WaitGroup
 
-	roundBytes      int // the size of the last delta
 	lastChunkTook   time.Duration
 	began, frozenAt time.Time
 	keys, changes   int // for the log
@@ -99,7 +98,7 @@ func (t *transfer) send(ctx context.Context, d delta, last bool) error {
 	defer t.calls.Wait()
 	defer cancel()
 
-	t.roundBytes, t.unconfirmed = 0, nil
+	t.unconfirmed = nil
 	chunks := &chunker{emit: func(chunk *protocol.Chunk, size int) error { return t.sendChunk(ctx, chunk, size) }}
 	addRows := t.addChangedRows
 	if d.changed == nil {
@@ -109,6 +108,9 @@ func (t *transfer) send(ctx context.Context, d delta, last bool) error {
 		return err
 	}
 	for _, entry := range d.dedup {
+		if entry.Lifetime == 0 {
+			continue
+		}
 		if err := chunks.addRecord(t.movingPart(entry.DedupRecord)); err != nil {
 			return err
 		}
@@ -156,7 +158,9 @@ func (t *transfer) addChangedRows(chunks *chunker, d delta) error {
 
 // movingPart returns the record without the keys that stay here.
 func (t *transfer) movingPart(record protocol.DedupRecord) protocol.DedupRecord {
-	part := protocol.DedupRecord{RequestID: record.RequestID, Lifetime: record.Lifetime}
+	// The copy is one step older. A merge keeps the longer lifetime, so two servers
+	// that passed a range back and forth would otherwise keep each other's records young.
+	part := protocol.DedupRecord{RequestID: record.RequestID, Lifetime: record.Lifetime - 1}
 	for i, key := range record.Keys {
 		if t.spans.Has(key) {
 			part.Keys = append(part.Keys, key)
@@ -168,7 +172,6 @@ func (t *transfer) movingPart(record protocol.DedupRecord) protocol.DedupRecord 
 
 // sendChunk numbers a chunk, and sends it once there is room in the window.
 func (t *transfer) sendChunk(ctx context.Context, chunk *protocol.Chunk, size int) error {
-	t.roundBytes += size
 	t.tally = t.tally.Add(chunk)
 	chunk.Move, chunk.Receiver, chunk.Tally = t.move.ID, t.move.To.ID, t.tally
 	for _, extension := range t.server.extensions {
@@ -239,5 +242,6 @@ func (t *transfer) confirmOldest(ctx context.Context) error {
 	}
 	t.lastChunkTook = time.Since(d.sent)
 	t.server.senders.advance(t.move.ID, d.chunk.Tally)
+	t.server.throttle.confirmed(t.move.ID, d.size)
 	return nil
 }

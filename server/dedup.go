@@ -22,6 +22,8 @@ import (
 const (
 	dedupAgeStep  = 10 * time.Second
 	dedupLifetime = uint64(10 * time.Minute / dedupAgeStep)
+	// A large record is cut down to its request ID after this many steps.
+	largeRecordAge = uint64(2 * time.Minute / dedupAgeStep)
 )
 
 // A dedupTable has each caller's latest write. A caller has only one write in
@@ -100,8 +102,26 @@ func (s *Server) ageDedupRecords(ctx context.Context) {
 		select {
 		case <-ticker.C:
 			_, _ = s.log.Propose(ctx, &protocol.AgeDedupRecords{}) // A missed step only keeps the records longer.
+			for _, release := range s.machine.dueReleases() {
+				_, _ = s.log.Propose(ctx, release)
+			}
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// dueReleases returns a command for each large record whose caller can no longer
+// be retrying. The command counts as the caller's next write, and has no keys. So
+// it replaces the record, and a late copy of the old write is still refused.
+func (m *machine) dueReleases() (releases []*protocol.Write) {
+	m.view(func(s *state) {
+		for _, last := range s.dedup {
+			if last.Lifetime <= dedupLifetime-largeRecordAge && last.Large() {
+				next := protocol.RequestID{Caller: last.RequestID.Caller, Seq: last.RequestID.Seq + 1}
+				releases = append(releases, &protocol.Write{RequestID: next, Op: protocol.Release})
+			}
+		}
+	})
+	return releases
 }

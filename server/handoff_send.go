@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"shardkv/internal/keyspace"
@@ -29,11 +27,6 @@ import (
 // The sender holds no lock while it calls anyone, so two servers can swap shards.
 
 const (
-	// The copy is repeated on the changed rows until one round is this small, or
-	// until it is plain that the writers keep up with it.
-	smallRoundBytes = 64 << 10
-	maxRounds       = 8
-
 	// These say how long one chunk may keep failing. The second is shorter, because
 	// clients are waiting while the spans are frozen.
 	copyTimeout   = 5 * time.Second
@@ -77,6 +70,7 @@ func (s *Server) moveTo(ctx context.Context, owner string) error {
 	defer s.machine.stopCopy(move.ID)
 
 	err = s.handOff(ctx, t)
+	s.throttle.stop(move.ID)
 	if err != nil {
 		err = errors.Join(err, s.abort(ctx, move.ID))
 	}
@@ -89,7 +83,14 @@ func (s *Server) moveTo(ctx context.Context, owner string) error {
 
 // begin asks the controller to open a move, and applies the config that shows it.
 func (s *Server) begin(ctx context.Context, owner string) (protocol.OpenMove, error) {
+	if err := s.awaitTurn(ctx, owner); err != nil {
+		return protocol.OpenMove{}, err
+	}
+	defer s.senders.endTurn()
 	begun, err := protocol.Expect[*protocol.Changed](s.callController(ctx, &protocol.Begin{Sender: s.identity(), To: owner}))
+	if err == nil || isTurnPending(err) {
+		s.senders.noteReceiverUp()
+	}
 	if err != nil {
 		return protocol.OpenMove{}, err
 	}
@@ -104,8 +105,9 @@ func (s *Server) begin(ctx context.Context, owner string) (protocol.OpenMove, er
 }
 
 // copyWhileServing sends every row, and then the rows that changed meanwhile. It
-// leaves little to be sent during the freeze.
+// leaves little to be sent during the freeze: throttle.go sees to that.
 func (s *Server) copyWhileServing(ctx context.Context, t *transfer) error {
+	s.throttle.start(t.move, s.machine.config().Placement)
 	everything, err := s.machine.startCopy(t.move.ID)
 	if err != nil {
 		return err
@@ -113,7 +115,11 @@ func (s *Server) copyWhileServing(ctx context.Context, t *transfer) error {
 	if err := t.send(ctx, everything, false); err != nil {
 		return err
 	}
-	for round := 0; round < maxRounds && t.roundBytes > smallRoundBytes; round++ {
+	for round := 1; !s.throttle.closeIfCaughtUp(ctx, t.move.ID); round++ {
+		if round == 3 {
+			s.logger.Info(fmt.Sprintf("move %d: slowing the writes to its keys, so that the copy can catch up", t.move.ID), "event", "move-throttled")
+		}
+		s.throttle.beginRound(t.move.ID)
 		if err := s.sendChanges(ctx, t, false); err != nil {
 			return err
 		}
@@ -127,6 +133,7 @@ func (s *Server) freeze(ctx context.Context, t *transfer) error {
 	// A receiver that has been slow all along gets more time, or no move to it would end.
 	t.chunkTimeout = min(max(frozenTimeout, 2*t.lastChunkTook), copyTimeout)
 	_, err := s.log.Propose(ctx, &protocol.Freeze{Move: t.move.ID})
+	s.throttle.stop(t.move.ID) // The writes that it held back now wait for the freeze to end.
 	return err
 }
 
@@ -278,78 +285,4 @@ func (s *state) outgoing(id uint64) (protocol.OpenMove, bool) {
 func (m *machine) outgoing(id uint64) (move protocol.OpenMove, open bool) {
 	m.view(func(s *state) { move, open = s.outgoing(id) })
 	return move, open
-}
-
-// senders are the goroutines that run moveTo, one for each server that is owed
-// something. So a stuck move delays neither polling nor a move to anyone else.
-type senders struct {
-	running sync.WaitGroup
-
-	mu         sync.Mutex
-	busy       map[string]bool           // by receiver
-	failures   map[string]string         // the last one that was logged, by receiver
-	confirmed  map[uint64]protocol.Tally // by move
-	advancedAt time.Time
-}
-
-func newSenders() *senders {
-	return &senders{busy: map[string]bool{}, failures: map[string]string{}, confirmed: map[uint64]protocol.Tally{}}
-}
-
-// startMoves starts to send whatever this server holds and another owns.
-func (s *Server) startMoves(ctx context.Context) {
-	owed := s.machine.config().Owed
-	s.senders.mu.Lock()
-	defer s.senders.mu.Unlock()
-	maps.DeleteFunc(s.senders.failures, func(owner, _ string) bool { return !slices.Contains(owed, owner) })
-	for _, owner := range owed {
-		if s.senders.busy[owner] {
-			continue
-		}
-		s.senders.busy[owner] = true
-		s.senders.running.Go(func() {
-			err := s.moveTo(ctx, owner)
-			isNews := s.senders.finish(owner, err)
-			if isNews && ctx.Err() == nil {
-				s.logger.Info(fmt.Sprintf("cannot begin a move to %s yet: %v; still serving its ranges", owner, err), "event", "move-blocked")
-			}
-		})
-	}
-}
-
-// finish ends an attempt, and reports whether it failed in a new way.
-func (s *senders) finish(owner string, failure error) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.busy, owner)
-	if failure == nil {
-		delete(s.failures, owner)
-		return false
-	}
-	last := s.failures[owner]
-	s.failures[owner] = failure.Error()
-	return last != failure.Error()
-}
-
-func (s *senders) advance(move uint64, tally protocol.Tally) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.confirmed[move] = tally
-	s.advancedAt = time.Now()
-}
-
-func (s *senders) forget(move uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.confirmed, move)
-}
-
-// progress returns how far each move has come, and when any of them last advanced.
-func (s *senders) progress() (sent []protocol.Progress, advancedAt time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for move, tally := range s.confirmed {
-		sent = append(sent, protocol.Progress{Move: move, Tally: tally})
-	}
-	return sent, s.advancedAt
 }

@@ -47,10 +47,26 @@ func (s *Server) enterCluster(ctx context.Context) error {
 	return s.proposeUntilApplied(ctx, isReadOnly, config)
 }
 
+// introduce tells a caller which cluster this server is in.
+func (s *Server) introduce() *protocol.Introduction {
+	self := s.identity()
+	introduction := &protocol.Introduction{Cluster: self.Version.Cluster, Durable: self.Durable}
+	if s.fixed != nil {
+		introduction.Cluster = s.fixed.Version.Cluster
+	} else if s.standsAlone() {
+		introduction.Cluster = self.Group.ID // It is a cluster of its own.
+	}
+	return introduction
+}
+
 // checkDataBelongs runs before the log starts, so that a data directory that has
 // no place in this cluster is left untouched.
 func (s *Server) checkDataBelongs(ctx context.Context) error {
-	if !s.hasController() || s.machine.configNumber() == 0 {
+	stored := s.machine.config().Version
+	if s.fixed != nil && stored.Cluster != 0 && stored.Cluster != s.fixed.Version.Cluster {
+		return errors.New(`this data directory belongs to a cluster of another name; put back the ring file's "cluster"`)
+	}
+	if !s.hasController() || stored.Number == 0 {
 		return nil
 	}
 	return whyNeverStart(s.checkIn(ctx))

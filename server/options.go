@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/ext"
 	"shardkv/internal/ext/batch"
 	"shardkv/internal/ext/cache"
+	"shardkv/internal/ext/diff"
 	"shardkv/internal/ext/inspect"
 	"shardkv/internal/ext/load"
 	"shardkv/internal/ext/ring"
@@ -61,6 +62,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 			{Serve: access.Check},
 			{Serve: options.Around},
 			version.Extension(),
+			diff.Extension(h),
 			cache.Extension(h, options.Capacity),
 		},
 	}

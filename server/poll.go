@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"shardkv/internal/budget"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // The controller never calls a server. Each server polls it instead: the poll
@@ -20,6 +22,17 @@ func (s *Server) pollForever(ctx context.Context) {
 	defer ticker.Stop()
 	s.polls.Pull()
 	s.polls.Serve(ctx, ticker.C, s.poll)
+}
+
+// longestSilence is how long a server may leave the controller without a word.
+const longestSilence = 500 * time.Millisecond
+
+// checkInBetweenPolls keeps a server that polls seldom from being taken for dead
+// by a controller that has just restarted, and so being forced out.
+func (s *Server) checkInBetweenPolls(ctx context.Context) {
+	for s.pollInterval > longestSilence && rpc.Sleep(ctx, longestSilence) == nil {
+		_ = s.checkIn(ctx)
+	}
 }
 
 // poll fetches this server's part of the config, and acts on it.
@@ -73,7 +86,7 @@ func (s *Server) catchUp(ctx context.Context, number uint64) {
 
 // pollNow waits for one poll, but not for long. Many callers share that poll.
 func (s *Server) pollNow(ctx context.Context) {
-	if s.polling.Load() {
+	if s.polling.Load() && budget.Park(ctx) {
 		ctx, cancel := context.WithTimeout(ctx, longestWait)
 		defer cancel()
 		_ = s.polls.Await(ctx)
@@ -93,7 +106,7 @@ func (s *Server) report() *protocol.Poll {
 			extension.Report(poll)
 		}
 	}
-	poll.Sent, _ = s.senders.progress()
+	poll.Sent = s.senders.progress()
 	// The config's number is read before the figures. If it were read after them,
 	// the controller could take old figures for those of a newer config.
 	poll.Sender = s.identity()

@@ -48,7 +48,7 @@ func (h host) ServeNow(ctx context.Context, request protocol.Message, calls int)
 		}
 	case *protocol.Write:
 		if err = s.compareConfigs(ctx, ours, r.Config, false); err == nil {
-			reply, err = s.write(ctx, r)
+			reply, err = s.write(ctx, r, false)
 		}
 	default:
 		err = protocol.Refuse(protocol.Invalid, "%T is neither a read nor a write", request)

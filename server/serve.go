@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"shardkv/internal/budget"
 	"shardkv/internal/protocol"
 )
 
@@ -17,7 +18,7 @@ func (s *Server) handle(ctx context.Context, request protocol.Message) (protocol
 	case *protocol.Read:
 		return s.serveData(ctx, "read", r.Config, r.Split, func() (protocol.Message, error) { return s.read(ctx, r) })
 	case *protocol.Write:
-		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r) })
+		return s.serveData(ctx, "write", r.Config, r.Split, func() (protocol.Message, error) { return s.write(ctx, r, true) })
 	case *protocol.Chunk:
 		return s.receiveChunk(ctx, r)
 	case *protocol.Notify:
@@ -46,7 +47,7 @@ func (s *Server) serveData(ctx context.Context, kind string, theirs uint64, spli
 	}
 
 	// Only a config can end a freeze, so try again after each one.
-	if protocol.Refused(err, protocol.Frozen) {
+	if protocol.Refused(err, protocol.Frozen) && budget.Park(ctx) {
 		s.logger.Debug("a "+kind+" waits for a frozen range", "event", kind+"-waited")
 		waiting, cancel := context.WithTimeout(ctx, longestWait)
 		defer cancel()
@@ -98,12 +99,18 @@ func (s *Server) read(ctx context.Context, r *protocol.Read) (protocol.Message, 
 	return s.machine.read(r)
 }
 
-// write goes through the log, which by default just calls machine.Apply.
-func (s *Server) write(ctx context.Context, w *protocol.Write) (protocol.Message, error) {
+// write goes through the log, which by default just calls machine.Apply. If a
+// move has fallen behind the writes to its keys, w waits first or is refused.
+func (s *Server) write(ctx context.Context, w *protocol.Write, mayWait bool) (protocol.Message, error) {
 	if err := w.Check(); err != nil {
 		return nil, err
 	}
+	claims, err := s.throttle.admit(ctx, w, mayWait)
+	if err != nil {
+		return nil, err
+	}
 	results, err := protocol.Expect[*protocol.Results](s.log.Propose(ctx, w))
+	s.throttle.finish(claims, results)
 	if err != nil {
 		return nil, err
 	}

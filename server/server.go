@@ -38,11 +38,12 @@ type Server struct {
 	events       *eventLog
 	wiring
 
-	machine *machine    // the state, behind its lock
-	log     replica.Log // the only way to change the state
-	service *net.Server
-	pool    *rpc.Pool
-	senders *senders
+	machine  *machine    // the state, behind its lock
+	log      replica.Log // the only way to change the state
+	service  *net.Server
+	pool     *rpc.Pool
+	senders  *senders
+	throttle throttle
 
 	polls       *trigger.Trigger
 	collections *trigger.Trigger // of garbage
@@ -101,7 +102,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.log.Start()
-	s.service = rpc.Serve(listener, ext.Handler(s.extensions, s.handle), s.logger)
+	s.service = rpc.Serve(listener, ext.Handler(s.extensions, s.handle), s.introduce, s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
 
 	if err := s.awaitServing(ctx); err != nil {
@@ -183,6 +184,7 @@ func (s *Server) lead(ctx context.Context) {
 	}
 	if s.hasController() {
 		s.collections.Pull() // An earlier leader may have left some garbage.
+		tasks.Go(func() { s.checkInBetweenPolls(ctx) })
 		s.pollForever(ctx)
 	}
 }

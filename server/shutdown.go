@@ -22,8 +22,8 @@ const (
 )
 
 // Shutdown leaves the cluster, hands every key over and closes the server. It
-// gives up if there is nowhere to drain to, after 30 s without progress, or
-// when ctx ends. Its error then says what is lost.
+// gives up if there is nowhere to drain to, after 30 s in which it could reach
+// no controller or no receiver was up, or when ctx ends. Its error then says what is lost.
 //
 // A server with a data directory loses nothing by stopping, so it stays a
 // member, and only lets another of its group take the lead.
@@ -93,8 +93,8 @@ func (s *Server) drain(ctx context.Context) error {
 			obstacle = fmt.Errorf("the drain to %s made no progress for %v", config.Owed[0], drainTimeout)
 		}
 
-		_, advancedAt := s.senders.progress()
-		idle := min(time.Since(began), time.Since(advancedAt))
+		// Waiting for a turn is not idle: in a crowd of leavers, that may take minutes.
+		idle := min(time.Since(began), s.senders.sinceReceiverUp())
 		timeout := drainTimeout
 		if s.machine.hasNothingToLose() {
 			timeout = emptyDrainTimeout

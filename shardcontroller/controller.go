@@ -35,6 +35,8 @@ type Controller struct {
 	termStarted trigger.Signal
 	config      atomic.Pointer[protocol.Config] // the latest answer to Query
 
+	beginTurns, readTurns turnstile // see overload.go
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -42,7 +44,7 @@ type Controller struct {
 // Start returns a Controller that is listening. A member of a group answers
 // once the group has a leader.
 func Start(options Options) (*Controller, error) {
-	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler))}
+	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), beginTurns: newTurnstile(), readTurns: newTurnstile()}
 	var err error
 	if c.wiring, err = c.wire(options); err != nil {
 		return nil, err
@@ -59,7 +61,7 @@ func Start(options Options) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.log.Start()
-	c.service = rpc.Serve(listener, rpc.Chain(c.around)(c.handle), c.logger)
+	c.service = rpc.Serve(listener, rpc.Chain(c.around)(c.handle), c.introduce, c.logger)
 	c.running.Go(func() { c.log.Lead(ctx, c.lead) })
 	return c, nil
 }
@@ -74,6 +76,15 @@ func (c *Controller) open(network net.Network) (err error) {
 		c.log.Close()
 	}
 	return err
+}
+
+func (c *Controller) introduce() *protocol.Introduction {
+	return read(c.state, func(s *state) *protocol.Introduction {
+		if len(s.terms) == 0 {
+			return &protocol.Introduction{}
+		}
+		return &protocol.Introduction{Cluster: s.version().Cluster, Durable: c.log.Durable()}
+	})
 }
 
 // Addr returns the address that servers and clients should dial.

@@ -87,7 +87,7 @@ func (m *marks) restore(record protocol.Message) bool {
 func (m *marks) handle(ctx context.Context, t term, request protocol.Message) (protocol.Message, error) {
 	switch r := request.(type) {
 	case *protocol.QuerySurvey:
-		return m.survey(t), nil
+		return t.readEverything(ctx, func(*state) protocol.Message { return m.survey(t) })
 	case *protocol.QueryPlan:
 		return nil, protocol.Refuse(protocol.Invalid, "this controller has no balancer; the shardcontroller program has one")
 	case *protocol.Consolidate:
@@ -100,9 +100,10 @@ func (m *marks) handle(ctx context.Context, t term, request protocol.Message) (p
 
 func (m *marks) survey(t term) *protocol.Survey {
 	s := t.state
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	survey := &protocol.Survey{Config: *t.currentConfig(), Status: *t.status(), Marks: *m.record()}
+	if built := t.config.Load(); built == nil || built.Version != s.version() {
+		t.config.Store(s.query())
+	}
+	survey := &protocol.Survey{Config: *t.config.Load(), Status: *t.status(), Marks: *m.record()}
 	survey.Loads = make([]protocol.Load, len(survey.Status.Servers))
 	for i, line := range survey.Status.Servers {
 		if poll, up := t.presence.last(s.servers[line.Name].Group); up {

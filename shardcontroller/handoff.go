@@ -30,11 +30,9 @@ func (s *state) grant(group protocol.Group) *protocol.Refusal {
 // unheld returns the spans that a server owns and nobody holds.
 func (s *state) unheld(name string) []keyspace.Span {
 	var spans []keyspace.Span
-	for shard, owner := range s.owners.All() {
-		if owner == name {
-			for _, gap := range s.holdings.Gaps(shard) {
-				spans = keyspace.Extend(spans, gap)
-			}
+	for shard := range s.owners.Of(name) {
+		for _, gap := range s.holdings.Gaps(shard) {
+			spans = keyspace.Extend(spans, gap)
 		}
 	}
 	return spans
@@ -93,8 +91,12 @@ func (s *state) commit(from protocol.Group, id uint64) *protocol.Refusal {
 
 // abort leaves the holder as it was.
 func (s *state) abort(id uint64) *protocol.Refusal {
-	if _, open := s.moves[id]; !open {
+	move, open := s.moves[id]
+	if !open {
 		return moveClosed(id)
+	}
+	if receiver := s.servers[move.To.Name]; receiver != nil {
+		receiver.abortedIn = s.number
 	}
 	s.closeMove(id)
 	return nil
@@ -115,6 +117,7 @@ func (s *state) closeMove(id uint64) {
 	for _, span := range move.Spans {
 		s.moving.Delete(span)
 	}
+	s.moveClosed.Notify()
 	s.touch(move.From.Name)
 	s.touch(move.To.Name)
 }
@@ -147,10 +150,8 @@ func (s *state) assignment(name string, have uint64) *protocol.Assignment {
 		return reply
 	}
 	reply.Joined, reply.Moves = server.joined, s.movesOf(name)
-	for span, h := range s.holdings.All() {
-		if h.holder == name {
-			reply.Holdings = append(reply.Holdings, protocol.Holding{Span: span, Epoch: h.epoch, Granted: h.granted})
-		}
+	for span, h := range s.holdings.Of(name) {
+		reply.Holdings = append(reply.Holdings, protocol.Holding{Span: span, Epoch: h.epoch, Granted: h.granted})
 	}
 	owed := map[string]bool{}
 	for _, owner := range s.misplaced(name) {

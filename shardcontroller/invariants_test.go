@@ -53,9 +53,9 @@ func checkMoves(s *state) error {
 			switch {
 			case !throughout(&s.moving, span, func(moving uint64) bool { return moving == id }):
 				return fmt.Errorf("%s of move %d is not marked as moving", span, id)
-			case !throughout(&s.owners, span, func(owner string) bool { return owner == move.To.Name }):
+			case !throughout(&s.owners.Map, span, func(owner string) bool { return owner == move.To.Name }):
 				return fmt.Errorf("the receiver of move %d does not own all of %s", id, span)
-			case !throughout(&s.holdings, span, func(h holding) bool { return h.holder == move.From.Name }):
+			case !throughout(&s.holdings.Map, span, func(h holding) bool { return h.holder == move.From.Name }):
 				return fmt.Errorf("the sender of move %d does not hold all of %s", id, span)
 			}
 		}

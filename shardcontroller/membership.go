@@ -146,7 +146,7 @@ func (s *state) abandon(gone *server, reason string) []keyspace.Span {
 
 func (s *state) closeMovesOf(name string) {
 	for _, move := range s.movesOf(name) {
-		s.closeMove(move.ID)
+		_ = s.abort(move.ID)
 	}
 }
 

@@ -3,6 +3,7 @@ package shardcontroller
 import (
 	"log/slog"
 
+	"shardkv/internal/ext/diff"
 	"shardkv/internal/ext/upgrade"
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
@@ -35,10 +36,11 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	version := upgrade.ForController()
 	return wiring{
 		openLog:    version.Wrap(options.Log),
-		around:     rpc.Chain(access.Check, options.Around, version.Serve, c.serveInspect),
+		around:     rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, c.serveInspect),
 		firstTerm:  firstTerm,
 		checkState: func(s *state) error { return s.checkPlacement(options) },
 		newPolicy:  newPolicy,
+		alsoTidy:   compact,
 		extensions: func() []extension { return []extension{newMarks()} },
 	}, err
 }

@@ -1,6 +1,8 @@
 package shardcontroller
 
 import (
+	"cmp"
+	"maps"
 	"sync"
 	"time"
 
@@ -24,8 +26,10 @@ type presence struct {
 	since time.Time
 
 	mu       sync.Mutex
-	polls    map[string]heard    // by server name
-	progress map[uint64]progress // by move
+	polls    map[string]heard     // by server name
+	checkIns map[uint64]time.Time // by server ID
+	granted  map[string]bool      // the servers that were due no grant at their last poll
+	progress map[uint64]progress  // by move
 	warnings map[string]time.Time
 	halted   *protocol.Refusal // why the controller changes nothing more
 }
@@ -41,7 +45,10 @@ type progress struct {
 }
 
 func newPresence() *presence {
-	return &presence{since: time.Now(), polls: map[string]heard{}, progress: map[uint64]progress{}, warnings: map[string]time.Time{}}
+	return &presence{
+		since: time.Now(), polls: map[string]heard{}, checkIns: map[uint64]time.Time{}, granted: map[string]bool{},
+		progress: map[uint64]progress{}, warnings: map[string]time.Time{},
+	}
 }
 
 func (p *presence) record(poll *protocol.Poll) {
@@ -59,6 +66,28 @@ func (p *presence) record(poll *protocol.Poll) {
 	}
 }
 
+// recordCheckIn notes a sign of life from a server that polls seldom. A new leader
+// does not know how seldom, and would take the server for dead before its next poll.
+func (p *presence) recordCheckIn(group protocol.Group) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.checkIns[group.ID] = time.Now()
+}
+
+func (p *presence) noteGrantDue(name string, due bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.granted[name] = !due
+}
+
+// mayBeDueGrant reports whether a grant to the server was put off, perhaps by an
+// earlier leader.
+func (p *presence) mayBeDueGrant(name string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.granted[name]
+}
+
 // last returns a server's latest poll, and whether the server is up. One that
 // this leader has had no time to hear from counts as up.
 func (p *presence) last(group protocol.Group) (poll *protocol.Poll, up bool) {
@@ -66,7 +95,7 @@ func (p *presence) last(group protocol.Group) (poll *protocol.Poll, up bool) {
 	defer p.mu.Unlock()
 	h, ok := p.polls[group.Name]
 	if !ok || h.Sender.Group.ID != group.ID {
-		h = heard{&protocol.Poll{IntervalMillis: uint64(protocol.DefaultPollInterval.Milliseconds())}, p.since}
+		h = heard{&protocol.Poll{IntervalMillis: uint64(protocol.DefaultPollInterval.Milliseconds())}, cmp.Or(p.checkIns[group.ID], p.since)}
 	}
 	return h.Poll, group.ID != 0 && h.recent()
 }
@@ -102,8 +131,10 @@ func (p *presence) stalled(s *state) []uint64 {
 	for name, h := range p.polls {
 		if s.servers[name] == nil && !h.recent() {
 			delete(p.polls, name)
+			delete(p.granted, name)
 		}
 	}
+	maps.DeleteFunc(p.checkIns, func(_ uint64, at time.Time) bool { return time.Since(at) > stallTimeout })
 	before := p.progress
 	p.progress = map[uint64]progress{}
 	var stalled []uint64

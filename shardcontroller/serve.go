@@ -60,9 +60,9 @@ func (c *Controller) awaitTerm(ctx context.Context) (term, error) {
 func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 	switch r := request.(type) {
 	case *protocol.Query:
-		return read(t.state, func(*state) protocol.Message { return t.query(r.Have) }), nil
+		return t.query(ctx, r.Have)
 	case *protocol.QueryStatus:
-		return read(t.state, func(*state) *protocol.Status { return t.status() }), nil
+		return t.readEverything(ctx, func(*state) protocol.Message { return t.status() })
 	case *protocol.Join:
 		return t.join(ctx, r)
 	case *protocol.Leave:
@@ -72,6 +72,7 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 	case *protocol.Poll:
 		return t.poll(ctx, r)
 	case *protocol.CheckIn:
+		t.presence.recordCheckIn(r.Sender.Group)
 		return t.checkIn(r.Sender)
 	case *protocol.Register:
 		return t.register(ctx, r)
@@ -92,21 +93,31 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 	return nil, protocol.Refuse(protocol.Invalid, "%s is a shardcontroller, not a server; use client with it, or give a server's address", t.address)
 }
 
-func (t term) query(have protocol.Version) protocol.Message {
-	if have == t.state.version() {
-		return &protocol.Done{}
+// query returns a config that was current at some moment during the call.
+func (t term) query(ctx context.Context, have protocol.Version) (protocol.Message, error) {
+	wanted := read(t.state, (*state).version)
+	if have == wanted {
+		return &protocol.Done{}, nil
 	}
-	return t.currentConfig()
-}
-
-// currentConfig builds each config once, however many clients ask for it.
-func (t term) currentConfig() *protocol.Config {
-	config := t.config.Load()
-	if config == nil || config.Version != t.state.version() {
-		config = t.state.query()
-		t.config.Store(config)
+	isRecent := func() bool {
+		built := t.config.Load()
+		return built != nil && built.Version.Number >= wanted.Number
 	}
-	return config
+	// Each config is built once, however many clients ask for it.
+	if !isRecent() {
+		_, err := t.readEverything(ctx, func(s *state) protocol.Message {
+			if !isRecent() {
+				t.config.Store(s.query())
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	config := *t.config.Load()
+	config.Durable = t.log.Durable() && rpc.CallerVersion(ctx) > protocol.Version1
+	return &config, nil
 }
 
 // propose is how the config changes, once the term has started.
@@ -160,13 +171,6 @@ func (t term) register(ctx context.Context, r *protocol.Register) (protocol.Mess
 	return reply, err
 }
 
-func (t term) begin(ctx context.Context, r *protocol.Begin) (protocol.Message, error) {
-	if !t.isUp(r.To) {
-		return nil, protocol.Refuse(protocol.Busy, "it is down")
-	}
-	return t.proposeFor(ctx, r.Sender, r)
-}
-
 // checkIn returns the oldest config that has the sender's current assignment.
 func (t term) checkIn(sender protocol.Sender) (protocol.Message, error) {
 	if err := t.admit(sender); err != nil {
@@ -205,17 +209,21 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 			}
 		}
 		assignment, ungranted, err := t.assignmentFor(r.Sender)
-		if !ungranted {
-			return assignment, err
+		if err != nil {
+			return nil, err
+		}
+		if !ungranted || t.isCleaningUp(r) {
+			t.presence.noteGrantDue(group.Name, ungranted)
+			return assignment, nil
 		}
 		commands = []protocol.Message{&protocol.Grant{Group: group}}
 	}
 	return nil, protocol.Refuse(protocol.Busy, "the configuration keeps changing")
 }
 
-// assignmentFor returns the sender's assignment, unless it is due a grant first.
-// Both are decided under one lock. Once the sender has this config, its polls are
-// answered "unchanged", so a grant that was missed here would never be made.
+// assignmentFor returns the sender's assignment, and whether the sender is due a
+// grant. Both are decided under one lock. Once the sender has this config, its
+// polls are answered "unchanged", and a grant that was missed here is not looked for.
 func (t term) assignmentFor(sender protocol.Sender) (assignment *protocol.Assignment, ungranted bool, err error) {
 	s, name := t.state, sender.Group.Name
 	s.mu.RLock()
@@ -224,7 +232,16 @@ func (t term) assignmentFor(sender protocol.Sender) (assignment *protocol.Assign
 		return nil, false, protocol.Refuse(protocol.Busy, "the membership changed during the poll")
 	}
 	assignment = s.assignment(name, sender.Version.Number)
-	return assignment, assignment.Joined && len(s.unheld(name)) > 0, nil
+	mayBeDue := !assignment.Unchanged || t.presence.mayBeDueGrant(name)
+	return assignment, mayBeDue && len(s.unheld(name)) > 0, nil
+}
+
+// isCleaningUp reports whether a server has rows to delete, or is about to hear
+// that it has. A grant waits for that to end. A granted span starts empty, so the
+// server would delete the rows in one step, and serve nothing meanwhile.
+func (t term) isCleaningUp(r *protocol.Poll) bool {
+	known, _ := t.server(r.Sender.Group.Name)
+	return r.Collecting || r.Sender.Version.Number < known.abortedIn
 }
 
 // consequences returns the commands that a poll calls for.
@@ -279,6 +296,9 @@ func (t term) tidy(ctx context.Context) {
 	t.state.mu.RUnlock()
 	for _, command := range commands {
 		_, _ = t.propose(ctx, command) // If it still matters, the next round tries again.
+	}
+	if t.alsoTidy != nil {
+		t.alsoTidy(ctx, t)
 	}
 }
 

@@ -82,7 +82,9 @@ func (s *state) load(saved *protocol.ControllerState) {
 		s.addMove(move) // This comes before the servers, which it would mark as changed.
 	}
 	for _, e := range saved.Servers {
-		s.servers[e.Group.Name] = &server{e.Group, e.Durable, e.Joined, e.LeftByItself, e.Registered, e.Changed}
+		s.servers[e.Group.Name] = &server{
+			Group: e.Group, durable: e.Durable, joined: e.Joined, leftByItself: e.LeftByItself, registered: e.Registered, changed: e.Changed,
+		}
 	}
 	for _, shard := range saved.Shards {
 		s.owners.Set(shard.Span, shard.Owner)

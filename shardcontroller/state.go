@@ -7,6 +7,7 @@ import (
 	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/trigger"
 )
 
 // state is the cluster's config, as a replica.Machine. It keeps two maps over the
@@ -17,14 +18,16 @@ type state struct {
 	mu     sync.RWMutex
 	wiring wiring
 	contents
+
+	moveClosed trigger.Signal
 }
 
 type contents struct {
 	number uint64 // of the current config
 	terms  []protocol.LeaderTerm
 
-	owners   keyspace.Map[string]  // where each span should be
-	holdings keyspace.Map[holding] // where its data is
+	owners   spanTable[string]  // where each span should be
+	holdings spanTable[holding] // where its data is
 	servers  map[string]*server
 	moves    map[uint64]protocol.OpenMove // by ID
 	moving   keyspace.Map[uint64]         // the same moves, by span
@@ -56,11 +59,14 @@ type server struct {
 	leftByItself bool   // It asked to leave, so it may be waiting to exit.
 	registered   uint64 // the config that recorded its ID
 	changed      uint64 // the last config that changed its assignment
+	abortedIn    uint64 // the last config that aborted a move to it; only a hint, and not saved
 }
 
 func newState(w wiring) *state {
 	s := &state{wiring: w}
 	s.servers, s.moves, s.expelled = map[string]*server{}, map[uint64]protocol.OpenMove{}, map[uint64]bool{}
+	s.owners = newSpanTable(func(owner string) string { return owner })
+	s.holdings = newSpanTable(func(h holding) string { return h.holder })
 	s.policy = ranges{}
 	if w.extensions != nil {
 		s.extensions = w.extensions()
@@ -166,10 +172,8 @@ func (s *state) memberNames() []string {
 
 func (s *state) ownedBy(name string) []keyspace.Span {
 	var shards []keyspace.Span
-	for span, owner := range s.owners.All() {
-		if owner == name {
-			shards = append(shards, span)
-		}
+	for span := range s.owners.Of(name) {
+		shards = append(shards, span)
 	}
 	return shards
 }
@@ -178,10 +182,8 @@ func (s *state) isMember(name string) bool { return s.servers[name] != nil && s.
 
 func (s *state) heldBy(name string) []keyspace.Span {
 	var spans []keyspace.Span
-	for span, h := range s.holdings.All() {
-		if h.holder == name {
-			spans = keyspace.Extend(spans, span)
-		}
+	for span := range s.holdings.Of(name) {
+		spans = keyspace.Extend(spans, span)
 	}
 	return spans
 }

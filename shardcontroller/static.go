@@ -197,7 +197,7 @@ func (s *state) assign(span keyspace.Span, owner string) {
 		}
 	}
 	for _, id := range misdirected {
-		s.closeMove(id)
+		_ = s.abort(id) // A move of several spans may be listed twice.
 	}
 }
 

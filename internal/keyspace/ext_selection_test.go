@@ -23,21 +23,3 @@ func TestAWindowIsExactlyThePositionsThatCanBeSelected(t *testing.T) {
 		require.Equal(t, anyCase.Contains(Position(key)), ByRange.Window(s).Contains(key), "%q in %q", key, s)
 	}
 }
-
-func TestATableAgreesWithItsMap(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 6))
-	var m Map[int]
-	for i := range 300 {
-		if span := (Span{Position(edgeText(random, 2)), Position(edgeText(random, 2))}); span.Valid() && i%3 == 0 {
-			m.Delete(span)
-		} else if span.Valid() {
-			m.Set(span, i)
-		}
-		for range 20 {
-			key := edgeText(random, 3)
-			want, wanted := m.At(key)
-			got, found := m.Table().At(key)
-			require.Equal(t, []any{want, wanted}, []any{got, found}, "%q", key)
-		}
-	}
-}

@@ -36,6 +36,14 @@ type Config struct {
 	Joined    uint64  // how many have joined
 	Shards    []GroupSpan
 	Holdings  []GroupSpan
+
+	ClusterVersion uint64 // 0 in a cluster that is at version 1
+	Durable        bool   // The controller would come back from a restart with this cluster.
+}
+
+func (m *Config) taggedFields(t *tags) {
+	t.uint(2, &m.ClusterVersion)
+	t.bool(3, &m.Durable)
 }
 
 func (m *Config) fields(c *codec) {
@@ -72,9 +80,19 @@ type Assignment struct {
 	Owed      []string   // the other owners of spans that it holds
 
 	ClusterVersion uint64 // 0 in a cluster that is at version 1
+
+	// If Since is set, Holdings has only what is new since the config of that
+	// number, and Dropped has the start of each holding that is gone. Such an
+	// Assignment is completed as it arrives, and is never logged.
+	Since   uint64
+	Dropped []string
 }
 
-func (m *Assignment) taggedFields(t *tags) { t.uint(2, &m.ClusterVersion) }
+func (m *Assignment) taggedFields(t *tags) {
+	t.uint(2, &m.ClusterVersion)
+	t.uint(3, &m.Since)
+	t.strings(4, &m.Dropped)
+}
 
 func (m *Assignment) fields(c *codec) {
 	m.Version.fields(c)

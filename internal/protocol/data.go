@@ -87,6 +87,12 @@ func (r DedupRecord) Size() (size int) {
 	return size
 }
 
+// Large reports whether the record is worth replacing by a Release.
+func (r DedupRecord) Large() bool { return len(r.Keys) >= LargeRecordKeys || r.Size() > 8<<10 }
+
+// LargeRecordKeys is how many keys make a deduplication record large.
+const LargeRecordKeys = 16
+
 // Read is Get and MultiGet. Its reply is Results.
 type Read struct {
 	Config  uint64 // the sender's configuration number, or 0 if it has none

@@ -44,6 +44,7 @@ func register[M any](number byte, traits ...trait) {
 func init() {
 	register[Done](1)
 	register[Refusal](2)
+	register[Introduction](5, addedInVersion2)
 
 	register[Read](10, answeredAtOnce)
 	register[Write](11, answeredAtOnce)
@@ -56,7 +57,7 @@ func init() {
 	register[Identify](24)
 	register[Notify](25)
 
-	register[Query](40)
+	register[Query](40, announcesVersion)
 	register[Config](41)
 	register[Join](42)
 	register[Leave](43)

@@ -7,11 +7,24 @@ import (
 	"shardkv/common"
 )
 
-// Done is the reply that has nothing to add. As a request, it asks which version
-// the peer speaks.
+// Done is the reply that has nothing to add. As a request, it asks who the peer
+// is, and which version it speaks.
 type Done struct{}
 
 func (*Done) fields(*codec) {}
+
+// An Introduction is the reply to Done.
+type Introduction struct {
+	Cluster uint64 // 0 until the process is in one
+	Durable bool
+}
+
+func (*Introduction) fields(*codec) {}
+
+func (m *Introduction) taggedFields(t *tags) {
+	t.uint(2, &m.Cluster)
+	t.bool(3, &m.Durable)
+}
 
 // A Code says why a request was refused. Except with Uncertain, the request
 // changed nothing.
@@ -22,7 +35,7 @@ const (
 	Invalid      Code = iota // asking again will not help
 	NotHeld                  // the key is elsewhere: refresh the configuration
 	Stale                    // the keys were grouped by an old configuration: refresh it
-	Frozen                   // the key is changing hands: ask again
+	Frozen                   // a move is in the way: ask again
 	Busy                     // ask again
 	NotLeader                // ask another member of the group
 	Uncertain                // the command may yet be applied

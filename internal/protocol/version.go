@@ -104,6 +104,17 @@ func (t *tags) uint(number protowire.Number, v *uint64) {
 	}
 }
 
+func (t *tags) bool(number protowire.Number, v *bool) {
+	var bit uint64
+	if *v {
+		bit = 1
+	}
+	t.uint(number, &bit)
+	if t.reading {
+		*v = bit != 0
+	}
+}
+
 func (t *tags) strings(number protowire.Number, v *[]string) {
 	if t.reading {
 		t.each(number, protowire.BytesType, func(value []byte) {

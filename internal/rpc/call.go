@@ -7,7 +7,6 @@ package rpc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"shardkv/internal/protocol"
@@ -59,6 +58,9 @@ func (p *Pool) callLane(ctx context.Context, to lane, request protocol.Message) 
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", net.ErrNotSent, err)
 	}
+	if err := p.checkTie(ctx, c); err != nil {
+		return nil, err
+	}
 	return c.call(ctx, request)
 }
 
@@ -66,14 +68,14 @@ func (p *Pool) callLane(ctx context.Context, to lane, request protocol.Message) 
 func (c *connection) send(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 	body := protocol.Body{Message: request}
 	if protocol.AnnouncesVersion(request) {
-		version, err := c.peerVersion(ctx)
+		peer, err := c.askPeer(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", net.ErrNotSent, err)
 		}
-		if version < protocol.NeededVersion(request) {
+		if peer.Version < protocol.NeededVersion(request) {
 			return nil, OlderRelease(c.address)
 		}
-		if version > protocol.Version1 {
+		if peer.Version > protocol.Version1 {
 			body.SenderVersion = protocol.NewestVersion
 		}
 	}
@@ -92,34 +94,6 @@ func (c *connection) exchange(ctx context.Context, request protocol.Body) (proto
 		return protocol.Body{}, refusal
 	}
 	return reply, err
-}
-
-// Version returns the newest version of the protocol that a process speaks.
-func (p *Pool) Version(ctx context.Context, address string) (uint64, error) {
-	c, err := p.connect(ctx, lane{address: address})
-	if err != nil {
-		return 0, err
-	}
-	return c.peerVersion(ctx)
-}
-
-// peerVersion asks once for each connection, since the process at the other end
-// cannot change while the connection lasts.
-//
-// A peer of version 1 closes the connection on any message that it does not
-// know, which would fail every other call on it. So the question is Done: that
-// peer knows the message, and refuses it as a request.
-func (c *connection) peerVersion(ctx context.Context) (uint64, error) {
-	if version := c.version.Load(); version != 0 {
-		return version, nil
-	}
-	reply, err := c.exchange(ctx, protocol.Body{Message: &protocol.Done{}})
-	if _, refused := errors.AsType[*protocol.Refusal](err); err != nil && !refused {
-		return 0, err
-	}
-	version := max(reply.SenderVersion, protocol.Version1)
-	c.version.Store(version)
-	return version, nil
 }
 
 // OlderRelease is the error for a process that is too old for a request.

@@ -35,7 +35,7 @@ func TestOnlyLargeValuesTakeASecondConnection(t *testing.T) {
 			return &protocol.Results{Results: []protocol.Result{{Value: value}}}, read.CheckReply(len(value))
 		}
 		return &protocol.Results{}, nil
-	}, slog.New(slog.DiscardHandler)).Close()
+	}, nil, slog.New(slog.DiscardHandler)).Close()
 
 	for key, connections := range map[string]int64{"small": 1, "large": 2} {
 		for _, request := range []protocol.Message{&protocol.Read{Keys: []string{key}}, &protocol.Write{Values: []string{values[key]}}} {

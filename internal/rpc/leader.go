@@ -33,7 +33,9 @@ func (p *Pool) callLeader(ctx context.Context, group protocol.Group, request pro
 	for member := s.next("", nil); member != "" && len(tried) < maxAttempts; {
 		reply, err := p.CallAddress(ctx, member, request)
 		refused := isRefusal(err)
-		if err == nil || refused && !protocol.Refused(err, protocol.NotLeader) {
+		// Another cluster's process may have taken one member's address.
+		stranger := protocol.Refused(err, protocol.WrongCluster)
+		if err == nil || refused && !stranger && !protocol.Refused(err, protocol.NotLeader) {
 			s.answeredBy(member)
 			return reply, err
 		}
@@ -41,14 +43,26 @@ func (p *Pool) callLeader(ctx context.Context, group protocol.Group, request pro
 			s.failedAt(member)
 			return nil, err
 		}
-		// A member's reason says more than a lack of trust, and both say more than a dead connection.
-		if refused || failure == nil || IsUntrusted(err) && !isRefusal(failure) {
+		if failure == nil || informativeness(err) >= informativeness(failure) {
 			failure = err
 		}
 		tried = append(tried, member)
 		member = s.next(leaderHint(err), tried)
 	}
 	return nil, failure
+}
+
+// informativeness ranks the members' failures, of which a caller hears only one.
+func informativeness(err error) int {
+	switch {
+	case protocol.Refused(err, protocol.WrongCluster):
+		return 3
+	case isRefusal(err):
+		return 2
+	case IsUntrusted(err):
+		return 1
+	}
+	return 0
 }
 
 func isRefusal(err error) bool {

@@ -20,6 +20,7 @@ type Pool struct {
 	open          context.Context
 	close         context.CancelFunc
 	running       sync.WaitGroup
+	tie           atomic.Pointer[Tie]
 
 	mu          sync.Mutex
 	connections map[lane]*connection
@@ -34,8 +35,8 @@ type lane struct {
 
 type connection struct {
 	address string
-	call    Handler       // send, inside the Pool's middleware
-	version atomic.Uint64 // the peer's, or 0 until it has been asked
+	call    Handler              // send, inside the Pool's middleware
+	peer    atomic.Pointer[Peer] // nil until it has been asked
 	drop    context.CancelFunc
 
 	dialed chan struct{} // closed once conn or err is set

@@ -64,8 +64,9 @@ func Chain(layers ...Middleware) Middleware {
 	}
 }
 
-// Serve answers the messages that arrive on listener.
-func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Server {
+// Serve answers the messages that arrive on listener. introduce says which cluster
+// the process is in.
+func Serve(listener stdnet.Listener, handle Handler, introduce func() *protocol.Introduction, log *slog.Logger) *net.Server {
 	return net.Serve(listener, func(ctx context.Context, data []byte) (net.Body, error) {
 		request, err := protocol.DecodeBody(data)
 		if errors.Is(err, protocol.ErrUnknownKind) {
@@ -75,8 +76,8 @@ func Serve(listener stdnet.Listener, handle Handler, log *slog.Logger) *net.Serv
 		if err != nil {
 			return nil, err
 		}
-		if _, asksVersion := request.Message.(*protocol.Done); asksVersion {
-			return protocol.Body{Message: request.Message, SenderVersion: protocol.NewestVersion}, nil
+		if _, asksWho := request.Message.(*protocol.Done); asksWho {
+			return protocol.Body{Message: introduce(), SenderVersion: protocol.NewestVersion}, nil
 		}
 		if request.SenderVersion != 0 {
 			ctx = context.WithValue(ctx, callerVersionKey{}, request.SenderVersion)

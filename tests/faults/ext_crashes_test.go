@@ -12,6 +12,7 @@ import (
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simdisk"
 	"shardkv/internal/sim/simnet"
+	"shardkv/server"
 )
 
 // Servers and controllers with disks.
@@ -291,5 +292,47 @@ func TestMoveToAServerWithASlowDisk(t *testing.T) {
 		w.start("b")
 		w.assign("b", "[A, Z]")
 		assert.Equal(t, map[string]string{"key": "value"}, w.keysOn("b"))
+	})
+}
+
+func TestARangeIsFoundAfterItsOldServersDiskHasFilled(t *testing.T) {
+	simulateLayout(t, disks, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		stale := w.dial("stale")
+		w.assign("b", "[A, M]")
+		w.machine("a").drive.SetFull(true)
+		require.Error(t, w.admin.Put(t.Context(), "zebra", "finds the disk full"))
+		require.NoError(t, stale.Put(t.Context(), "apple", "red"))
+	})
+}
+
+func TestAServerThatPollsSeldomCannotBeForcedOutAfterAFailover(t *testing.T) {
+	simulateLayout(t, layout{controller: trio}, func(t *testing.T, w *world) {
+		s, err := server.Start(t.Context(), server.Options{Listen: "slow:1", Controller: w.controllerAddress(), Network: w.net.Host("slow"), Poll: time.Minute})
+		require.NoError(t, err)
+		defer s.Close()
+		w.kill(w.leader(controller))
+		time.Sleep(5 * time.Second)
+		assert.ErrorContains(t, w.admin.ForceLeave(t.Context(), "slow:1"), "may be running")
+	})
+}
+
+func TestStagedKeysAreDeletedInStepsWhenTheirSenderIsForcedOut(t *testing.T) {
+	simulateLayout(t, disks, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		const keys, keysPerStep = 5000, 512
+		w.fill("key", keys)
+		last := w.trap(lastChunk, held)
+		w.move("b", "[0, Z]")
+		last.await()
+		w.kill("a")
+		time.Sleep(2 * time.Second)
+
+		before := w.machine("b").drive.Syncs()
+		require.NoError(t, w.admin.ForceLeave(t.Context(), "a:1"))
+		w.put("key", "granted")
+		assert.GreaterOrEqual(t, w.machine("b").drive.Syncs()-before, keys/keysPerStep)
+		w.requireSettled()
+		assert.Len(t, w.keysOn("b"), 1)
 	})
 }

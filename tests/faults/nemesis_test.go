@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"shardkv/client"
 	"shardkv/common"
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simnet"
@@ -170,4 +172,47 @@ func (n *nemesis) restartCleanly(random *rand.Rand) {
 	w := n.world
 	host := pick(random, append(w.hosts(n.servers[:len(n.servers)-1]...), n.durable...))
 	n.restart("clean-restart", []string{host}, 0, func() { assert.NoError(w.t, w.shutDown(host)) })
+}
+
+// crowd starts several servers at once, gives them keys, and stops them all at once.
+func (n *nemesis) crowd(random *rand.Rand) {
+	w, start := n.world, n.world.journal.now()
+	var hosts []string
+	for i := range 3 + random.IntN(6) {
+		hosts = append(hosts, fmt.Sprint("crowd", i))
+	}
+	assert.NoError(w.t, atOnce(hosts, w.tryStart))
+	_ = w.admin.Balance(w.within(2 * time.Second)) // It may well time out.
+	time.Sleep(upTo(random, 2*time.Second))
+	assert.NoError(w.t, atOnce(hosts, w.shutDown))
+	w.journal.note(start, "faults", "crowd", fmt.Sprint(hosts, " came and went"))
+}
+
+// flood writes faster than slowLinkRate, to keys that are not in the history.
+func (n *nemesis) flood(random *rand.Rand, c *client.ShardKvClient) {
+	value := strings.Repeat("v", slowLinkRate/32)
+	for time.Now().Before(n.until) {
+		_ = c.Put(n.world.within(20*time.Second), fmt.Sprint("flood", random.IntN(40)), value) // It may well time out.
+		time.Sleep(time.Millisecond)
+	}
+}
+
+const slowLinkRate = 256 << 10 // bytes a second
+
+// withSlowLinks adds to a rule that chunks take their time, one after another.
+func withSlowLinks(bytesPerSecond int, rule simnet.Rule) simnet.Rule {
+	busyUntil := map[[2]string]time.Time{}
+	return func(packet simnet.Packet) (fate simnet.Fate) {
+		if rule != nil {
+			fate = rule(packet)
+		}
+		if request[*protocol.Chunk](packet) {
+			link := [2]string{packet.From, packet.To}
+			size := protocol.Body{Message: packet.Request}.Size()
+			wait := max(0, time.Until(busyUntil[link])) + time.Duration(size)*time.Second/time.Duration(bytesPerSecond)
+			busyUntil[link] = time.Now().Add(wait)
+			fate.Delay += wait
+		}
+		return fate
+	}
 }

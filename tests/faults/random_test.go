@@ -107,7 +107,15 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 			callers = append(callers, &caller{world: w, id: len(callers), client: shared, random: newRandom(), history: calls})
 		}
 	}
-	w.net.SetRule(weather(newRandom(), story))
+	rule := weather(newRandom(), story)
+	if seed%8 == 5 {
+		rule = withSlowLinks(slowLinkRate, rule)
+		for range 4 {
+			random := newRandom()
+			n.running.Go(func() { n.flood(random, callers[0].client) })
+		}
+	}
+	w.net.SetRule(rule)
 	for _, c := range callers {
 		n.running.Go(func() { c.run(n.until) })
 	}
@@ -115,6 +123,9 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 	n.repeat(newRandom(), 500*time.Millisecond, n.operate)
 	n.repeat(newRandom(), 2*time.Second, n.disrupt)
 	n.repeat(newRandom(), 10*time.Second, n.restartCleanly)
+	if seed%7 == 3 {
+		n.repeat(newRandom(), 4*time.Second, n.crowd)
+	}
 	n.startExtensionFaults(newRandom)
 	n.running.Wait()
 

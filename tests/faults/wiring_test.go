@@ -109,6 +109,11 @@ func (n *nemesis) startExtensionFaults(newRandom func() *rand.Rand) {
 		return
 	}
 	n.repeat(newRandom(), 2500*time.Millisecond, n.crash)
+	if newRandom().IntN(3) == 0 {
+		// This is instead of a wipe, because an empty member gives up if it meets a stranger.
+		n.repeat(newRandom(), 3*time.Second, n.stranger)
+		return
+	}
 	wiped := false
 	n.repeat(newRandom(), 20*time.Second, func(random *rand.Rand) {
 		// A group of three survives the loss of one disk, not of two.

@@ -127,11 +127,16 @@ func (w *world) machine(host string) machine { return w.change(host, func(*machi
 // start starts the programs all at once, since a group's members wait for each other.
 func (w *world) start(hosts ...string) {
 	w.t.Helper()
-	var starting errgroup.Group
+	require.NoError(w.t, atOnce(hosts, w.tryStart))
+}
+
+// atOnce does the same thing to each host, side by side.
+func atOnce(hosts []string, act func(host string) error) error {
+	var acting errgroup.Group
 	for _, host := range hosts {
-		starting.Go(func() error { return w.tryStart(host) })
+		acting.Go(func() error { return act(host) })
 	}
-	require.NoError(w.t, starting.Wait())
+	return acting.Wait()
 }
 
 func (w *world) tryStart(host string) (err error) {

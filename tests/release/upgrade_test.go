@@ -272,3 +272,16 @@ func (m *member) awaitFormat(t *testing.T, want int) {
 	t.Helper()
 	cluster.Await(t, "the format of "+m.addr+" of "+m.group.name, func() bool { return m.format(t) == want })
 }
+
+// The release cannot say which cluster it is in, but an upgraded one has no such server.
+func TestAnUpgradedClustersClientDoesNotCallTheReleasesServer(t *testing.T) {
+	d := deploy(t, current, 1, 1)
+	ours := d.servers[0].members[0]
+	ours.stop(t)
+	otherController := released.start(t, "shardcontroller", "0", "--placement", "hash").AwaitReady()
+	released.start(t, "server", ours.addr, otherController).AwaitReady()
+
+	complaint := current.fail(t, "client", d.controller.list(), "--timeout", "1s", "put", "key", "astray")
+	assert.Contains(t, complaint, "belongs to another cluster")
+	assert.Empty(t, released.run(t, "client", otherController, "scan"))
+}

@@ -231,12 +231,12 @@ soon as this function returns, so nil is a promise that no key is lost.
   - ctx may never end, so you must also give up by yourself. Otherwise a server
     whose controller is gone would never exit. Return an error after drainTimeout
     with no progress, or after emptyDrainTimeout if s.machine.hasNothingToLose().
-    Count from the start of this call, or from when a move last advanced
-    (s.senders.progress) if that is later. Allow each Leave only
+    Count from the start of this call, or from when a receiver was last up
+    (s.senders.sinceReceiverUp) if that is later. Allow each Leave only
     emptyDrainTimeout, so that a Leave that hangs does not keep you from giving up.`}
 
 var split = task{Dir: "client", Name: "routes.split", given: `if len(indexes) == 1 { // Given, so that Get and Put work before this part.
-if server, ok := r.servers.At(keys[indexes[0]]); ok {
+if server, ok := r.serverOf(keys[indexes[0]]); ok {
 return []part{{server, indexes}}, ""
 }
 return nil, keys[indexes[0]]
@@ -247,7 +247,7 @@ Return one part for each server that has any of these keys, and "".
   - Look only at keys[i] for each i in indexes. The other keys have been answered.
   - A part lists indexes into keys, in the order in which they were given. A
     repeated key appears each time.
-  - r.servers gives the same pointer for every span of one server.
+  - r.serverOf gives the same pointer for every key of one server.
   - If any key has no server, return no parts and that key, so that nothing is sent.`}
 
 var multiGet = task{Dir: "client", Name: "commands.MultiGet", ending: "return nil, %s", contract: `
@@ -282,7 +282,11 @@ with a handoff that keeps the promises in HANDOUT.md. These are your tools:
   - t.send delivers what those two return, in chunks. Pass last as true exactly
     once, at the end. The receiver serves nothing without a last chunk, and
     accepts nothing after it. t.send fails if a chunk is not confirmed within
-    t.chunkTimeout. Afterwards t.roundBytes is how much it sent.
+    t.chunkTimeout.
+  - s.throttle keeps writers from outrunning you. Call its start before startCopy,
+    and its beginRound before each takeChanges. Its closeIfCaughtUp says when little
+    is left, and then holds writes back. So call its stop once you have frozen, and
+    also when the attempt fails.
   - s.log.Propose of a protocol.Freeze stops serving the move's spans. They are
     unfrozen only when the server applies a config in which the move is closed.
     When you freeze, set t.frozenAt, and lower t.chunkTimeout to frozenTimeout.

@@ -12,6 +12,7 @@ import (
 // A File is a checked ring file. It describes a cluster whose members are
 // fixed, and which therefore needs no controller.
 type File struct {
+	Cluster      string // a name that keeps clients from another ring at the same addresses, or ""
 	VirtualNodes int
 	Shards       []protocol.Group // by name, with their members in byte order
 }
@@ -20,6 +21,15 @@ type File struct {
 // member can be replaced. It serves as the number of the ring's configuration.
 func (r *File) Fingerprint() uint64 {
 	return keyspace.Hash(fmt.Sprint(r.VirtualNodes, " ", strings.Join(r.names(), " ")))>>32 | 1<<32
+}
+
+// version names the ring's one config.
+func (r *File) version() protocol.Version {
+	version := protocol.Version{Number: r.Fingerprint()}
+	if r.Cluster != "" {
+		version.Cluster = keyspace.Hash(r.Cluster) | 1 // 0 would mean no name.
+	}
+	return version
 }
 
 func (r *File) names() []string {
@@ -43,8 +53,11 @@ func (r *File) ShardAt(address string) (protocol.Group, error) {
 // Config returns the configuration that a controller would give for this ring.
 func (r *File) Config() *protocol.Config {
 	config := &protocol.Config{
-		Version: protocol.Version{Number: r.Fingerprint()}, Placement: keyspace.ByHash,
+		Version: r.version(), Placement: keyspace.ByHash,
 		Groups: r.Shards, Joined: uint64(len(r.Shards)),
+	}
+	if r.Cluster != "" {
+		config.ClusterVersion = protocol.Version2 // A server of version 1 cannot have read this file.
 	}
 	ring, names := Ring{VirtualNodes: r.VirtualNodes}, r.names()
 	ring.Add(names...)

@@ -62,6 +62,12 @@ func (p *parser) ring() (*File, error) {
 	}
 	r, start := &File{VirtualNodes: DefaultVirtualNodes}, p.here()
 	err := p.object(map[string]func() error{
+		"cluster": func() error {
+			if at := p.here(); p.tokens.Decode(&r.Cluster) != nil || !protocol.IsGroupName(r.Cluster) {
+				return p.errorAt(at, "cluster must be a name in quotes, of 1 to 64 letters, digits, dots, dashes and underscores")
+			}
+			return nil
+		},
 		"virtual_nodes": func() error {
 			if at := p.here(); p.tokens.Decode(&r.VirtualNodes) != nil || r.VirtualNodes < 1 || r.VirtualNodes > common.MaxShards {
 				return p.errorAt(at, "virtual_nodes must be a whole number from 1 to %d", common.MaxShards)

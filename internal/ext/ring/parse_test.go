@@ -30,7 +30,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16} {
 		ring, err := load(t, text)
 		require.NoError(t, err)
-		assert.Equal(t, &File{8, []protocol.Group{
+		assert.Equal(t, &File{VirtualNodes: 8, Shards: []protocol.Group{
 			{Name: "a", Members: []string{"127.0.0.1:4"}},
 			{Name: "b", Members: []string{"127.0.0.1:1", "127.0.0.1:2", "127.0.0.1:3"}},
 		}}, ring)

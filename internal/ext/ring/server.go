@@ -14,6 +14,7 @@ import (
 // controller. Its one config never changes, so nothing ever moves.
 type Shard struct {
 	Name        string
+	cluster     uint64
 	fingerprint uint64
 	owners      keyspace.Map[string]
 }
@@ -34,7 +35,7 @@ func LoadShard(path, address, group string, durable bool) (*Shard, error) {
 	case len(listed.Members) > 1 && !durable:
 		return nil, fmt.Errorf("%s is a group of %d, whose members need disks; add --data-dir", listed.Name, len(listed.Members))
 	}
-	shard, config := &Shard{Name: listed.Name, fingerprint: file.Fingerprint()}, file.Config()
+	shard, config := &Shard{Name: listed.Name, cluster: file.version().Cluster, fingerprint: file.Fingerprint()}, file.Config()
 	for _, arc := range config.Shards {
 		shard.owners.Set(arc.Span, config.Groups[arc.Group].Name)
 	}
@@ -43,7 +44,7 @@ func LoadShard(path, address, group string, durable bool) (*Shard, error) {
 
 // Assignment returns what a controller would give the server.
 func (s *Shard) Assignment() *protocol.Assignment {
-	assignment := &protocol.Assignment{Version: protocol.Version{Number: s.fingerprint}, Placement: keyspace.ByHash, Joined: true}
+	assignment := &protocol.Assignment{Version: protocol.Version{Cluster: s.cluster, Number: s.fingerprint}, Placement: keyspace.ByHash, Joined: true}
 	for arc, owner := range s.owners.All() {
 		if owner == s.Name {
 			assignment.Holdings = append(assignment.Holdings, protocol.Holding{Span: arc, Epoch: 1, Granted: true})

@@ -41,7 +41,7 @@ func (k *Keeper) Serve(next rpc.Handler) rpc.Handler {
 			if err := k.checkCaller(ctx); err != nil {
 				return nil, err
 			}
-		case *protocol.QueryStatus:
+		case *protocol.QueryStatus, *protocol.Query:
 			return k.tellVersion(ctx, next, request)
 		}
 		return next(ctx, request)
@@ -85,6 +85,8 @@ func (k *Keeper) tellVersion(ctx context.Context, next rpc.Handler, request prot
 	case *protocol.Assignment:
 		r.ClusterVersion = version
 	case *protocol.Status:
+		r.ClusterVersion = version
+	case *protocol.Config:
 		r.ClusterVersion = version
 	}
 	return reply, nil

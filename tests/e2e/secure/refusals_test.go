@@ -40,7 +40,7 @@ func startStub(t *testing.T, network net.Network, host string) *stub {
 	d.Server = rpc.Serve(listener, access.Check(func(context.Context, protocol.Message) (protocol.Message, error) {
 		d.handled.Add(1)
 		return &protocol.Done{}, nil
-	}), loggerTo(&d.log))
+	}), func() *protocol.Introduction { return &protocol.Introduction{} }, loggerTo(&d.log))
 	t.Cleanup(func() { d.Close() })
 	return d
 }
