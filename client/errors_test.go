@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/client"
+	"shardkv/internal/protocol"
 	"shardkv/net"
 	"shardkv/tests/harness/cluster"
 )
@@ -79,7 +81,10 @@ func TestOnlyAWriteThatWasSentHasAnUnknownOutcome(t *testing.T) {
 	arrived := make(chan struct{}, 10)
 	listener, err := net.TCP{}.Listen("127.0.0.1:0")
 	require.NoError(t, err)
-	mute := net.Serve(listener, func(ctx context.Context, _ []byte) (net.Body, error) {
+	mute := net.Serve(listener, func(ctx context.Context, request []byte) (net.Body, error) {
+		if done := (&protocol.Done{}); bytes.Equal(request, protocol.Encode(done)) {
+			return protocol.Body{Message: done}, nil // DialServer asks who is there.
+		}
 		arrived <- struct{}{}
 		<-ctx.Done()
 		return nil, ctx.Err()

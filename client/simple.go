@@ -24,6 +24,8 @@ func DialServer(ctx context.Context, server string, options ...Option) (*SimpleC
 	}
 	c := &SimpleClient{pool: newPool(options), server: protocol.Group{Name: server, Members: []string{server}}}
 	c.transport = c
+	ctx, cancel := c.withDefaultTimeout(ctx)
+	defer cancel()
 	peer, err := c.pool.Peer(ctx, server)
 	if err != nil {
 		c.Close()
