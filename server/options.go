@@ -14,6 +14,7 @@ import (
 	"shardkv/internal/ext/load"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/ext/scan"
+	"shardkv/internal/ext/unused"
 	"shardkv/internal/ext/upgrade"
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
@@ -65,6 +66,9 @@ func (s *Server) wire(options Options) (wiring, error) {
 			diff.Extension(h),
 			cache.Extension(h, options.Capacity),
 		},
+	}
+	if s.hasController() && options.Log == nil {
+		w.extensions = append(w.extensions, unused.Extension(h))
 	}
 	if options.Ring != "" {
 		shard, err := ring.LoadShard(options.Ring, s.address, options.Group, options.Log != nil)

@@ -25,6 +25,10 @@ func (h host) Log() replica.Log       { return h.s.log }
 func (h host) Serving() bool          { return h.s.isServing() }
 func (h host) Report() *protocol.Poll { return h.s.report() }
 
+func (h host) CallController(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+	return h.s.callController(ctx, request)
+}
+
 func (h host) View(look func(ext.State)) {
 	h.s.machine.view(func(s *state) { look(lockedState{s}) })
 }

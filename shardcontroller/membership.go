@@ -17,8 +17,8 @@ const (
 
 // register joins a server at its own request. A server that restarts without
 // its data keeps its name but has a new ID, and so replaces the old process.
-func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal {
-	name := sender.Group.Name
+func (s *state) register(c *protocol.Register) *protocol.Refusal {
+	sender, name := c.Sender, c.Sender.Group.Name
 	if s.expelled[sender.Group.ID] {
 		return protocol.Refuse(protocol.Expelled, "this %s was forced out, or another process has taken its place", name)
 	}
@@ -33,7 +33,7 @@ func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal 
 	switch {
 	case replaces && known.durable:
 		return protocol.Refuse(protocol.Invalid, "%s is known by another data directory; start it with that one, or give up its data with: leave %s --force", name, name)
-	case replaces && known.registered > asOf:
+	case replaces && known.registered > c.AsOf:
 		// This may be a dead process's delayed Register, which must not displace the
 		// process that came after it. A live sender asks again with this number.
 		return &protocol.Refusal{Code: protocol.Busy, Reason: "another process had this address", Config: known.registered}
@@ -44,7 +44,7 @@ func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal 
 	}
 	if replaces {
 		// The new process serves what the old one held, starting empty.
-		for _, span := range s.abandon(known, "it restarted without its keys") {
+		for _, span := range s.abandon(known, known.lossReason(c.UnusedID, "it restarted without its keys")) {
 			s.holdings.Set(span, holding{holder: name, epoch: s.number, granted: true})
 		}
 		s.expelled[known.ID] = true
@@ -55,6 +55,14 @@ func (s *state) register(sender protocol.Sender, asOf uint64) *protocol.Refusal 
 		s.policy.Joined(ownerTable{s}, name)
 	}
 	return refusal
+}
+
+// lossReason returns reason, or "" if this is the server that is known to have had no keys.
+func (v *server) lossReason(unusedID uint64, reason string) string {
+	if v.ID == unusedID {
+		return ""
+	}
+	return reason
 }
 
 // recognize records which process, or group of them, has a name.

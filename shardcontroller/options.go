@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"shardkv/internal/ext/diff"
+	"shardkv/internal/ext/unused"
 	"shardkv/internal/ext/upgrade"
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
@@ -36,7 +37,7 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	version := upgrade.ForController()
 	return wiring{
 		openLog:    version.Wrap(options.Log),
-		around:     rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, c.serveInspect),
+		around:     rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), c.serveInspect),
 		firstTerm:  firstTerm,
 		checkState: func(s *state) error { return s.checkPlacement(options) },
 		newPolicy:  newPolicy,

@@ -126,7 +126,7 @@ func (s *state) apply(command protocol.Message) *protocol.Refusal {
 	case *protocol.Grant:
 		return s.grant(c.Group)
 	case *protocol.Register:
-		return s.register(c.Sender, c.AsOf)
+		return s.register(c)
 	case *protocol.Recognize:
 		return s.recognize(c.Sender)
 	case *protocol.Redirect:

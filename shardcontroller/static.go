@@ -78,7 +78,7 @@ func (s *state) leave(c *protocol.Leave) *protocol.Refusal {
 	leaver.leftByItself = byItself
 	shards := s.disown(leaver, c.Successor)
 	if c.Force {
-		s.expel(leaver, "it was forced out")
+		s.expel(leaver, leaver.lossReason(c.UnusedID, "it was forced out"))
 	} else if len(s.heldBy(c.Server)) == 0 {
 		delete(s.servers, c.Server)
 	}

@@ -97,17 +97,17 @@ func (s *state) describe(command protocol.Message) string {
 	case *protocol.Register:
 		name := c.Sender.Group.Name
 		if known := s.servers[name]; known != nil && known.ID != 0 && known.ID != c.Sender.Group.ID {
-			return name + " came back empty" + s.describeLoss(name)
+			return name + " came back empty" + s.describeLoss(name, c.UnusedID)
 		}
 		return name + " joined"
 	case *protocol.Leave:
 		if c.Force {
-			return c.Server + " was forced out" + s.describeLoss(c.Server)
+			return c.Server + " was forced out" + s.describeLoss(c.Server, c.UnusedID)
 		}
 		return c.Server + " left"
 	case *protocol.Quit:
 		if c.Keys > 0 {
-			return c.Sender.Group.Name + " stopped" + s.describeLoss(c.Sender.Group.Name)
+			return c.Sender.Group.Name + " stopped" + s.describeLoss(c.Sender.Group.Name, 0)
 		}
 	case *protocol.RecordLoss:
 		return c.Server + " has no data for some of its ranges; status lists the loss"
@@ -132,8 +132,8 @@ func (s *state) describe(command protocol.Message) string {
 	return ""
 }
 
-func (s *state) describeLoss(name string) string {
-	if held := s.heldBy(name); len(held) > 0 {
+func (s *state) describeLoss(name string, unusedID uint64) string {
+	if held := s.heldBy(name); len(held) > 0 && s.servers[name].ID != unusedID {
 		return "; the keys in " + s.placement.Summarize(held) + " are lost"
 	}
 	return ""

@@ -87,6 +87,8 @@ type Host interface {
 	ServeNow(ctx context.Context, request protocol.Message, calls int) (protocol.Message, error)
 	// Serving reports whether the controller has confirmed what the server holds.
 	Serving() bool
+	// CallController makes one call to the server's controller, which it must have.
+	CallController(ctx context.Context, request protocol.Message) (protocol.Message, error)
 	// Report returns what the server would tell the controller now.
 	Report() *protocol.Poll
 }

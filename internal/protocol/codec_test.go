@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,8 +58,7 @@ func (f *filler) fill(v reflect.Value) {
 		f.fill(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
-			// These are tagged fields of released kinds, which version_test.go covers.
-			if name := v.Type().Field(i).Name; name != "Column" && name != "ClusterVersion" {
+			if !isTagged(v.Type().Name(), v.Type().Field(i).Name) {
 				f.fill(v.Field(i))
 			}
 		}
@@ -169,4 +169,9 @@ func FuzzDecode(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, message, again)
 	})
+}
+
+// isTagged names the tagged fields of released kinds, which version_test.go covers.
+func isTagged(kind, field string) bool {
+	return slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID"}, field) || kind == "Config" && field == "Durable"
 }

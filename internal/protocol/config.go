@@ -145,6 +145,7 @@ type (
 		Force     bool   // give up on its data
 		ID        uint64 // set when the server itself asks
 		Successor string // set by the controller; empty means the first in byte order
+		UnusedID  uint64 // as in Register
 	}
 	// Move makes a server the owner of the spans.
 	Move struct {
@@ -167,6 +168,8 @@ func (m *Leave) fields(c *codec) {
 	c.uint(&m.ID)
 	c.string(&m.Successor)
 }
+
+func (m *Leave) taggedFields(t *tags) { t.uint(2, &m.UnusedID) }
 
 // A Deduplicated command has its effect once, however often it reaches the controller.
 type Deduplicated interface {

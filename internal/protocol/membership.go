@@ -24,7 +24,12 @@ type Register struct {
 	// the place of a server that registered no later, so a dead process's
 	// delayed Register cannot displace the process that came after it.
 	AsOf uint64
+	// UnusedID is set by the controller. The server with that ID died before it
+	// had stored a key, so nothing is lost with it.
+	UnusedID uint64
 }
+
+func (m *Register) taggedFields(t *tags) { t.uint(2, &m.UnusedID) }
 
 func (m *Register) fields(c *codec) { m.Sender.fields(c); m.RequestID.fields(c); c.uint(&m.AsOf) }
 

@@ -11,10 +11,15 @@ import (
 // These bytes are version 2, as logs and peers have them. Never change them.
 func TestTaggedFieldsHaveTheseBytes(t *testing.T) {
 	for want, body := range map[string]Body{
-		"810802":                           {Message: &Done{}, SenderVersion: 2},
-		"be0000070000000000001002":         {Message: &Assignment{Version: Version{Number: 7}, ClusterVersion: 2}},
-		"af070000000000000000001002":       {Message: &Status{Number: 7, ClusterVersion: 2}},
-		"94000000000001016b000000001a0105": {Message: &Chunk{Deleted: []RowID{{"k", 5}}}},
+		"810802":                              {Message: &Done{}, SenderVersion: 2},
+		"be0000070000000000001002":            {Message: &Assignment{Version: Version{Number: 7}, ClusterVersion: 2}},
+		"be000007000000000000" + "1806220141": {Message: &Assignment{Version: Version{Number: 7}, Since: 6, Dropped: []string{"A"}}},
+		"a90000070000000000" + "10021801":     {Message: &Config{Version: Version{Number: 7}, ClusterVersion: 2, Durable: true}},
+		"85" + "080210091801":                 {Message: &Introduction{Cluster: 9, Durable: true}, SenderVersion: 2},
+		"ab000000010000" + "1009":             {Message: &Leave{Force: true, UnusedID: 9}},
+		"bc00000000000000000000" + "1009":     {Message: &Register{UnusedID: 9}},
+		"af070000000000000000001002":          {Message: &Status{Number: 7, ClusterVersion: 2}},
+		"94000000000001016b000000001a0105":    {Message: &Chunk{Deleted: []RowID{{"k", 5}}}},
 		"9400000002016b017600016b017700000000000000" + "12020009": {
 			Message: &Chunk{Rows: []Row{{Key: "k", Value: "v"}, {Key: "k", Value: "w", Column: 9}}},
 		},

@@ -190,9 +190,9 @@ func (n *nemesis) crowd(random *rand.Rand) {
 
 // flood writes faster than slowLinkRate, to keys that are not in the history.
 func (n *nemesis) flood(random *rand.Rand, c *client.ShardKvClient) {
-	value := strings.Repeat("v", slowLinkRate/32)
+	value := strings.Repeat("v", slowLinkRate/8)
 	for time.Now().Before(n.until) {
-		_ = c.Put(n.world.within(20*time.Second), fmt.Sprint("flood", random.IntN(40)), value) // It may well time out.
+		_ = c.Put(n.world.within(20*time.Second), fmt.Sprint(pick(random, bounds), "-flood", random.IntN(4)), value) // It may well time out.
 		time.Sleep(time.Millisecond)
 	}
 }

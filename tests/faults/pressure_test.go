@@ -204,15 +204,3 @@ func TestACallSaysThatItWasCancelledOrItsClientClosed(t *testing.T) {
 		}
 	})
 }
-
-func TestAServerWithNoKeysIsRestartedWithoutALoss(t *testing.T) {
-	for _, servers := range [][]string{{"a"}, {"a", "b"}} {
-		simulate(t, servers, func(t *testing.T, w *world) {
-			w.assign("a", "[0, Z]")
-			require.NoError(t, w.shutDown("a"))
-			w.start("a")
-			w.wait()
-			assert.Empty(t, w.status().Losses)
-		})
-	}
-}

@@ -108,7 +108,7 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 		}
 	}
 	rule := weather(newRandom(), story)
-	if seed%8 == 5 {
+	if seed%4 == 1 {
 		rule = withSlowLinks(slowLinkRate, rule)
 		for range 4 {
 			random := newRandom()

@@ -57,11 +57,14 @@ func newKeeper(role role) *Keeper {
 	return k
 }
 
+// Version returns the cluster's version, as this member has it.
+func (k *Keeper) Version() uint64 { return k.version.Load() }
+
 // Wrap returns an Opener of the same log, with the version added to its state.
 func (k *Keeper) Wrap(open replica.Opener) replica.Opener {
 	return func(member replica.Member) (replica.Log, error) {
 		member.Machine = machine{member.Machine, k}
-		member.Version = k.version.Load
+		member.Version = k.Version
 		member.Founding = k.startAtNewest
 		log, err := open.Open(member)
 		if err != nil {
