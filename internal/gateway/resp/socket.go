@@ -29,7 +29,9 @@ type socket struct {
 	untilRenewal int       // the bytes that must arrive before the deadline is renewed
 	received     int       // since the writer was last given more time
 
-	writeBy time.Time // belongs to whichever goroutine is writing
+	// These belong to whichever goroutine is writing.
+	writeBy    time.Time
+	clientGone bool
 }
 
 // newSocket returns a socket whose reads fail once open has ended.
@@ -95,18 +97,21 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *socket) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
+// Write fails only if the client is too slow. A client that has gone is no
+// failure: it may have sent commands and closed without reading. Those commands
+// must still run, as they do in Redis, so their replies are thrown away.
+func (s *socket) Write(p []byte) (int, error) {
+	for written := 0; written < len(p) && !s.clientGone; {
 		if time.Until(s.writeBy) < stallTimeout {
 			s.writeBy = time.Now().Add(stallTimeout + timerSlack)
 			_ = s.conn.SetWriteDeadline(s.writeBy)
 		}
-		var n int
-		n, err = s.conn.Write(p[written:min(len(p), written+paceBytes)])
+		n, err := s.conn.Write(p[written:min(len(p), written+paceBytes)])
 		written += n
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = errNotReading
+			return written, errNotReading
 		}
+		s.clientGone = err != nil
 	}
-	return written, err
+	return len(p), nil
 }

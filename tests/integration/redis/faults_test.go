@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -152,4 +153,22 @@ func TestShutdownWaitsForCommandsUnderWay(t *testing.T) {
 	assert.Equal(t, ":1\r\n:2\r\n", string(rest))
 	busy.conn.Close()
 	assert.NoError(t, stopping.Wait())
+}
+
+func TestCommandsRunAlthoughTheirClientClosesWithoutReading(t *testing.T) {
+	d := deploy(t)
+	var keys []string
+	var pipeline string
+	for i := range 500 {
+		keys = append(keys, fmt.Sprint("key:", i))
+		pipeline += encode("SET", keys[i], "a value of an ordinary length")
+	}
+	w := connect(t, d.address)
+	w.write(pipeline)
+	require.NoError(t, w.conn.Close())
+
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		_, err := d.Client.MultiGet(context.Background(), keys)
+		assert.NoError(t, err)
+	}, cluster.Timeout, 10*time.Millisecond)
 }
