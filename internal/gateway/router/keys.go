@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"shardkv/client"
@@ -99,12 +100,14 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 
 // checkContent refuses content that is not simply the whole value.
 func checkContent(r *http.Request) error {
-	switch coding := r.Header.Get("Content-Encoding"); {
+	isEncoded := func(coding string) bool { return coding != "" && !strings.EqualFold(coding, "identity") }
+	// A header may come on several lines, and Header.Get returns only the first.
+	switch {
 	case r.ContentLength > common.MaxValueBytes:
 		return valueTooLarge()
-	case r.Header.Get("Content-Range") != "":
+	case strings.Join(r.Header.Values("Content-Range"), "") != "":
 		return refuse(http.StatusBadRequest, "part of a value cannot be written; send all of it, without Content-Range")
-	case coding != "" && !strings.EqualFold(coding, "identity"):
+	case slices.ContainsFunc(r.Header.Values("Content-Encoding"), isEncoded):
 		return refuse(http.StatusUnsupportedMediaType, "a value is stored as it is sent; leave out Content-Encoding")
 	}
 	return nil

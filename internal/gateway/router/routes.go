@@ -61,10 +61,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (m requestMeters) of(r *http.Request) *metrics.Meter {
-	switch {
-	case r.URL.Path == scanPath:
+	switch path := routePath(r); {
+	case path == scanPath:
 		return m.scan
-	case !strings.HasPrefix(r.URL.Path, keysPath):
+	case !strings.HasPrefix(path, keysPath):
 	case isRead(r):
 		return m.get
 	case r.Method == http.MethodPut:
@@ -75,10 +75,23 @@ func (m requestMeters) of(r *http.Request) *metrics.Meter {
 	return m.other
 }
 
+// routePath returns the request's path, decoded. An escaped slash is part of a
+// name and separates nothing. So a path with one before the key stays escaped,
+// and matches no route. Otherwise it could pass a proxy that guards /v1/keys/.
+func routePath(r *http.Request) string {
+	keyIndex := strings.Count(keysPath, "/")
+	for i, segment := range strings.SplitN(r.URL.RawPath, "/", keyIndex+1) {
+		if i < keyIndex && strings.Contains(strings.ToUpper(segment), "%2F") {
+			return r.URL.RawPath
+		}
+	}
+	return r.URL.Path
+}
+
 func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (h *handler) route(x exchange) error {
-	path := x.r.URL.Path
+	path := routePath(x.r)
 	if err := h.hosts.check(x.r.Host); err != nil {
 		return err
 	}

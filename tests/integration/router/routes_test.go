@@ -72,7 +72,21 @@ func TestWrongRequestsAreExplained(t *testing.T) {
 	f.expect(414, "GET", "/v1/keys/"+strings.Repeat("k", common.MaxKeyBytes+1), "")
 	f.expect(400, "PUT", apple, "red", "Content-Range: bytes 0-2/9")
 	f.expect(415, "PUT", apple, "red", "Content-Encoding: gzip")
+	f.expect(415, "PUT", apple, "red", "Content-Encoding: identity", "Content-Encoding: gzip")
+	f.expect(415, "PUT", apple, "red", "Content-Encoding: ", "Content-Encoding: gzip")
+	f.expect(400, "PUT", apple, "red", "Content-Range: ", "Content-Range: bytes 0-2/9")
 	f.expect(404, "GET", apple, "")
+}
+
+func TestAnEscapedSlashSeparatesNothing(t *testing.T) {
+	f := start(t, 0)
+	f.expect(201, "PUT", "/v1/keys/h", "red")
+	for _, path := range []string{"/v1%2Fkeys%2Fh", "/v1/keys%2fh", "/v1%2Fkeys/h", "/v1%2Fkeys"} {
+		assert.Contains(t, f.expect(404, "GET", path, "").body, "no route")
+	}
+	f.expect(200, "GET", "/v1/%6Beys/h", "")
+	f.expect(201, "PUT", "/v1/keys/a%2Fb", "red")
+	f.expect(200, "GET", "/v1/keys/a/b", "")
 }
 
 func TestABrowserIsToldNotToRunAValue(t *testing.T) {
