@@ -33,7 +33,9 @@ func (e UsageError) Error() string { return string(e) }
 func Main(run func(out *console.Console, args []string) error) {
 	out := console.New(os.Stdout, os.Stderr)
 	err := run(out, os.Args[1:])
-	os.Exit(finish(out, err))
+	status := finish(out, err)
+	out.Drain()
+	os.Exit(status)
 }
 
 // finish reports how a program ended, and returns its exit status.

@@ -25,22 +25,25 @@ const eraseLine = "\r\x1b[K"
 type Console struct {
 	stdout           *bufio.Writer
 	stdoutIsTerminal bool
+	stderr           io.Writer
 	stderrIsTerminal bool
-	json             bool // stderr is for a program
+	backlog          backlog // the lines on their way to stderr
+	json             bool    // stderr is for a program
 
 	mu           sync.Mutex
-	stderr       io.Writer
 	redrawPrompt func() // nil unless a prompt is on the screen
 }
 
 // New returns a console that writes to the two streams.
 func New(stdout, stderr io.Writer) *Console {
-	return &Console{
+	c := &Console{
 		stdout:           bufio.NewWriter(stdout),
 		stdoutIsTerminal: isTerminal(stdout),
 		stderr:           stderr,
 		stderrIsTerminal: isTerminal(stderr),
 	}
+	c.backlog = backlog{write: c.writeStderr, reportDrop: c.reportDrop}
+	return c
 }
 
 func isTerminal(stream io.Writer) bool {
@@ -73,32 +76,53 @@ func (c *Console) Flush() error {
 	return nil
 }
 
-// Error reports a failure on stderr.
+// Error reports a failure on stderr, as Note does.
 func (c *Console) Error(err error) {
 	if c.json {
-		c.jsonLogger(slog.LevelInfo).Error(err.Error(), eventKey, "error")
+		jsonLogger(slog.LevelInfo, c.addAndDrain).Error(err.Error(), eventKey, "error")
 		return
 	}
 	c.Note("error: " + err.Error())
 }
 
-// Note prints one line on stderr, above the prompt if there is one.
+// Note prints one line on stderr, above the prompt if there is one. Unlike the
+// log it waits as Drain does, so that the line keeps its place among the results.
 func (c *Console) Note(text string) {
 	if c.json {
-		c.jsonLogger(slog.LevelInfo).Info(text, eventKey, "note")
+		jsonLogger(slog.LevelInfo, c.addAndDrain).Info(text, eventKey, "note")
 		return
 	}
-	c.writeStderr(Escape(text) + "\n")
+	c.addAndDrain(Escape(text) + "\n")
 }
 
+func (c *Console) addAndDrain(line string) {
+	c.backlog.add(line)
+	c.Drain()
+}
+
+// Drain waits until stderr has taken every line so far. It gives up if nobody
+// seems to be reading. A program calls it before it exits.
+func (c *Console) Drain() { c.backlog.drain() }
+
+// writeStderr may block for ever, so it holds no lock while it writes.
 func (c *Console) writeStderr(line string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.redrawPrompt != nil && c.stderrIsTerminal {
+	if c.promptToRedraw() != nil {
 		line = eraseLine + line
-		defer c.redrawPrompt()
 	}
 	_, _ = io.WriteString(c.stderr, line) // there is nowhere left to report a failure
+	if redraw := c.promptToRedraw(); redraw != nil {
+		redraw()
+	}
+}
+
+// promptToRedraw returns nil unless a line on stderr would run into a prompt.
+func (c *Console) promptToRedraw() func() {
+	if !c.stderrIsTerminal {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.redrawPrompt
 }
 
 // SetPrompt says that a prompt is on the screen, and how to draw it again

@@ -71,6 +71,7 @@ func TestLogLines(t *testing.T) {
 	log.With("peer", "bear:713").WithGroup("move").Warn("stalled", "id", 7)
 	log.Error("lost")
 	c.Logger(true).Debug("shown")
+	c.Drain()
 
 	const clock = `\d\d:\d\d:\d\d\.\d{3} `
 	assert.Regexp(t, "^"+

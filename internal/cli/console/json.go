@@ -8,8 +8,8 @@ import (
 // it before Logger, and before the console is shared.
 func (c *Console) SetJSON(on bool) { c.json = on }
 
-func (c *Console) jsonLogger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewJSONHandler(jsonLines{c}, &slog.HandlerOptions{Level: level, ReplaceAttr: escapeAttr}))
+func jsonLogger(level slog.Level, emit func(line string)) *slog.Logger {
+	return slog.New(slog.NewJSONHandler(jsonLines(emit), &slog.HandlerOptions{Level: level, ReplaceAttr: escapeAttr}))
 }
 
 // escapeAttr covers what JSON would lose, or would let through to a terminal.
@@ -21,9 +21,9 @@ func escapeAttr(_ []string, attr slog.Attr) slog.Attr {
 }
 
 // jsonLines relies on slog to write each record whole.
-type jsonLines struct{ console *Console }
+type jsonLines func(line string)
 
-func (w jsonLines) Write(line []byte) (int, error) {
-	w.console.writeStderr(string(line))
+func (emit jsonLines) Write(line []byte) (int, error) {
+	emit(string(line))
 	return len(line), nil
 }

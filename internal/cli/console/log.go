@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"strings"
 )
@@ -14,23 +15,34 @@ const (
 )
 
 // Logger returns a logger that writes "15:04:05.000 sentence" on stderr, or
-// JSON. It shows debug records only if verbose.
+// JSON. It shows debug records only if verbose. It never waits for stderr.
 func (c *Console) Logger(verbose bool) *slog.Logger {
 	level := slog.LevelInfo
 	if verbose {
 		level = slog.LevelDebug
 	}
+	return c.newLogger(level, c.backlog.add)
+}
+
+func (c *Console) newLogger(level slog.Level, emit func(line string)) *slog.Logger {
 	if c.json {
-		return c.jsonLogger(level)
+		return jsonLogger(level, emit)
 	}
-	return slog.New(handler{console: c, level: level})
+	return slog.New(handler{emit: emit, level: level})
+}
+
+// reportDrop writes past the backlog, so that the report stands where the lines
+// are missing, and cannot be dropped itself.
+func (c *Console) reportDrop(lines int) {
+	log := c.newLogger(slog.LevelWarn, c.writeStderr)
+	log.Warn(fmt.Sprintf("dropped %d lines here, because stderr was not read in time", lines), eventKey, "log-dropped", "lines", lines)
 }
 
 type handler struct {
-	console *Console
-	level   slog.Level
-	group   string // what the keys of later attributes start with
-	attrs   string // those from WithAttrs, ready to print
+	emit  func(line string)
+	level slog.Level
+	group string // what the keys of later attributes start with
+	attrs string // those from WithAttrs, ready to print
 }
 
 func (h handler) Enabled(_ context.Context, level slog.Level) bool {
@@ -51,7 +63,7 @@ func (h handler) Handle(_ context.Context, record slog.Record) error {
 		}
 		line.WriteString(formatAttr(h.group, attr))
 	}
-	h.console.Note(line.String())
+	h.emit(Escape(line.String()) + "\n")
 	return nil
 }
 
