@@ -74,6 +74,8 @@ func (commands Commands) find(name string) (Command, error) {
 	switch {
 	case i >= 0:
 		return commands[i], nil
+	case strings.Contains(name, "\x00"):
+		return Command{}, cli.UsageError(fmt.Sprintf("unknown command %.40q; if the input is UTF-16 with no byte-order mark, save it as UTF-8", name))
 	case strings.HasPrefix(name, "-"):
 		return Command{}, cli.UsageError(fmt.Sprintf("unknown command %.40q; flags come before the address", name))
 	default:
@@ -92,6 +94,9 @@ func (commands Commands) resolve(words []string) (Command, error) {
 
 // split cuts a line into words. A blank line or a comment has none.
 func (commands Commands) split(line string) ([]string, error) {
+	if commands.endsLinesWithCR(line) {
+		return nil, fmt.Errorf(`%w: %.40q has CR for a line end; save the script with LF or CRLF, or write a value's CR as "\r"`, errLineGarbled, line)
+	}
 	name, rest := cutPlain(strings.TrimLeft(line, blanks))
 	if strings.HasPrefix(name, "#") {
 		return nil, nil
@@ -101,4 +106,21 @@ func (commands Commands) split(line string) ([]string, error) {
 		return append([]string{name}, args...), err
 	}
 	return Split(line)
+}
+
+// endsLinesWithCR reports whether text is really several lines. A CR may be part
+// of a value, but hardly one that is followed by a command, or by nothing.
+func (commands Commands) endsLinesWithCR(text string) bool {
+	_, rest, found := strings.Cut(text, "\r")
+	if !found {
+		return false
+	}
+	for line := range strings.SplitSeq(rest, "\r") {
+		name, _ := cutPlain(strings.TrimLeft(line, blanks))
+		isCommand := slices.ContainsFunc(commands, func(c Command) bool { return strings.EqualFold(c.Name, name) })
+		if isCommand || name == "" {
+			return true
+		}
+	}
+	return false
 }

@@ -15,6 +15,10 @@ func (commands Commands) complete(ctx context.Context, typed string) (head strin
 	start := strings.LastIndexAny(typed, blanks) + 1
 	head, partial := typed[:start], strings.ToLower(typed[start:])
 	for _, word := range commands.wordsAfter(ctx, Fields(head)) {
+		if strings.EqualFold(word, partial) {
+			// The word is whole, so a pasted tab must end it, whatever else begins so.
+			return head, []string{word + " "}
+		}
 		if strings.HasPrefix(strings.ToLower(word), partial) {
 			endings = append(endings, word+" ")
 		}

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/peterh/liner"
+	"golang.org/x/term"
 
 	"shardkv/internal/cli/console"
 )
@@ -28,6 +31,7 @@ type editor struct {
 	out    *console.Console
 	prompt string
 	ctrlC  ctrlCMeaning
+	plain  bool // liner has left the editing to the system
 
 	mu        sync.Mutex
 	prompting bool
@@ -41,6 +45,10 @@ func (s *Shell) openEditor(ctx context.Context, ctrlC ctrlCMeaning) *editor {
 	state.SetWordCompleter(func(line string, cursor int) (head string, endings []string, tail string) {
 		runes := []rune(line)
 		head, endings = s.commands.complete(ctx, string(runes[:cursor]))
+		if len(endings) == 0 {
+			// The tab may have been pasted, and liner would drop it.
+			head, endings = string(runes[:cursor]), []string{"\t"}
+		}
 		return head, endings, string(runes[cursor:])
 	})
 	return &editor{liner: state, out: s.out, prompt: s.prompt, ctrlC: ctrlC}
@@ -50,6 +58,7 @@ func (e *editor) readLine() (string, error) {
 	if !e.beginPrompt() {
 		return "", io.EOF
 	}
+	e.plain = e.plain || !e.canEdit()
 	line, err := e.liner.Prompt(e.prompt)
 	e.endPrompt()
 
@@ -59,10 +68,28 @@ func (e *editor) readLine() (string, error) {
 		return "", nil
 	case errors.Is(err, io.EOF):
 		fmt.Println() // Ctrl-D leaves the cursor after the prompt
-	case err == nil && strings.TrimSpace(line) != "":
+	case errors.Is(err, liner.ErrInternal):
+		// Liner fails so when Enter comes in the middle of an escape sequence.
+		fmt.Println()
+		return "", fmt.Errorf("%w: a key sent a sequence that the prompt does not know; type the line again", errLineGarbled)
+	case err != nil:
+	case e.plain:
+		err = checkNotCut(line)
+	case strings.ContainsRune(line, utf8.RuneError):
+		// Liner puts this character in place of each byte that is not UTF-8.
+		err = fmt.Errorf(`%w: it is not UTF-8; set the terminal to UTF-8, or write escapes, as in "\xe9" or "\ufffd"`, errLineGarbled)
+	case strings.TrimSpace(line) != "":
 		e.liner.AppendHistory(line)
 	}
 	return line, err
+}
+
+// canEdit repeats liner's own test, whose result liner does not tell. Once the
+// test has failed, liner never edits again.
+func (e *editor) canEdit() bool {
+	const leastRoom = 10 // the columns that liner wants after the prompt
+	columns, _, err := term.GetSize(int(os.Stdout.Fd()))
+	return err == nil && liner.TerminalSupported() && columns >= len(e.prompt)+leastRoom
 }
 
 func (e *editor) beginPrompt() bool {

@@ -84,7 +84,7 @@ func (s *Shell) converse(ctx context.Context, ctrlC ctrlCMeaning, exec func(cont
 	if !awaitForeground(ctx) {
 		return
 	}
-	var input lineReader = newPipe(os.Stdin, MaxLineBytes)
+	var input lineReader = plainTerminal{newPipe(os.Stdin, MaxLineBytes)}
 	if Interactive() {
 		editor := s.openEditor(ctx, ctrlC)
 		defer editor.close()
@@ -100,7 +100,7 @@ func (s *Shell) loop(ctx context.Context, input lineReader, exec func(context.Co
 		line, err := readLine(ctx, input)
 		if err == nil {
 			err = exec(ctx, line)
-		} else if !errors.Is(err, errLineTooLong) {
+		} else if !errors.Is(err, errLineTooLong) && !errors.Is(err, errLineGarbled) {
 			return failed, fmt.Errorf("cannot read the input: %w", err)
 		}
 		if errors.Is(err, errExit) {

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxLineBytes bounds a piped line. It has room for the largest value with
@@ -14,7 +17,11 @@ const MaxLineBytes = 128 << 20
 
 const byteOrderMark = "\ufeff"
 
-var errLineTooLong = errors.New("the line is too long")
+// After either of these errors, the next line can still be read.
+var (
+	errLineTooLong = errors.New("the line is too long")
+	errLineGarbled = errors.New("the line was not run")
+)
 
 // A pipe reads lines without a prompt. The line editor would cut them at 4,096
 // bytes, and a bufio.Scanner cannot go on after one that is too long.
@@ -24,7 +31,9 @@ type pipe struct {
 }
 
 func newPipe(input io.Reader, limit int) pipe {
-	return pipe{reader: bufio.NewReaderSize(input, 64<<10), limit: limit}
+	// A byte-order mark selects UTF-16. Without one, the bytes stay as they are.
+	text := transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+	return pipe{reader: bufio.NewReaderSize(text, 64<<10), limit: limit}
 }
 
 func (p pipe) readLine() (string, error) {
@@ -45,5 +54,6 @@ func (p pipe) readLine() (string, error) {
 	if length > p.limit {
 		return "", fmt.Errorf("%w: %d bytes, and the limit is %d; split it into several commands", errLineTooLong, length, p.limit)
 	}
+	// Scripts that were joined may each have brought a byte-order mark.
 	return strings.TrimPrefix(line.String(), byteOrderMark), nil
 }
