@@ -25,6 +25,7 @@ var rare = map[string]string{
 	"condition-failed":   "a conditional write that lost a race",
 	"condition-held":     "a conditional write that was made",
 	"crash":              "a crash that lost what was not synced",
+	"failed-sync":        "a failed sync, then a restart, then a power cut",
 	"replacement":        "a member replaced by an empty one",
 	"move-orphaned":      "a move aborted by a new leader or a restarted server",
 	"crowd":              "servers that joined at once and left at once",

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"shardkv/internal/balance/balancer"
 	"shardkv/internal/durable/raftlog"
 	"shardkv/internal/protocol"
@@ -132,6 +134,35 @@ func (n *nemesis) crash(random *rand.Rand) {
 		hosts = n.durable
 	}
 	n.restart("crash", hosts, upTo(random, 2*time.Second), func() { w.kill(hosts...) })
+}
+
+// endProcess ends a program at once. Its machine stays on, and keeps its page cache.
+func (w *world) endProcess(host string) {
+	if m := w.remove(host); m.server != nil {
+		m.server.Close()
+	} else {
+		m.controller.Close()
+	}
+}
+
+// failSync makes a machine's syncs fail for a while, restarts its program on the
+// mended disk, and later cuts its power.
+func (n *nemesis) failSync(random *rand.Rand) {
+	w, host := n.world, pick(random, n.durable)
+	failsFor, runsFor := upTo(random, time.Second), upTo(random, time.Second)
+	n.restart("failing-disk", []string{host}, 0, func() {
+		drive, start, failures := w.machine(host).drive, w.journal.now(), w.journal.count(host, "disk-failed")
+		drive.SetFailing(true)
+		time.Sleep(failsFor)
+		w.endProcess(host)
+		drive.SetFailing(false)
+		if w.journal.count(host, "disk-failed") > failures {
+			w.journal.note(start, "faults", "failed-sync", "a sync failed on "+host)
+		}
+		assert.NoError(w.t, w.tryStart(host), "starting %s", host)
+		time.Sleep(runsFor)
+		w.kill(host)
+	})
 }
 
 // wipe replaces a group's member with an empty one at the same address, and

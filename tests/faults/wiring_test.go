@@ -109,6 +109,7 @@ func (n *nemesis) startExtensionFaults(newRandom func() *rand.Rand) {
 		return
 	}
 	n.repeat(newRandom(), 2500*time.Millisecond, n.crash)
+	n.repeat(newRandom(), 8*time.Second, n.failSync)
 	if newRandom().IntN(3) == 0 {
 		// This is instead of a wipe, because an empty member gives up if it meets a stranger.
 		n.repeat(newRandom(), 3*time.Second, n.stranger)

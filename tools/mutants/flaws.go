@@ -99,7 +99,7 @@ var flaws = []flaw{
 	},
 	{
 		"acknowledge before the sync", "internal/durable/raftlog/loop.go",
-		"if err := n.options.Disk.Append(n.hard, records); err != nil {",
+		"if err := n.outlastShortage(func() error { return n.options.Disk.Append(n.hard, records) }); err != nil {",
 		`hard, unsynced := n.hard, n.options.Disk
 		if len(records) == 0 || len(records[0].Data) == 0 || n.snapshots.logBytes > n.options.SnapshotBytes/2 {
 			time.Sleep(10 * time.Millisecond) // Only ordinary writes cut the corner, in order.

@@ -25,6 +25,9 @@ const (
 	tickInterval  = 100 * time.Millisecond
 	electionTicks = 10
 
+	// checkInterval is how soon a member notices that its files have been deleted.
+	checkInterval = 500 * time.Millisecond
+
 	inboxLength   = 1024
 	messageBytes  = 1 << 20 // of entries in one append, unless one entry is larger
 	inflightBytes = 16 << 20

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -12,6 +13,7 @@ import (
 
 	"shardkv/internal/durable/wal"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // A node is the part of a Log that belongs to its loop.
@@ -48,6 +50,8 @@ type proposal struct {
 func (n *node) run() {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
+	checks := time.NewTicker(checkInterval)
+	defer checks.Stop()
 	n.enter()
 	for {
 		if err := n.work(); err != nil {
@@ -67,6 +71,8 @@ func (n *node) run() {
 				n.sendHeldAppends()
 				n.publish()
 			}
+		case <-checks.C:
+			n.checkDisk()
 		case <-n.earlyElection.due:
 			n.campaignEarly()
 		case <-n.life.Done():
@@ -131,7 +137,7 @@ func (n *node) save(entries []*raftpb.Entry) error {
 	for i, e := range entries {
 		records[i] = wal.Entry{Index: e.GetIndex(), Term: e.GetTerm(), Kind: uint8(e.GetType()), Data: e.GetData()}
 	}
-	if err := n.options.Disk.Append(n.hard, records); err != nil {
+	if err := n.outlastShortage(func() error { return n.options.Disk.Append(n.hard, records) }); err != nil {
 		return err
 	}
 	n.rosterUnsaved = false
@@ -196,7 +202,7 @@ func (n *node) raiseFormat() error {
 		return nil
 	}
 	n.format = n.Version()
-	return n.options.Disk.RaiseFormat(n.format)
+	return n.outlastShortage(func() error { return n.options.Disk.RaiseFormat(n.format) })
 }
 
 func (n *node) propose(id uint64, data []byte, p proposal) {
@@ -233,13 +239,42 @@ func (n *node) abandonWaiters(why string) {
 	n.reads.abandon(protocol.Refuse(protocol.NotLeader, "%s", why))
 }
 
+// outlastShortage repeats a call to the disk for as long as too many files are
+// open. The loop does nothing else meanwhile, so it is as if the disk were slow.
+func (n *node) outlastShortage(call func() error) error {
+	err := call()
+	if wal.IsShortage(err) {
+		n.Logger.Warn(fmt.Sprintf("writes wait until a file can be opened: %v; raise the limit with ulimit -n", err), "event", "out-of-files")
+	}
+	for wal.IsShortage(err) && rpc.Sleep(n.life, tickInterval) == nil {
+		err = call()
+	}
+	return err
+}
+
+func (n *node) checkDisk() {
+	if n.failure != nil {
+		return
+	}
+	if err := n.options.Disk.Check(); err != nil {
+		n.stopOnFailure(err)
+	}
+}
+
 // stopOnFailure takes the member out of Raft after its disk has failed. What a
 // failed sync left there is unknown, so only a restart can go on from it.
 func (n *node) stopOnFailure(cause error) {
 	if n.failure != nil {
 		return
 	}
-	n.failure = fmt.Errorf("%s cannot write to %s (%w); make room or mend the disk, and restart it", n.Address, n.options.Disk, cause)
+	advice := "make room or mend the disk, and restart it"
+	if errors.Is(cause, fs.ErrNotExist) {
+		advice = "its files have been deleted or moved, so replace this member"
+		if n.alone() {
+			advice = "its files have been deleted or moved, so put them back, or copy its data out before you stop it"
+		}
+	}
+	n.failure = fmt.Errorf("%s cannot write to %s (%w); %s", n.Address, n.options.Disk, cause, advice)
 	if n.life.Err() == nil {
 		n.Logger.Error(n.failure.Error(), "event", "disk-failed")
 	}

@@ -19,6 +19,12 @@ import (
 
 // enter is the loop's first step.
 func (n *node) enter() {
+	// A follower confirms entries that it has loaded without writing anything, so
+	// this cannot be left to the first write.
+	if err := n.outlastShortage(n.options.Disk.Recover); err != nil {
+		n.stopOnFailure(err)
+		return
+	}
 	switch {
 	case n.identity.GroupID != 0:
 		n.updatePeers()
@@ -50,7 +56,7 @@ func (n *node) found(members []protocol.Member) {
 	if n.Founding != nil {
 		n.Founding()
 	}
-	if err := n.writeFirstSnapshot(members); err != nil {
+	if err := n.outlastShortage(func() error { return n.writeFirstSnapshot(members) }); err != nil {
 		n.giveUp(fmt.Errorf("cannot write to %s: %w", n.options.Disk, err))
 		return
 	}
@@ -70,7 +76,7 @@ func (n *node) writeFirstSnapshot(members []protocol.Member) error {
 		return err
 	}
 	contents := wal.Contents{State: wal.HardState{Term: 1, Commit: 1}, Snapshot: 1}
-	if err := n.options.Disk.UseSnapshot(contents.State, 1, false); err != nil {
+	if err := n.useSnapshot(contents.State, 1, false); err != nil {
 		return err
 	}
 	return n.load(contents)
@@ -79,7 +85,7 @@ func (n *node) writeFirstSnapshot(members []protocol.Member) error {
 func (n *node) joinGroup(group uint64) {
 	joined := n.identity
 	joined.GroupID = group
-	if err := n.options.Disk.SetIdentity(joined); err != nil {
+	if err := n.outlastShortage(func() error { return n.options.Disk.SetIdentity(joined) }); err != nil {
 		n.stopOnFailure(err)
 		return
 	}

@@ -83,7 +83,7 @@ func (l *raftLog) writeSnapshot(header *protocol.SnapshotHeader, records iter.Se
 // compact drops the log behind a snapshot. A little stays in memory, so that a
 // follower just behind is not sent the whole snapshot.
 func (n *node) compact(header *protocol.SnapshotHeader, size int) error {
-	if err := n.options.Disk.UseSnapshot(n.hard, header.Index, true); err != nil {
+	if err := n.useSnapshot(n.hard, header.Index, true); err != nil {
 		return err
 	}
 	n.snapshots.index, n.snapshots.bytes = header.Index, size
@@ -142,7 +142,7 @@ func (n *node) restore(index uint64) error {
 
 // install replaces everything with a snapshot fetched from the leader.
 func (n *node) install(index uint64) error {
-	if err := n.restore(index); err != nil {
+	if err := n.outlastShortage(func() error { return n.restore(index) }); err != nil {
 		return err
 	}
 	if index > 1 {
@@ -154,7 +154,11 @@ func (n *node) install(index uint64) error {
 	n.updatePeers()
 	state := n.hard
 	state.Commit = index // Any entries after it are not saved yet.
-	return n.options.Disk.UseSnapshot(state, index, false)
+	return n.useSnapshot(state, index, false)
+}
+
+func (n *node) useSnapshot(state wal.HardState, index uint64, keepLater bool) error {
+	return n.outlastShortage(func() error { return n.options.Disk.UseSnapshot(state, index, keepLater) })
 }
 
 // sendSnapshot only announces the snapshot. The call lasts while the follower

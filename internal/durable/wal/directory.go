@@ -2,11 +2,14 @@ package wal
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"shardkv/internal/durable/dirlock"
+	"shardkv/internal/durable/dirsync"
 )
 
 // A Directory is a Disk in the file system. docs/contribute/formats.md describes its files.
@@ -18,9 +21,8 @@ type Directory struct {
 	format uint64
 	log    *log
 
-	// tidy deletes what a crash left behind. It waits for the first write,
-	// because until then the caller may yet refuse the directory.
-	tidy func()
+	recovering sync.Mutex
+	recovered  bool
 }
 
 var _ Disk = (*Directory)(nil)
@@ -49,7 +51,7 @@ func lock(dir *os.File) error {
 }
 
 func (d *Directory) open() (err error) {
-	if err := makeDirectory(d.path); err != nil {
+	if err := dirsync.MkdirAll(d.path, directoryMode); err != nil {
 		return err
 	}
 	if d.dir, err = os.Open(d.path); err != nil {
@@ -61,15 +63,13 @@ func (d *Directory) open() (err error) {
 	if err := d.checkOrCreate(); err != nil {
 		return err
 	}
-	contents, l, err := d.load()
-	if err != nil {
+	if _, d.log, err = d.load(); err != nil {
 		return err
 	}
-	d.log, d.tidy = l, sync.OnceFunc(func() { d.removeStrays(contents.Snapshot) })
 	// A killed process may have written what it never synced, and the caller
 	// will take all that it loads for durable.
-	for _, s := range l.segments {
-		if err := syncPath(d.file(s.name())); err != nil {
+	for _, s := range d.log.segments {
+		if err := dirsync.Sync(d.file(s.name())); err != nil {
 			return err
 		}
 	}
@@ -86,6 +86,49 @@ func (d *Directory) Load() (Contents, error) {
 		return Contents{}, d.refuse(err)
 	}
 	return contents, nil
+}
+
+// Recover implements Disk. It is no part of Open, because the caller may yet
+// refuse the directory, and must then leave it as it was.
+func (d *Directory) Recover() error {
+	d.recovering.Lock()
+	defer d.recovering.Unlock()
+	if d.recovered {
+		return nil
+	}
+	if err := d.log.rewriteTail(); err != nil {
+		return err
+	}
+	// Only now is it certain that the device needs no older snapshot.
+	d.removeStrays(d.log.head.Snapshot)
+	d.recovered = true
+	return nil
+}
+
+// Check implements Disk. A file that is open can still be written and synced
+// after it has been deleted, so no write would notice.
+func (d *Directory) Check() error {
+	names := []string{formatName}
+	for _, s := range d.log.segments {
+		if s.end > d.log.oldest() {
+			names = append(names, s.name())
+		}
+	}
+	if index := d.log.head.Snapshot; index > 0 {
+		names = append(names, snapshotName(index))
+	}
+	for _, name := range names {
+		// Any other error may pass, and a write will report it if it does not.
+		if _, err := os.Stat(d.file(name)); errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	opened, openedErr := d.dir.Stat()
+	named, namedErr := os.Stat(d.path)
+	if openedErr == nil && namedErr == nil && !os.SameFile(opened, named) {
+		return fmt.Errorf("another directory is in its place: %w", fs.ErrNotExist)
+	}
+	return nil
 }
 
 // SetIdentity implements Disk.
@@ -121,7 +164,9 @@ func (d *Directory) UseSnapshot(state HardState, index uint64, keepLater bool) e
 }
 
 func (d *Directory) beginWrite() error {
-	d.tidy()
+	if err := d.Recover(); err != nil {
+		return err
+	}
 	return d.log.failure
 }
 

@@ -2,7 +2,11 @@
 // knows nothing of what they mean.
 package wal
 
-import "io"
+import (
+	"errors"
+	"io"
+	"syscall"
+)
 
 // SectorSize is the least space that a write takes.
 const SectorSize = sectorSize
@@ -11,10 +15,18 @@ const SectorSize = sectorSize
 // has synced what it wrote, and one that is interrupted has done all of it or
 // none. WriteSnapshot and OpenSnapshot may run beside any other call; the rest
 // are called by one goroutine at a time.
+//
+// After a write to the log has failed, no other succeeds. The exception is a
+// shortage: the caller may then repeat the same call, but must make no other.
 type Disk interface {
 	// Load checks and returns everything but the snapshot's bytes. It writes
 	// nothing. A new Disk has zero Contents.
 	Load() (Contents, error)
+	// Recover makes durable all that Load returned, which after a failed sync it
+	// may not be. Call it before any promise is made on the strength of that.
+	Recover() error
+	// Check returns fs.ErrNotExist if something that a restart needs has been deleted.
+	Check() error
 	SetIdentity(identity Identity) error
 	// RaiseFormat makes programs that know only lower formats refuse the Disk. It
 	// writes nothing unless format is higher than the Disk's.
@@ -35,6 +47,12 @@ type Disk interface {
 	// String names the Disk in a message: its path.
 	String() string
 	Close() error
+}
+
+// IsShortage reports whether err only means that a file could not be opened,
+// because too many are open just now.
+func IsShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // Contents are a Disk's records.

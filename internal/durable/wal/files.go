@@ -2,12 +2,9 @@ package wal
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -103,28 +100,4 @@ func (d *Directory) names() ([]string, error) {
 		names[i] = file.Name()
 	}
 	return names, err
-}
-
-// makeDirectory is os.MkdirAll, made durable.
-func makeDirectory(path string) error {
-	parent := filepath.Dir(filepath.Clean(path))
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
-		return err
-	}
-	if err := makeDirectory(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, directoryMode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncPath(parent)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }

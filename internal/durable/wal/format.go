@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"shardkv/internal/durable/dirsync"
 )
 
 const (
@@ -95,7 +97,7 @@ func (d *Directory) create() error {
 	if err := os.WriteFile(d.file(unfinishedName), fmt.Appendf(nil, formatLine, d.format), fileMode); err != nil {
 		return err
 	}
-	if err := errors.Join(syncPath(d.file(unfinishedName)), d.dir.Sync()); err != nil {
+	if err := errors.Join(dirsync.Sync(d.file(unfinishedName)), d.dir.Sync()); err != nil {
 		return err
 	}
 	first := segment{firstSector, firstSector + shortSegment}

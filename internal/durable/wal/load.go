@@ -108,7 +108,7 @@ func (s *scan) check() error {
 
 // checkSegments requires segments without a gap, from a sector to the latest end.
 func (s *scan) checkSegments(from uint64) error {
-	at := slices.IndexFunc(s.segments, func(found segment) bool { return found.first <= from && from < found.end })
+	at := slices.IndexFunc(s.segments, func(found segment) bool { return found.holds(from) })
 	if at < 0 {
 		return damaged("the segment with sector %d of the log is missing or truncated", from)
 	}
@@ -124,6 +124,7 @@ func (s *scan) checkSegments(from uint64) error {
 // replay leaves l as it was after it wrote the records.
 func (l *log) replay(records []placed) (Contents, error) {
 	last := records[len(records)-1]
+	l.tail = tail{start: last.start, encoded: last.encode(nil)}
 	contents := last.Contents
 	contents.Entries = nil
 	l.head, l.last, l.next = contents, contents.Snapshot, last.end

@@ -22,6 +22,8 @@ type log struct {
 	spares   []segment
 	upcoming func() (segment, error) // waits for the segment that is being prepared, if one is
 
+	tail tail // the last record that was loaded, until it has been written again
+
 	file            *os.File
 	opened          segment
 	encoded, sealed []byte // buffers
@@ -33,6 +35,30 @@ type log struct {
 
 // A batch is the entries of one record.
 type batch struct{ firstIndex, start uint64 }
+
+// A tail is the last record of a log.
+type tail struct {
+	start   uint64
+	encoded []byte
+}
+
+// rewriteTail writes the last record again, in the same place. Without that:
+//
+//  1. The record's sync fails. Linux keeps its pages in the cache, marked clean.
+//  2. A restart reads the record from the cache. A new sync finds nothing to do.
+//  3. Later records are written, synced and acknowledged.
+//  4. After a reboot they follow a hole, and the log is damaged.
+//
+// No earlier record can be affected, since none follows a failed sync.
+func (l *log) rewriteTail() error {
+	again := &log{dir: l.dir, next: l.tail.start, segments: l.segments}
+	defer again.close()
+	if err := again.writeSectors(l.tail.encoded); err != nil {
+		return err
+	}
+	l.tail = tail{}
+	return nil
+}
 
 // oldest returns the sector where the first record that still counts starts.
 func (l *log) oldest() uint64 {
@@ -89,11 +115,17 @@ func (l *log) write(entries []Entry) error {
 	if len(encoded) < longSegment*sectorSize {
 		l.encoded = encoded
 	}
-	l.failure = l.writeSectors(encoded)
-	if l.failure == nil {
+	start := l.next
+	err := l.writeSectors(encoded)
+	switch {
+	case err == nil:
 		l.prepareEarly()
+	case IsShortage(err):
+		l.next = start // What was written is like a torn record, which the next try covers.
+	default:
+		l.failure = err
 	}
-	return l.failure
+	return err
 }
 
 // writeSectors starts at a fresh sector, so it changes none that was acknowledged.
@@ -122,18 +154,23 @@ func (l *log) writeSectors(encoded []byte) error {
 }
 
 // openNext opens the segment that holds the next sector.
-func (l *log) openNext() (err error) {
-	if l.next < l.opened.end {
+func (l *log) openNext() error {
+	if l.opened.holds(l.next) {
 		return nil
 	}
 	l.close()
-	l.opened = l.segments[slices.IndexFunc(l.segments, func(s segment) bool { return l.next < s.end })]
-	l.file, err = os.OpenFile(l.dir.file(l.opened.name()), os.O_WRONLY, 0)
-	return err
+	next := l.segments[slices.IndexFunc(l.segments, func(s segment) bool { return s.holds(l.next) })]
+	file, err := os.OpenFile(l.dir.file(next.name()), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	l.file, l.opened = file, next
+	return nil
 }
 
 func (l *log) close() {
 	if l.file != nil {
 		_ = l.file.Close() // All of it has been synced.
 	}
+	l.file, l.opened = nil, segment{}
 }

@@ -29,6 +29,8 @@ func (s segment) name() string { return segmentName(s.first) }
 
 func (s segment) length() uint64 { return s.end - s.first }
 
+func (s segment) holds(sector uint64) bool { return s.first <= sector && sector < s.end }
+
 // end returns the number of the first sector that no segment holds yet.
 func (l *log) end() uint64 { return l.segments[len(l.segments)-1].end }
 

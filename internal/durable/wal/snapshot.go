@@ -14,7 +14,9 @@ func snapshotName(index uint64) string { return numberedName(snapshotPrefix, ind
 
 // WriteSnapshot implements Disk.
 func (d *Directory) WriteSnapshot(index uint64, write func(io.Writer) error) error {
-	d.tidy()
+	if err := d.Recover(); err != nil {
+		return err
+	}
 	file, err := os.CreateTemp(d.path, snapshotName(index)+"-*"+temporarySuffix)
 	if err != nil {
 		return err

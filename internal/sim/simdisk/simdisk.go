@@ -28,6 +28,14 @@ type Drive struct {
 	format    uint64
 	contents  wal.Contents
 	snapshots map[uint64][]byte
+
+	failing    bool
+	outOfFiles bool
+	// After a failed sync, contents has a record that is only in the page cache.
+	// Then onDevice is what a power cut would leave, and otherwise it is nil.
+	onDevice *wal.Contents
+	hole     bool // A later record has been written behind that one.
+	damaged  bool
 }
 
 // New returns an empty Drive.
@@ -45,6 +53,26 @@ func (d *Drive) Crash() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.boot++
+	if d.onDevice != nil {
+		d.contents, d.damaged = *d.onDevice, d.hole
+		d.onDevice = nil
+	}
+}
+
+// SetFailing makes syncs fail, or work again. As on Linux, a record whose sync
+// has failed can still be read until the next Crash. It reaches the device only
+// if it is written again.
+func (d *Drive) SetFailing(failing bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failing = failing
+}
+
+// SetOutOfFiles makes every write fail to open its file, or work again.
+func (d *Drive) SetOutOfFiles(out bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.outOfFiles = out
 }
 
 // SetFull makes writes fail, or work again.
@@ -92,6 +120,9 @@ func (h handle) write(change func() error) error {
 		if h.full {
 			return syscall.ENOSPC
 		}
+		if h.outOfFiles {
+			return syscall.EMFILE
+		}
 		h.syncs++
 		return change()
 	})
@@ -99,8 +130,53 @@ func (h handle) write(change func() error) error {
 	return h.ifAlive(func() error { return err })
 }
 
+// writeFile is a write that makes a new file, which is deleted if its sync fails.
+func (h handle) writeFile(change func()) error {
+	return h.write(func() error {
+		if h.failing {
+			return syscall.EIO
+		}
+		change()
+		return nil
+	})
+}
+
+// writeRecord is a write that adds a record to the log.
+func (h handle) writeRecord(change func() error) error {
+	return h.write(func() error {
+		if h.onDevice != nil {
+			h.hole = true
+		} else if h.failing {
+			h.onDevice = new(h.contents)
+			h.onDevice.Entries = slices.Clone(h.contents.Entries)
+		}
+		err := change()
+		if h.failing {
+			return syscall.EIO
+		}
+		return err
+	})
+}
+
+func (h handle) Recover() error {
+	return h.ifAlive(func() error {
+		if h.failing {
+			return syscall.EIO
+		}
+		if !h.hole {
+			h.onDevice = nil
+		}
+		return nil
+	})
+}
+
+func (handle) Check() error { return nil }
+
 func (h handle) Load() (contents wal.Contents, err error) {
 	err = h.ifAlive(func() error {
+		if h.damaged {
+			return errors.New("the simulated disk is damaged: its log has a hole")
+		}
 		contents = h.contents
 		contents.Entries = slices.Clone(contents.Entries)
 		return nil
@@ -109,7 +185,7 @@ func (h handle) Load() (contents wal.Contents, err error) {
 }
 
 func (h handle) SetIdentity(identity wal.Identity) error {
-	return h.write(func() error { h.contents.Identity = identity; return nil })
+	return h.writeRecord(func() error { h.contents.Identity = identity; return nil })
 }
 
 func (h handle) RaiseFormat(format uint64) error {
@@ -119,11 +195,11 @@ func (h handle) RaiseFormat(format uint64) error {
 	if raised {
 		return nil
 	}
-	return h.write(func() error { h.format = format; return nil })
+	return h.writeFile(func() { h.format = format })
 }
 
 func (h handle) Append(state wal.HardState, entries []wal.Entry) error {
-	return h.write(func() error {
+	return h.writeRecord(func() error {
 		c := &h.contents
 		if len(entries) > 0 {
 			kept := int(entries[0].Index) - int(c.Snapshot) - 1
@@ -142,7 +218,7 @@ func (h handle) WriteSnapshot(index uint64, write func(io.Writer) error) error {
 	if err := write(&data); err != nil {
 		return err
 	}
-	return h.write(func() error { h.snapshots[index] = data.Bytes(); return nil })
+	return h.writeFile(func() { h.snapshots[index] = data.Bytes() })
 }
 
 type file struct{ *bytes.Reader }
@@ -162,14 +238,16 @@ func (h handle) OpenSnapshot(index uint64) (opened io.ReadSeekCloser, err error)
 }
 
 func (h handle) UseSnapshot(state wal.HardState, index uint64, keepLater bool) error {
-	return h.write(func() error {
+	return h.writeRecord(func() error {
 		if h.snapshots[index] == nil {
 			return os.ErrNotExist
 		}
 		c := &h.contents
 		c.State, c.Snapshot = state, index
 		c.Entries = slices.DeleteFunc(c.Entries, func(e wal.Entry) bool { return e.Index <= index || !keepLater })
-		maps.DeleteFunc(h.snapshots, func(other uint64, _ []byte) bool { return other < index })
+		if !h.failing {
+			maps.DeleteFunc(h.snapshots, func(other uint64, _ []byte) bool { return other < index })
+		}
 		return nil
 	})
 }
