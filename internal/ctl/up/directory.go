@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 
 	"shardkv/internal/durable/dirlock"
+	"shardkv/internal/durable/dirsync"
 )
 
 // openDirectory locks a cluster's directory until it is closed.
 func openDirectory(path string) (*os.File, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := dirsync.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
 	dir, err := os.Open(path)

@@ -11,9 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"time"
+
+	"shardkv/internal/durable/dirsync"
 )
 
 const (
@@ -35,7 +36,7 @@ type Issued struct {
 // is there or else by a new one. The node's names hosts, loopback, and whatever
 // it named before. Keys are kept, and earlier certificates stay valid.
 func Issue(dir string, hosts []string, expires time.Time) (issued Issued, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := dirsync.MkdirAll(dir, 0o700); err != nil {
 		return issued, err
 	}
 	issued.NewCA = !inUse(dir)

@@ -5,6 +5,9 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"path/filepath"
+
+	"shardkv/internal/durable/dirsync"
 )
 
 func readPEM[T any](path string, parse func(der []byte) (T, error)) (value T, err error) {
@@ -22,7 +25,11 @@ func readPEM[T any](path string, parse func(der []byte) (T, error)) (value T, er
 
 // writeKey never replaces a key.
 func writeKey(path string, der []byte) error {
-	return writePEM(path, os.O_EXCL, 0o600, &pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	if err := writePEM(path, os.O_EXCL, 0o600, &pem.Block{Type: "PRIVATE KEY", Bytes: der}); err != nil {
+		return err
+	}
+	// A certificate must not survive a power cut that its key does not.
+	return dirsync.Sync(filepath.Dir(path))
 }
 
 // writeCertificate leaves the old certificate or the new one, never a part.
@@ -31,7 +38,10 @@ func writeCertificate(path string, der []byte) error {
 	if err := writePEM(draft, os.O_TRUNC, 0o644, &pem.Block{Type: "CERTIFICATE", Bytes: der}); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return dirsync.Sync(filepath.Dir(path))
 }
 
 func writePEM(path string, flag int, mode os.FileMode, block *pem.Block) error {
