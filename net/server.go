@@ -93,8 +93,16 @@ func (s *Server) poolFor(size int) *budget.Pool {
 
 // accept gives each new connection a goroutine, until ctx ends.
 func (s *Server) accept(ctx context.Context) {
-	slots := semaphore.NewWeighted(maxConnections)
+	limit := min(maxConnections, budget.Connections())
+	slots := semaphore.NewWeighted(int64(limit))
+	var warnedAt time.Time
 	for {
+		if slots.TryAcquire(1) {
+			slots.Release(1)
+		} else if time.Since(warnedAt) > time.Minute {
+			warnedAt = time.Now()
+			s.log.Warn(fmt.Sprintf("%d connections are open, so new ones must wait; close some, or check ulimit -n", limit), "event", "connections-full")
+		}
 		if err := slots.Acquire(ctx, 1); err != nil {
 			return
 		}

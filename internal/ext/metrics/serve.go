@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
+
+	"shardkv/internal/budget"
 )
 
 const (
@@ -19,7 +22,8 @@ const (
 func Serve(listener net.Listener, routes http.Handler, logger *slog.Logger) (stop func()) {
 	server := &http.Server{
 		Handler: routes, ReadTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(logger.With("event", "connection-dropped").Handler(), slog.LevelWarn),
+		ErrorLog:  slog.NewLogLogger(logger.With("event", "connection-dropped").Handler(), slog.LevelWarn),
+		ConnState: closeBeyond(budget.HTTPConnections()),
 	}
 	stopped := make(chan struct{})
 	go func() {
@@ -31,5 +35,21 @@ func Serve(listener net.Listener, routes http.Handler, logger *slog.Logger) (sto
 	return func() {
 		server.Close()
 		<-stopped
+	}
+}
+
+// closeBeyond returns a hook that closes a new connection if limit are open already.
+func closeBeyond(limit int) func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	return func(conn net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			if open.Add(1) > int64(limit) {
+				conn.Close()
+			}
+		case http.StateClosed, http.StateHijacked:
+			open.Add(-1)
+		default:
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -17,11 +18,12 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-// startCramped starts a server whose files cannot grow past a few MiB.
-func startCramped(t *testing.T, dir string) (addr string, kill func()) {
+// startLimited starts a server under a limit, which is given as options of ulimit.
+func startLimited(t *testing.T, limit, dir string, flags ...string) (addr string, kill func()) {
 	t.Helper()
 	program := process.Path(t, "server")
-	cmd := exec.CommandContext(cluster.Context(t), "sh", "-c", `ulimit -f 4096 && exec "$@"`, "sh", program, "--data-dir", dir, "0")
+	args := []string{"-c", "ulimit " + limit + ` && exec "$@"`, "sh", program, "--data-dir", dir, "0"}
+	cmd := exec.CommandContext(cluster.Context(t), "sh", append(args, flags...)...)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
@@ -35,7 +37,7 @@ func startCramped(t *testing.T, dir string) (addr string, kill func()) {
 
 func TestTheDiskFills(t *testing.T) {
 	dir := t.TempDir()
-	addr, kill := startCramped(t, dir)
+	addr, kill := startLimited(t, "-f 4096", dir) // No file can grow past a few MiB.
 	c := cluster.DialServer(t, addr)
 	acknowledged := map[string]string{}
 	var err error
@@ -84,4 +86,39 @@ func TestTheLogsEndIsTorn(t *testing.T) {
 	s = start(t, "server", s.dir, "0")
 	requireHolds(t, s.Addr, fruit)
 	put(t, s.Addr, map[string]string{"plum": "purple"})
+}
+
+func TestIdleConnectionsLeaveFilesForTheLog(t *testing.T) {
+	httpAddr := process.FreeAddress(t)
+	addr, _ := startLimited(t, "-n 128", t.TempDir(), "--http", httpAddr)
+	c := cluster.DialServer(t, addr)
+	require.NoError(t, c.Put(t.Context(), "first", "connects"))
+	var idle []net.Conn
+	for range 200 {
+		for _, port := range []string{addr, httpAddr} {
+			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", port)
+			require.NoError(t, err)
+			idle = append(idle, conn)
+		}
+	}
+	// These writes need several new segments.
+	for i := range 20 {
+		require.NoError(t, c.Put(cluster.Context(t), fmt.Sprint("key", i), strings.Repeat("v", 100_000)))
+	}
+	for _, conn := range idle {
+		require.NoError(t, conn.Close())
+	}
+	put(t, addr, fruit)
+}
+
+func TestTheDirectoryIsDeleted(t *testing.T) {
+	s := start(t, "server", t.TempDir(), "0")
+	put(t, s.Addr, fruit)
+	require.NoError(t, os.RemoveAll(s.dir))
+	s.AwaitStderr("its files have been deleted")
+
+	err := cluster.DialServer(t, s.Addr).Put(t.Context(), "later", "refused")
+	require.ErrorContains(t, err, "its files have been deleted")
+	require.NotErrorIs(t, err, client.ErrUnknownOutcome)
+	requireHolds(t, s.Addr, fruit)
 }

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package budget
+
+func fileLimit() int { return manyFiles }
