@@ -26,6 +26,7 @@ Write each row of a JSON Lines, CSV or TSV file as a key. FILE may be - for stdi
 The columns named key and value are taken. Failing those, the key is the first
 column, and the value is the second of two, or the whole row as a JSON object.
 Values are stored as written. For a repeated key, the last row wins.
+In a .json file that is one object, each member's name is a key.
 
 The import stops at a bad row, and says what it wrote. It is safe to run again.
 The format, encoding, delimiter and header are found from the file; the flags
@@ -44,6 +45,8 @@ func importKeys(out *console.Console, args []string) error {
 		return flags.Misuse("FILE is missing (- is stdin)")
 	case flags.Changed("header-line") && (options.NoHeader || options.HeaderLine < 1):
 		return flags.Misuse("--header-line takes a line's number, from 1, and does not go with --no-header")
+	case options.Format == datafile.JSONPairs && (options.Key != "" || options.Value != ""):
+		return flags.Misuse("--format json takes each member's name for a key, so it does not go with --key or --value")
 	case flags.Changed("key") && options.Key == "", flags.Changed("value") && options.Value == "":
 		return flags.Misuse("--key and --value take a column's name or number")
 	}
@@ -75,9 +78,11 @@ func fileFlags(flags *cli.Flags) *datafile.Options {
 	flags.StringVar(&o.Value, "value", "", "take the value from `COLUMN`")
 	flags.BoolVar(&o.NoHeader, "no-header", false, "the first row is data")
 	flags.IntVar(&o.HeaderLine, "header-line", 0, "the header is line `N`; skip what is above it")
-	flags.Func("format", "read the file as `csv|tsv|jsonl`", oneOf(&o.Format, datafile.CSV, datafile.TSV, datafile.JSONLines))
-	flags.Func("encoding", "the file's encoding is `NAME`: utf-8, utf-16le, utf-16be or windows-1252",
-		oneOf(&o.Encoding, datafile.UTF8, datafile.UTF16LE, datafile.UTF16BE, datafile.Windows1252))
+	flags.Func("format", "read the file as `csv|tsv|jsonl|json`", oneOf(&o.Format, datafile.CSV, datafile.TSV, datafile.JSONLines, datafile.JSONPairs))
+	flags.Func("encoding", "the file's encoding is `NAME`, such as utf-8, windows-1251, shift_jis or gbk", func(name string) (err error) {
+		o.Encoding, err = datafile.ParseEncoding(name)
+		return err
+	})
 	flags.Func("delimiter", "columns are separated by `CHAR`: a punctuation mark, or tab", func(text string) error {
 		if text == "tab" || text == `\t` {
 			text = "\t"

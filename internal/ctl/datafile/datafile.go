@@ -1,11 +1,11 @@
-// Package datafile reads keys and values from CSV, TSV and JSON Lines as people
+// Package datafile reads keys and values from CSV, TSV and JSON as people
 // save them, and writes JSON Lines. It never retypes or trims a value. What it
 // infers about a file it says in a note, and what it cannot infer is an error
 // that names the line and the flag that settles it.
 //
 // Bytes become text (encoding.go), text becomes lines (lines.go), and lines
-// become rows, either as JSON (jsonl.go) or as a table (fields.go, layout.go
-// and table.go).
+// become rows, either as JSON (jsonl.go and pairs.go) or as a table (fields.go,
+// layout.go and table.go).
 package datafile
 
 import (
@@ -37,6 +37,7 @@ const (
 	CSV       Format = "csv"
 	TSV       Format = "tsv"
 	JSONLines Format = "jsonl"
+	JSONPairs Format = "json" // one object, whose names are the keys
 )
 
 // Options say what is known of a file. The rest is inferred.
@@ -113,6 +114,9 @@ func open(source io.Reader, options Options) (rowReader, error) {
 	}
 	if strings.HasPrefix(first.text, "```") && options.Format == "" {
 		return nil, errorAt(first.number, "this is a Markdown code fence; delete it, and the one that closes it")
+	}
+	if options.Format == JSONPairs || mayBePairs(first, options) && !isJSONLines(text) {
+		return openPairs(text, options)
 	}
 	if options.Format == JSONLines || options.Format == "" && options.Delimiter == 0 && looksLikeJSON(text, options) {
 		return openObjects(text, options)

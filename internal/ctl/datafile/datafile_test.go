@@ -115,6 +115,8 @@ func TestEveryWayToSaveJSONLinesReadsAlike(t *testing.T) {
 	}
 }
 
+var jsonFile = Options{Name: "fruit.JSON"}
+
 var readable = []struct {
 	name, text string
 	options    Options
@@ -147,6 +149,22 @@ var readable = []struct {
 	{name: "JSON as written", text: `{"key":12345678901234567890.0,"value":{"a": [1e400, "\ud800"]}}` + "\n" + `{"key":"b","value":null}`, want: []string{"12345678901234567890.0", `{"a": [1e400, "\ud800"]}`, "b", "null"}},
 	{name: "JSON with U+FFFD", text: `{"key":"a","value":"\ufffd\\ud800\ud83d\ude00"}`, want: []string{"a", "\ufffd\\ud800😀"}},
 	{name: "JSON rows", text: `{"id": 1, "a": 1.0, "b": 2}` + "\n" + `{"b": 3, "id": 2}`, want: []string{"1", `{"id": 1, "a": 1.0, "b": 2}`, "2", `{"b": 3, "id": 2}`}, note: "the whole row"},
+	{name: "pairs", text: `{"apple":"red","Plum":"blue"}`, options: jsonFile, want: []string{"apple", "red", "Plum", "blue"}, note: "each member's name is a key"},
+	{name: "indented pairs", text: "{\r\n  \"a\": 1.0,\r\n\r\n  \"b\": [\r\n2]\r\n}\r\n", options: jsonFile, want: []string{"a", "1.0", "b", "[\n2]"}},
+	{name: "no pairs", text: "{\n}\n", options: jsonFile},
+	{name: "pairs by request", text: goodJSON, options: Options{Format: JSONPairs}, want: []string{"key", "a", "value", "b"}},
+	{name: "one exported row in .json", text: goodJSON, options: jsonFile, want: []string{"a", "b"}},
+	{name: "JSON Lines in .json", text: `{"id":1,"a":2}` + "\n\n" + `{"id":3,"a":4}`, options: jsonFile, want: []string{"1", "2", "3", "4"}},
+	{name: "one object with no file name", text: `{"id":1,"a":2}`, want: []string{"1", "2"}, note: "give --format json"},
+	{name: "quotes after a space", text: "id, name, city\n1, \"Berg, Anna\", Oslo\n", want: []string{"1", `{"id":"1","name":"Berg, Anna","city":" Oslo"}`}, note: "line 2: spaces around"},
+	{name: "text in quotes after a space", text: "key,value\na, \"Hi\" she said\n", want: []string{"a", ` "Hi" she said`}},
+	{name: "a repeated header", text: "key,value\na,1\nKey,Value\n", want: []string{"a", "1", "Key", "Value"}, note: "line 3 repeats the header"},
+	{name: "a rule", text: "key|value\n---|:--\na|1\n", want: []string{"---", ":--", "a", "1"}, note: "line 2 looks like a rule"},
+	{name: "Shift-JIS", text: "key,value\n\x93\x8c\x8b\x9e,\x83\x7c\x95\x5c\n", options: Options{Encoding: "shift_jis"}, want: []string{"東京", "ポ表"}},
+	{name: "GBK", text: "key,value\na,\xb1\xb1\xbe\xa9\n", options: Options{Encoding: "gbk"}, want: []string{"a", "北京"}},
+	{name: "Windows-1251", text: "key,value\na,\xe4\xe0\n", options: Options{Encoding: "windows-1251"}, want: []string{"a", "да"}},
+	{name: "a guess names the flag", text: "key,value\na,\xe4\xe0\n", want: []string{"a", "äà"}, note: "give --encoding"},
+	{name: "U+FFFD in UTF-16", text: utf16LE("key,value\na,\ufffd\n"), want: []string{"a", "\ufffd"}},
 	{name: "JSON in Windows-1252", text: "{\"key\":\"a\",\"value\":\"\xe9\"}", options: Options{Encoding: Windows1252}, want: []string{"a", "é"}},
 }
 
@@ -181,6 +199,13 @@ var refused = []struct {
 	{text: utf16LE("key,value\na,") + "\x00\xd8" + utf16LE("x\n"), want: "line 2: this is not valid UTF-16LE"},
 	{text: utf16LE("key,value\na,b") + "c", want: "line 2: this is not valid UTF-16LE"},
 	{text: "\ufeffa,b\n", options: Options{Encoding: Windows1252}, want: "its byte-order mark says utf-8"},
+	{text: "key,value\na,1\nb,\x93\n", options: Options{Encoding: "shift_jis"}, before: 1, want: "line 3: this is not valid SHIFT_JIS"},
+	{text: "{\n\"a\": 1,\n\"b\": 2,\n}", options: jsonFile, want: "line 4: this is not valid JSON"},
+	{text: "{\n\"a\": 1,\n\"\": 2\n}", options: jsonFile, before: 1, want: "line 3: the key is empty"},
+	{text: "{\n\"a\": \"\xe9\"}", options: jsonFile, want: "line 2: this is not UTF-8"},
+	{text: "{\n\"key\": \"a\", \"value\": 1}", options: jsonFile, want: "line 1: the object may be one row"},
+	{text: "[1]", options: Options{Format: JSONPairs}, want: "line 1: this is a JSON array"},
+	{text: "id, name, city\n1, \"Berg,\nAnna\", Oslo\n", want: "line 2: a space comes before the quote"},
 	{text: "\x1f\x8b\x08", want: "compressed with gzip"},
 	{text: "```csv\nkey,value\n```\n", want: "line 1: this is a Markdown code fence"},
 	{text: "a,1\nb,2\n", want: `line 1: "a,1" looks more like data than a header`},
@@ -245,6 +270,7 @@ func FuzzRows(f *testing.F) {
 		f.Add(c.text[:min(200, len(c.text))], c.options.NoHeader)
 	}
 	f.Fuzz(func(t *testing.T, text string, noHeader bool) {
+		_, _, _ = read(strings.NewReader(text), jsonFile) // It must not panic.
 		pairs, _, err := read(strings.NewReader(text), Options{NoHeader: noHeader})
 		if err != nil {
 			assert.Regexp(t, `^line [1-9]\d*: `, err.Error())

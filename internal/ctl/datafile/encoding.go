@@ -8,22 +8,35 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
 )
 
-// An Encoding says how a file's bytes stand for text.
+// An Encoding says how a file's bytes stand for text. It is the name that
+// the WHATWG Encoding Standard prefers.
 type Encoding string
 
-// The encodings that can be read.
+// The encodings that can be inferred.
 const (
 	UTF8        Encoding = "utf-8"
 	UTF16LE     Encoding = "utf-16le"
 	UTF16BE     Encoding = "utf-16be"
 	Windows1252 Encoding = "windows-1252"
 )
+
+// ParseEncoding takes any name that a web browser knows, such as latin1 or sjis.
+func ParseEncoding(name string) (Encoding, error) {
+	charset, err := htmlindex.Get(name)
+	if err != nil {
+		return "", errors.New("give a name such as utf-8, utf-16le, windows-1251, shift_jis or gbk")
+	}
+	preferred, err := htmlindex.Name(charset)
+	return Encoding(preferred), err
+}
 
 // signatures are the first bytes that give a file away.
 var signatures = []struct {
@@ -92,47 +105,37 @@ func looksLikeUTF16(start []byte, order binary.ByteOrder) bool {
 	return ascii > 4*reversed && (ascii > len(start)/4 || ascii > 2 && 2*wholeSeparators > separatorBytes)
 }
 
-// A utf16Reader turns UTF-16 into UTF-8. For a broken character it gives a byte
-// that is not UTF-8, so that its line is refused; x/text would put U+FFFD there.
-type utf16Reader struct {
-	source *bufio.Reader
-	order  binary.ByteOrder
+// toUTF8 converts a whole stream. UTF-8 and Windows-1252 are left to a decoder.
+func toUTF8(source io.Reader, name Encoding) (io.Reader, error) {
+	if name == "" || name == UTF8 || name == Windows1252 {
+		return source, nil
+	}
+	charset, err := htmlindex.Get(string(name))
+	if err != nil {
+		return nil, err
+	}
+	return transform.NewReader(source, strictDecoder{charset.NewDecoder(), charset}), nil
 }
 
-func (u utf16Reader) Read(p []byte) (int, error) {
-	const broken = 0xff
-	text := p[:0]
-	for len(text)+utf8.UTFMax <= len(p) && (len(text) == 0 || u.source.Buffered() > 0) {
-		r, err := u.unit()
-		if err == nil && utf16.IsSurrogate(r) {
-			low, _ := u.unit()
-			r = utf16.DecodeRune(r, low)
-			if r == utf8.RuneError {
-				err = io.ErrUnexpectedEOF
-			}
-		}
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			text = append(text, broken)
-		case err != nil:
-			return len(text), err
-		default:
-			text = utf8.AppendRune(text, r)
-		}
-	}
-	return len(text), nil
+// A strictDecoder turns invalid bytes into ones that are not UTF-8, so that their
+// line is refused. x/text turns them into U+FFFD, which a file may also really
+// hold. Only in that case does the text encode to the same bytes again.
+type strictDecoder struct {
+	transform.Transformer
+	charset encoding.Encoding
 }
 
-func (u utf16Reader) unit() (rune, error) {
-	pair, err := u.source.Peek(2)
-	_, _ = u.source.Discard(len(pair))
-	switch len(pair) {
-	case 0:
-		return 0, err
-	case 1:
-		return 0, io.ErrUnexpectedEOF
+func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = d.Transformer.Transform(dst, src, atEOF)
+	text, replacement := dst[:written], []byte("\ufffd")
+	if !bytes.Contains(text, replacement) {
+		return written, read, err
 	}
-	return rune(u.order.Uint16(pair)), nil
+	again, _ := d.charset.NewEncoder().Bytes(text) // After a failure, the bytes differ.
+	if !bytes.Equal(again, src[:read]) {
+		copy(text, bytes.ReplaceAll(text, replacement, []byte("\xff\xff\xff")))
+	}
+	return written, read, err
 }
 
 // A decoder checks that each line is text. UTF-8 and Windows-1252 agree on
@@ -163,15 +166,15 @@ func (d *decoder) decode(l line) (string, error) {
 	}
 	switch {
 	case d.decidedBy != 0 && valid != (d.encoding == UTF8):
-		return "", errorAt(l.number, "only one of this line and line %d is UTF-8; save the whole file as UTF-8, or give --encoding windows-1252 if all of it is that", d.decidedBy)
+		return "", errorAt(l.number, "only one of this line and line %d is UTF-8; save the whole file as UTF-8, or name its encoding, as in --encoding windows-1252", d.decidedBy)
 	case d.encoding == Windows1252:
 		text, err := charmap.Windows1252.NewDecoder().String(l.text)
 		if err != nil || strings.ContainsRune(text, utf8.RuneError) {
-			return "", errorAt(l.number, "this is not Windows-1252; convert the file to UTF-8, for example with iconv")
+			return "", errorAt(l.number, "this is not Windows-1252; name the file's encoding, as in --encoding shift_jis")
 		}
 		return text, nil
 	case !valid:
-		return "", errorAt(l.number, "this is not valid %s; repair the line, or save the file again", strings.ToUpper(string(d.encoding)))
+		return "", errorAt(l.number, "this is not valid %s; repair the line, save the file again, or give another --encoding", strings.ToUpper(string(d.encoding)))
 	}
 	return l.text, nil
 }

@@ -25,6 +25,9 @@ const (
 // textAfterQuotes matches a field such as: "Hello" she said
 var textAfterQuotes = regexp.MustCompile(`^"([^"]|"")*"[^"\t]`)
 
+// spacedQuotes matches spaces, and then text in quotes, such as: "Berg, Anna"
+var spacedQuotes = regexp.MustCompile(`^ +"([^"]|"")*" *`)
+
 // A record is one row of a table, cut into fields.
 type record struct {
 	fields      []string
@@ -90,6 +93,11 @@ func (s *splitter) record() (record, error) {
 // field reads up to the next delimiter, or the end of the record.
 func (s *splitter) field() (string, error) {
 	undecided := s.quotes == "" && s.delimiter == "\t"
+	if !undecided && s.quotes != QuotesAreText {
+		if err := s.skipSpacesBeforeQuotes(); err != nil {
+			return s.rest, err
+		}
+	}
 	if strings.HasPrefix(s.rest, `"`) && s.quotes != QuotesAreText && (!undecided || !textAfterQuotes.MatchString(s.rest)) {
 		if undecided && s.quotedAt == 0 {
 			s.quotedAt = s.current.number
@@ -103,6 +111,23 @@ func (s *splitter) field() (string, error) {
 		s.bareAt = cmp.Or(s.bareAt, s.current.number)
 	}
 	return field, nil
+}
+
+// skipSpacesBeforeQuotes lets quotes enclose a field in: 1, "Berg, Anna", Oslo
+// Where they do not enclose all of the field, the spaces and quotes are text.
+func (s *splitter) skipSpacesBeforeQuotes() error {
+	unspaced := strings.TrimLeft(s.rest, " ")
+	if unspaced == s.rest || !strings.HasPrefix(unspaced, `"`) {
+		return nil
+	}
+	quoted := spacedQuotes.FindString(s.rest)
+	if quoted == "" {
+		return errorAt(s.current.number, "a space comes before the quote in %.20q, which this line does not close; delete the space, or give --quotes text if no field is quoted", s.rest)
+	}
+	if after := s.rest[len(quoted):]; after == "" || strings.HasPrefix(after, s.delimiter) {
+		s.rest = unspaced
+	}
+	return nil
 }
 
 func (s *splitter) quotedField() (string, error) {

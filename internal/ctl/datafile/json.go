@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-const jsonSpace = " \t"
+const jsonSpace = " \t\n"
 
 // An Encoder writes keys and values as JSON. Its zero value is ready.
 type Encoder struct {
@@ -89,7 +89,7 @@ func checkObject(text string) error {
 	case !strings.HasPrefix(text, "{"):
 		return fmt.Errorf("%.40q is not a JSON object; delete the line, or give --format csv if the file is a table", text)
 	case !json.Valid([]byte(text)):
-		return fmt.Errorf("this is not valid JSON (%w); put one whole object on each line", json.Unmarshal([]byte(text), &struct{}{}))
+		return fmt.Errorf("this is not valid JSON (%w); put one whole object on each line, or give --format json if the file is one object of keys and values", json.Unmarshal([]byte(text), &struct{}{}))
 	}
 	return nil
 }

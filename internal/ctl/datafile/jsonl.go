@@ -26,12 +26,12 @@ func openObjects(text *lines, options Options) (*objects, error) {
 }
 
 func (o *objects) next() (Row, error) {
-	if _, err := o.lines.skipWhile(func(l line) bool { return isBlank(l.text) }); err != nil {
+	if _, err := o.lines.skipWhile(line.isBlank); err != nil {
 		return Row{}, err
 	}
 	l, _ := o.lines.next()
-	if l.number == o.lines.decoder.guessedAt() {
-		return Row{}, errorAt(l.number, "this is not UTF-8, as JSON must be; give --encoding windows-1252 if it is that, or put such bytes in value_base64")
+	if err := checkNotGuessed(o.lines, l); err != nil {
+		return Row{}, err
 	}
 	// Files that were joined may each have brought a byte-order mark.
 	row, err := o.parse(strings.Trim(strings.TrimPrefix(l.text, "\ufeff"), jsonSpace))
@@ -40,6 +40,14 @@ func (o *objects) next() (Row, error) {
 	}
 	row.Line = l.number
 	return row, nil
+}
+
+// checkNotGuessed refuses the line from which Windows-1252 was inferred.
+func checkNotGuessed(text *lines, l line) error {
+	if l.number == text.decoder.guessedAt() {
+		return errorAt(l.number, "this is not UTF-8, as JSON must be; give --encoding windows-1252 if it is that, or put such bytes in value_base64")
+	}
+	return nil
 }
 
 func (o *objects) parse(object string) (row Row, err error) {
@@ -81,10 +89,14 @@ func (o *objects) choose(members []member) (err error) {
 	for i, m := range members {
 		names[i] = m.name
 	}
-	if o.columns, err = chooseColumns(names, o.options); err == nil {
-		o.options.Note("JSON Lines: " + o.choice())
+	if o.columns, err = chooseColumns(names, o.options); err != nil {
+		return err
 	}
-	return err
+	o.options.Note("JSON Lines: " + o.choice())
+	if o.options.Format == "" && o.options.Key == "" && names[o.key] != keyName {
+		o.options.Note("if the file is one object whose names are the keys, give --format json")
+	}
+	return nil
 }
 
 func pick(members []member, name string) (found member, err error) {

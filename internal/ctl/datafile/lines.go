@@ -3,7 +3,6 @@ package datafile
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"iter"
@@ -35,13 +34,11 @@ func newLines(source io.Reader, given Encoding) (*lines, error) {
 	if err != nil {
 		return nil, errorAt(1, "%v", err)
 	}
-	switch encoding {
-	case UTF16LE:
-		buffered = bufio.NewReaderSize(utf16Reader{buffered, binary.LittleEndian}, readBytes)
-	case UTF16BE:
-		buffered = bufio.NewReaderSize(utf16Reader{buffered, binary.BigEndian}, readBytes)
+	text, err := toUTF8(buffered, encoding)
+	if err != nil {
+		return nil, errorAt(1, "%v", err)
 	}
-	return &lines{source: buffered, decoder: decoder{encoding: encoding}}, nil
+	return &lines{source: bufio.NewReaderSize(text, readBytes), decoder: decoder{encoding: encoding}}, nil
 }
 
 // next takes a line, or returns io.EOF.
@@ -62,11 +59,15 @@ func (t *lines) skipWhile(unwanted func(line) bool) (line, error) {
 			return l, err
 		}
 		if !unwanted(l) {
-			t.ahead = slices.Insert(t.ahead, 0, l)
+			t.putBack(l)
 			return l, nil
 		}
 	}
 }
+
+func (t *lines) putBack(l line) { t.ahead = slices.Insert(t.ahead, 0, l) }
+
+func (l line) isBlank() bool { return isBlank(l.text) }
 
 // sample yields the next lines without taking them. An error waits for next to reach it.
 func (t *lines) sample() iter.Seq[line] {

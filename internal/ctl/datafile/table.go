@@ -15,10 +15,11 @@ var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([[:punct:]\t])"?[,;\t ]*$`)
 type table struct {
 	splitter
 	columns
-	held *record // the first row of a file with no header
-	json Encoder
+	hasHeader bool
+	held      *record // the first row of a file with no header
+	json      Encoder
 
-	notedSpace, notedEncoding bool
+	notedSpace, notedEncoding, notedNonData bool
 }
 
 func openTable(text *lines, options Options) (*table, error) {
@@ -40,6 +41,7 @@ func openTable(text *lines, options Options) (*table, error) {
 		}
 	}
 	t := &table{splitter: splitter{lines: text, delimiter: reading.delimiter, quotes: options.Quotes, note: options.Note}}
+	t.hasHeader = !options.NoHeader
 	top, err := t.splitter.next()
 	if err != nil {
 		return nil, err
@@ -133,20 +135,40 @@ func (t *table) next() (Row, error) {
 	} else {
 		row.Value = r.fields[t.value]
 	}
-	t.noteSurprises(row)
+	t.noteSurprises(row, r)
 	return row, nil
 }
 
-func (t *table) noteSurprises(row Row) {
+func (t *table) noteSurprises(row Row, r record) {
 	if d := t.lines.decoder; !t.notedEncoding && d.guessedAt() != 0 {
 		t.notedEncoding = true
-		t.note(fmt.Sprintf("line %d is not UTF-8, so the file is read as Windows-1252", d.guessedAt()))
+		t.note(fmt.Sprintf("line %d is not UTF-8, so the file is read as Windows-1252; if it is something else, give --encoding", d.guessedAt()))
 	}
-	if !t.notedSpace && (strings.TrimSpace(row.Key) != row.Key || strings.HasPrefix(row.Value, " ")) {
+	spacedValue := startsWithSpace(row.Value) || t.value == none && slices.ContainsFunc(r.fields, startsWithSpace)
+	if !t.notedSpace && (strings.TrimSpace(row.Key) != row.Key || spacedValue) {
 		t.notedSpace = true
 		t.note(fmt.Sprintf("line %d: spaces around a key or a value are kept, here and below", row.Line))
 	}
+	if doubt := t.doubtAbout(r); !t.notedNonData && doubt != "" {
+		t.notedNonData = true
+		t.note(fmt.Sprintf("line %d %s, but is stored like any row, as the key %.40q", row.Line, doubt, row.Key))
+	}
 }
+
+// doubtAbout says why a row seems to be layout and not data, or returns "".
+func (t *table) doubtAbout(r record) string {
+	isName := func(field, name string) bool { return strings.EqualFold(strings.TrimSpace(field), name) }
+	hasText := func(field string) bool { return strings.Trim(field, "-=:+ ") != "" }
+	switch {
+	case t.hasHeader && slices.EqualFunc(r.fields[:len(t.names)], t.names, isName):
+		return "repeats the header"
+	case !slices.ContainsFunc(r.fields, hasText):
+		return "looks like a rule"
+	}
+	return ""
+}
+
+func startsWithSpace(text string) bool { return strings.HasPrefix(text, " ") }
 
 func (t *table) nextRecord() (record, error) {
 	if held := t.held; held != nil {
