@@ -18,7 +18,7 @@ func paceHeap(durable bool) rpc.Middleware {
 	return func(next rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			if _, arriving := request.(*protocol.Chunk); arriving {
-				pacer.Relax()
+				pacer.Relax(uint64(protocol.Body{Message: request}.Size()))
 			}
 			return next(ctx, request)
 		}

@@ -5,6 +5,7 @@
 package heap
 
 import (
+	"math/bits"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -21,17 +22,34 @@ const (
 	// The collector scales this floor of its own by the percentage too.
 	runtimeFloorBytes = 4 << 20
 
-	// After Relax it may grow by this much more, for this long.
-	relaxedBytes = 256 << 20
-	relaxedTime  = 2 * time.Second
+	// A burst has ended when no data has arrived for this long.
+	burstPause = 2 * time.Second
+	// During a burst the heap may grow further, by this many times what has arrived.
+	burstFactor = 4
+	// That allowance is at most this, or the live heap if that is larger.
+	largeAllowance = 256 << 20
 )
 
 // A Pacer adjusts the collector after each of its runs. A program needs one at most.
 type Pacer struct {
 	leastGrowth uint64
 
-	mu      sync.Mutex
-	relaxed *time.Timer // nil unless it is
+	mu       sync.Mutex
+	burst    burst
+	burstEnd *time.Timer // nil outside a burst
+}
+
+// A burst is data that keeps arriving. The zero burst allows nothing.
+type burst struct {
+	arrivedBytes uint64
+	memoryLimit  uint64 // the most that the process could use when the burst began
+}
+
+// allowance returns how much further the heap may grow between collections.
+func (b burst) allowance(liveBytes uint64) uint64 {
+	// The heap is not all that a process needs, so most of the spare memory stays spare.
+	spare := b.memoryLimit - min(b.memoryLimit, liveBytes)
+	return min(burstFactor*b.arrivedBytes, max(largeAllowance, liveBytes), spare/4)
 }
 
 // Pace starts a Pacer, which lets even a small heap grow by leastGrowth bytes
@@ -42,21 +60,28 @@ func Pace(leastGrowth uint64) *Pacer {
 	return p
 }
 
-// Relax is for a burst of data that is here to stay, such as a move. Collecting
-// in the midst of it would free little, and slow it down severalfold.
-func (p *Pacer) Relax() {
+// Relax is told of each part of a burst of data that is here to stay, such as a
+// move. Collecting in the midst of it would free little, and slow it down severalfold.
+func (p *Pacer) Relax(arrivedBytes uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.relaxed != nil {
-		p.relaxed.Reset(relaxedTime)
-		return
+	if p.burstEnd == nil {
+		p.burst.memoryLimit = memoryLimit(os.DirFS("/"), liveHeap())
+		p.burstEnd = time.AfterFunc(burstPause, p.endBurst)
 	}
-	p.relaxed = time.AfterFunc(relaxedTime, func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.relaxed = nil
+	p.burstEnd.Reset(burstPause)
+	before := p.burst.arrivedBytes
+	p.burst.arrivedBytes += arrivedBytes
+	// An adjustment stops every goroutine for a moment, so it waits for a doubling.
+	if bits.Len64(p.burst.arrivedBytes) > bits.Len64(before) {
 		p.adjust()
-	})
+	}
+}
+
+func (p *Pacer) endBurst() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.burst, p.burstEnd = burst{}, nil
 	p.adjust()
 }
 
@@ -71,17 +96,18 @@ func (p *Pacer) afterCollection() {
 
 func (p *Pacer) adjust() {
 	if os.Getenv("GOGC") == "" {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		debug.SetGCPercent(percentFor(live[0].Value.Uint64(), p.leastGrowth, p.relaxed != nil))
+		debug.SetGCPercent(percentFor(liveHeap(), p.leastGrowth, p.burst))
 	}
 }
 
-func percentFor(liveBytes, leastGrowth uint64, relaxed bool) int {
+func liveHeap() uint64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return live[0].Value.Uint64()
+}
+
+func percentFor(liveBytes, leastGrowth uint64, b burst) int {
 	liveBytes = max(liveBytes, runtimeFloorBytes)
-	growth := max(leastGrowth, liveBytes*leastGrowthPercent/100)
-	if relaxed {
-		growth += relaxedBytes
-	}
+	growth := max(leastGrowth, liveBytes*leastGrowthPercent/100) + b.allowance(liveBytes)
 	return int((100*growth + liveBytes/2) / liveBytes)
 }
