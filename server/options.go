@@ -37,6 +37,9 @@ type Options struct {
 	// Capacity makes the server a cache, which evicts its least recently used
 	// keys to keep this many. By default nothing is ever evicted.
 	Capacity int
+	// Shrink lets Capacity evict the keys of a data directory that was no cache's.
+	// Without it, Start refuses such a directory if it holds too many keys.
+	Shrink bool
 
 	// Log gives the server a data directory, and perhaps a group: see package
 	// durable. A server's name is its Group, or else its address.
@@ -57,14 +60,15 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	s.name = cmp.Or(options.Group, s.address)
 	h, version := host{s}, upgrade.ForServer(s.hasController())
+	lru := cache.New(h, options.Capacity)
 	w := wiring{
-		openLog: version.Wrap(options.Log),
+		openLog: lru.Guard(version.Wrap(options.Log), options.Shrink),
 		extensions: []ext.Extension{
 			{Serve: access.Check},
 			{Serve: options.Around},
 			version.Extension(),
 			diff.Extension(h),
-			cache.Extension(h, options.Capacity),
+			lru.Extension(),
 		},
 	}
 	if s.hasController() && options.Log == nil {

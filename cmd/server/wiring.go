@@ -48,12 +48,16 @@ func (e *extensions) addFlags(flags *cli.Flags, options *server.Options) {
 	flags.Storage(&e.data)
 	flags.Ring(&options.Ring)
 	flags.Capacity(&options.Capacity)
+	flags.BoolVar(&options.Shrink, "shrink", false, "let --capacity evict the keys that the data directory already holds")
 	e.security = flags.Security()
 	flags.Listen(&e.http, "http", "serve /metrics and /healthz on `PORT`, or on HOST:PORT")
 }
 
 // configure checks the parsed flags against each other, and completes options.
 func (e *extensions) configure(flags *cli.Flags, options *server.Options) (err error) {
+	if options.Shrink && options.Capacity == 0 {
+		return flags.Misuse("--shrink needs --capacity")
+	}
 	if options.Ring != "" {
 		err = placeOnRing(flags, *options, &e.data)
 	} else {

@@ -64,7 +64,8 @@ func (c *Cluster) startServer(ctx context.Context, group *Group, i int) error {
 	}
 	s, err := server.Start(ctx, server.Options{
 		Listen: group.Members[i], Controller: c.Controller(), Group: group.Name, Capacity: c.manifest.Capacity,
-		Log: log, Network: &c.ports, Logger: c.logger(group, i),
+		Shrink: true, // The manifest proves that the cluster has always had this capacity.
+		Log:    log, Network: &c.ports, Logger: c.logger(group, i),
 	})
 	if err == nil {
 		c.keep(s)

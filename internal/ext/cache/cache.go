@@ -21,7 +21,8 @@ const (
 	longestWait   = time.Second // of a write, for the eviction that it causes
 )
 
-type cache struct {
+// A Cache is the extension for one server.
+type Cache struct {
 	host      ext.Host
 	capacity  int
 	evicted   atomic.Uint64 // part of the state, so every member counts the same
@@ -30,24 +31,28 @@ type cache struct {
 	parkedAt  uint64 // the config under which recency.parked were set aside
 }
 
-// Extension returns a cache of capacity keys. With a capacity of 0 it picks no
+// New returns a cache of capacity keys. With a capacity of 0 it picks no
 // victims. It still applies the evictions in its log, which another member or an
 // earlier run may have put there.
-func Extension(host ext.Host, capacity int) ext.Extension {
-	c := &cache{host: host, capacity: capacity, recency: newRecency(), evictions: trigger.New()}
+func New(host ext.Host, capacity int) *Cache {
+	return &Cache{host: host, capacity: capacity, recency: newRecency(), evictions: trigger.New()}
+}
+
+// Extension returns the server's hooks.
+func (c *Cache) Extension() ext.Extension {
 	extension := ext.Extension{
 		Apply:   c.apply,
 		Report:  func(poll *protocol.Poll) { poll.Evictions = c.evicted.Load() },
 		Save:    func(saved *protocol.ServerState) { saved.Evicted = c.evicted.Load() },
 		Restore: c.restore,
 	}
-	if capacity > 0 {
+	if c.capacity > 0 {
 		extension.Serve, extension.Lead, extension.Sending = c.serve, c.lead, c.addIdleTimes
 	}
 	return extension
 }
 
-func (c *cache) serve(next rpc.Handler) rpc.Handler {
+func (c *Cache) serve(next rpc.Handler) rpc.Handler {
 	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 		reply, err := next(ctx, request)
 		if err != nil {
@@ -63,7 +68,7 @@ func (c *cache) serve(next rpc.Handler) rpc.Handler {
 	}
 }
 
-func (c *cache) apply(next ext.Applier) ext.Applier {
+func (c *Cache) apply(next ext.Applier) ext.Applier {
 	return func(tx ext.Tx, command protocol.Message) (reply protocol.Message, err error) {
 		if evict, isEvict := command.(*protocol.Evict); isEvict {
 			c.evict(tx, evict.Rows)
@@ -80,7 +85,7 @@ func (c *cache) apply(next ext.Applier) ext.Applier {
 
 // evict deletes each victim that is served here, and has not been written since
 // it was picked.
-func (c *cache) evict(tx ext.Tx, victims []protocol.Row) {
+func (c *Cache) evict(tx ext.Tx, victims []protocol.Row) {
 	for _, victim := range victims {
 		row, stored := tx.Get(victim.ID())
 		if stored && row.Tag == victim.Tag && tx.CheckServed(row.Key) == nil {
@@ -91,7 +96,7 @@ func (c *cache) evict(tx ext.Tx, victims []protocol.Row) {
 }
 
 // track brings the recency up to date with a command that has been applied.
-func (c *cache) track(tx ext.Tx, command protocol.Message) {
+func (c *Cache) track(tx ext.Tx, command protocol.Message) {
 	r := c.recency
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -123,7 +128,7 @@ func (c *cache) track(tx ext.Tx, command protocol.Message) {
 	}
 }
 
-func (c *cache) restore(s ext.State, saved *protocol.ServerState) error {
+func (c *Cache) restore(s ext.State, saved *protocol.ServerState) error {
 	c.evicted.Store(saved.Evicted)
 	if c.capacity == 0 {
 		return nil
@@ -142,7 +147,7 @@ func (c *cache) restore(s ext.State, saved *protocol.ServerState) error {
 }
 
 // view calls look with the state and the recency locked, always in that order.
-func (c *cache) view(look func(ext.State)) {
+func (c *Cache) view(look func(ext.State)) {
 	c.host.View(func(s ext.State) {
 		c.recency.mu.Lock()
 		defer c.recency.mu.Unlock()
@@ -158,7 +163,7 @@ func storedIn(s ext.State) func(key string) bool {
 	}
 }
 
-func (c *cache) used(s ext.State, keys []string, stored func(key string) bool) {
+func (c *Cache) used(s ext.State, keys []string, stored func(key string) bool) {
 	for _, key := range s.Config().Placement.PlaceAll(keys) {
 		if stored(key) {
 			c.recency.use(key)
@@ -169,7 +174,7 @@ func (c *cache) used(s ext.State, keys []string, stored func(key string) bool) {
 }
 
 // addIdleTimes makes hot keys stay hot at their next holder.
-func (c *cache) addIdleTimes(chunk *protocol.Chunk) {
+func (c *Cache) addIdleTimes(chunk *protocol.Chunk) {
 	r := c.recency
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -182,7 +187,7 @@ func (c *cache) addIdleTimes(chunk *protocol.Chunk) {
 	}
 }
 
-func (c *cache) arrived(chunk *protocol.Chunk) {
+func (c *Cache) arrived(chunk *protocol.Chunk) {
 	r := c.recency
 	for i, row := range chunk.Rows {
 		if row.Column != protocol.ValueColumn {
@@ -203,7 +208,7 @@ func (c *cache) arrived(chunk *protocol.Chunk) {
 }
 
 // excess returns how many keys are to be evicted.
-func (c *cache) excess(s ext.State) int {
+func (c *Cache) excess(s ext.State) int {
 	if s.Collecting() {
 		return 0 // Orphaned keys blur the count, so wait until they are gone.
 	}
@@ -216,7 +221,7 @@ func (c *cache) excess(s ext.State) int {
 
 // makeRoom is called before a write is answered, so that the capacity holds as
 // far as any caller can tell.
-func (c *cache) makeRoom(ctx context.Context) {
+func (c *Cache) makeRoom(ctx context.Context) {
 	var full bool
 	c.host.View(func(s ext.State) { full = c.excess(s) > 0 })
 	if full {
@@ -226,12 +231,12 @@ func (c *cache) makeRoom(ctx context.Context) {
 	}
 }
 
-func (c *cache) lead(ctx context.Context) {
+func (c *Cache) lead(ctx context.Context) {
 	c.evictions.Pull()
 	c.evictions.Serve(ctx, nil, c.evictExcess)
 }
 
-func (c *cache) evictExcess(ctx context.Context) error {
+func (c *Cache) evictExcess(ctx context.Context) error {
 	for {
 		command := &protocol.Evict{}
 		var victims []*entry
@@ -249,7 +254,7 @@ func (c *cache) evictExcess(ctx context.Context) error {
 }
 
 // pickVictims takes entries out of the queue, and adds their keys to command.
-func (c *cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*entry, err error) {
+func (c *Cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*entry, err error) {
 	r := c.recency
 	if c.parkedAt != s.ChangedIn() {
 		r.requeue(r.parked)
