@@ -30,7 +30,7 @@ type Status struct {
 // ServerStatus is one server as of its last poll.
 type ServerStatus struct {
 	Name      string `json:"name"`
-	State     string `json:"state"`  // "up", "down" or "draining"
+	State     string `json:"state"`  // "up", "down", "draining" or "read-only" (its disk has failed)
 	Leader    string `json:"leader"` // the address that serves; empty while down
 	Keys      uint64 `json:"keys"`
 	Requests  uint64 `json:"requests"`  // data requests served; a MultiGet is one

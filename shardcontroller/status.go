@@ -15,6 +15,9 @@ func (t term) status() *protocol.Status {
 	s := t.state
 	status := &protocol.Status{Number: s.number, Placement: s.placement, Controller: t.log.Health(), Losses: slices.Clone(s.losses), Warnings: t.presence.currentWarnings()}
 	slices.Sort(status.Warnings)
+	if status.Controller.ReadOnly() {
+		status.Warnings = append(status.Warnings, cannotWrite("the controller"))
+	}
 	holders, misplaced := s.findMisplaced()
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		known := s.servers[name]
@@ -25,9 +28,12 @@ func (t term) status() *protocol.Status {
 			line.Health = protocol.Unheard(known.Group)
 			line.Health.Term = poll.Health.Term
 		}
-		if !up {
+		switch {
+		case !up:
 			line.State = "down"
-		} else if !known.joined {
+		case poll.Health.ReadOnly():
+			status.Warnings = append(status.Warnings, cannotWrite(name))
+		case !known.joined:
 			line.State = "draining"
 		}
 		if known.joined || holders[name] {
@@ -79,13 +85,33 @@ func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 			sentence += fmt.Sprintf("; %s is down: start it, or give up its data with leave --force", holder.Name)
 		case !t.presence.up(t.state.servers[owner].Group):
 			sentence += fmt.Sprintf("; %s is down: start it, or move the range elsewhere", owner)
+		default:
+			sentence += t.blameDisks(holder, t.state.servers[owner])
 		}
 		sentences = append(sentences, sentence)
 	}
 	if len(sentences) == 0 && !t.caughtUp(holder) {
-		sentences = append(sentences, holder.Name+" to adopt the latest configuration")
+		sentences = append(sentences, holder.Name+" to adopt the latest configuration"+t.blameDisks(holder))
 	}
 	return sentences
+}
+
+// blameDisks ends a pending sentence, if the disk of one of the servers or of the
+// controller is why nothing happens.
+func (t term) blameDisks(servers ...*server) string {
+	for _, known := range servers {
+		if poll, _ := t.presence.last(known.Group); poll.Health.ReadOnly() {
+			return "; " + cannotWrite(known.Name)
+		}
+	}
+	if t.log.Health().ReadOnly() {
+		return "; " + cannotWrite("the controller")
+	}
+	return ""
+}
+
+func cannotWrite(who string) string {
+	return who + " takes no writes, because its disk is full or has failed; its log says what to do"
 }
 
 // describe tells what command will have done if it succeeds, or returns "" if

@@ -57,6 +57,12 @@ func (h *Health) fields(c *codec) {
 	list(c, &h.Members, (*MemberHealth).fields)
 }
 
+// ReadOnly reports whether the leader's disk has failed. Only a lone member goes
+// on leading after that, and it says so by listing itself as not up.
+func (h Health) ReadOnly() bool {
+	return len(h.Members) == 1 && h.Leader != "" && !h.Members[0].Up
+}
+
 // Unheard is the Health of a group that does not answer.
 func Unheard(group Group) (health Health) {
 	for _, address := range group.Members {

@@ -72,6 +72,9 @@ func (m *Poll) fields(c *codec) {
 
 // Status returns the sender's line in a Status.
 func (m *Poll) Status(name, state string) ServerStatus {
+	if m.Health.ReadOnly() {
+		state = "read-only"
+	}
 	return ServerStatus{Name: name, State: state, Health: m.Health, Keys: m.Keys, Requests: m.Requests, Evictions: m.Evictions}
 }
 

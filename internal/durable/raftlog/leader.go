@@ -113,6 +113,9 @@ func (n *node) health(event protocol.Event) protocol.Health {
 	for _, member := range n.roster.Members {
 		p := n.peers[member.ID]
 		line := protocol.MemberHealth{Address: n.addressOf(member.ID), Up: member.ID == n.id || p != nil && p.up.Load()}
+		if member.ID == n.id && n.failure != nil {
+			line.Up = false
+		}
 		if event.Role == protocol.Leader {
 			line.Lag = n.applied - min(n.applied, matched[member.ID])
 		}

@@ -3,6 +3,7 @@ package metrics
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -12,6 +13,8 @@ import (
 type events struct {
 	counters map[string][]prometheus.Counter // by a record's event
 	freezes  prometheus.Histogram
+	// diskFailure holds the message that said why the member stopped writing, if it has.
+	diskFailure *atomic.Pointer[string]
 }
 
 func newEvents(registry prometheus.Registerer, program Program) events {
@@ -23,6 +26,7 @@ func newEvents(registry prometheus.Registerer, program Program) events {
 	seen := both.NewCounter(prometheus.CounterOpts{Name: "shardkv_leader_changes_total", Help: "The times that it has learnt of a leader, itself included."})
 	moves := servers.NewCounterVec(prometheus.CounterOpts{Name: "shardkv_moves_total", Help: "Moves from or to it that have ended."}, []string{"outcome"})
 	return events{
+		diskFailure: &atomic.Pointer[string]{},
 		counters: map[string][]prometheus.Counter{
 			"elected":       {won, seen},
 			"following":     {seen},
@@ -42,6 +46,8 @@ func newEvents(registry prometheus.Registerer, program Program) events {
 func (e events) count(record slog.Record) {
 	for attr := range record.Attrs {
 		switch {
+		case attr.Key == "event" && attr.Value.String() == "disk-failed":
+			e.diskFailure.Store(new(record.Message))
 		case attr.Key == "event":
 			for _, counter := range e.counters[attr.Value.String()] {
 				counter.Inc()

@@ -14,6 +14,7 @@ type health struct {
 	Role   string `json:"role"`
 	Term   uint64 `json:"term"`
 	Leader string `json:"leader"`
+	Detail string `json:"detail,omitempty"` // how its disk has failed
 }
 
 const healthy = "ok"
@@ -21,7 +22,7 @@ const healthy = "ok"
 func (m *Member) serveHealth(w http.ResponseWriter, r *http.Request) {
 	report := health{Status: "starting"}
 	if c, err := m.inspect(r.Context()); err == nil {
-		report = health{m.judge(c), c.Name, c.Role.String(), c.Term, c.Leader}
+		report = health{m.judge(c), c.Name, c.Role.String(), c.Term, c.Leader, c.diskFailure}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
@@ -33,6 +34,8 @@ func (m *Member) serveHealth(w http.ResponseWriter, r *http.Request) {
 
 func (m *Member) judge(c condition) string {
 	switch {
+	case c.diskFailure != "":
+		return "read-only"
 	case c.Leader == "":
 		return "leaderless"
 	case c.Role == protocol.Leader && c.ReadOnly:

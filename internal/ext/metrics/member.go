@@ -78,6 +78,7 @@ func (m *Member) Around(next rpc.Handler) rpc.Handler {
 type condition struct {
 	*protocol.MemberStats
 	*protocol.Event
+	diskFailure string // empty while the disk works
 }
 
 var errStarting = errors.New("it is starting")
@@ -89,6 +90,9 @@ func (m *Member) inspect(ctx context.Context) (c condition, err error) {
 	}
 	if c.MemberStats, err = protocol.Expect[*protocol.MemberStats]((*handler)(ctx, &protocol.Inspect{})); err != nil {
 		return c, err
+	}
+	if failure := m.events.diskFailure.Load(); failure != nil {
+		c.diskFailure = *failure
 	}
 	// Any event is news to a Watch that has seen none, so this does not wait.
 	c.Event, err = protocol.Expect[*protocol.Event]((*handler)(ctx, &protocol.Watch{}))

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"log/slog"
 	"net/http/httptest"
 	"testing"
 
@@ -92,5 +93,19 @@ func TestMeteringAllocatesNothing(t *testing.T) {
 func BenchmarkMetering(b *testing.B) {
 	for read := meteredRead(); b.Loop(); {
 		read()
+	}
+}
+
+func TestAFailedDiskIsNamed(t *testing.T) {
+	for _, program := range []Program{Server, Controller} {
+		m := NewMember(program)
+		m.Around(member(protocol.Event{Term: 3, Role: protocol.Follower, ReadOnly: true}, true))
+		assert.Contains(t, get(m, Path).Body.String(), "shardkv_disk_failed 0")
+
+		m.Watch(slog.New(slog.NewTextHandler(t.Output(), nil))).Error("no space left", "event", "disk-failed")
+		assert.Contains(t, get(m, Path).Body.String(), "shardkv_disk_failed 1")
+		w := get(m, HealthPath)
+		assert.Equal(t, 503, w.Code)
+		assert.JSONEq(t, `{"status":"read-only","name":"a","role":"follower","term":3,"leader":"","detail":"no space left"}`, w.Body.String())
 	}
 }

@@ -25,6 +25,8 @@ var figures = []figure{
 		func(c condition) uint64 { return oneIf(c.Role == protocol.Leader) }},
 	{Server | Controller, prometheus.GaugeValue, "shardkv_has_leader", "1 if it knows of a leader.",
 		func(c condition) uint64 { return oneIf(c.Leader != "") }},
+	{Server | Controller, prometheus.GaugeValue, "shardkv_disk_failed", "1 if its disk is full or has failed, so that it takes no writes.",
+		func(c condition) uint64 { return oneIf(c.diskFailure != "") }},
 
 	{Server, prometheus.GaugeValue, "shardkv_keys", "The keys that it holds.",
 		func(c condition) uint64 { return c.Keys }},

@@ -67,5 +67,21 @@ func healthOf(status client.Status) health {
 		reasons := append([]string{"no leader for " + strings.Join(leaderless, ", ")}, status.Warnings...)
 		return health{"degraded", shards, strings.Join(reasons, "; ")}
 	}
+	if readOnly := findReadOnly(status); len(readOnly) > 0 {
+		return health{"degraded", shards, "a full or failed disk at " + strings.Join(readOnly, ", ")}
+	}
 	return health{Status: "ok", Shards: shards}
+}
+
+func findReadOnly(status client.Status) (names []string) {
+	// A lone controller that answers lists itself as not up if it cannot write.
+	if members := status.Controller.Members; len(members) == 1 && !members[0].Up {
+		names = append(names, "the controller")
+	}
+	for _, server := range status.Servers {
+		if server.State == "read-only" {
+			names = append(names, server.Name)
+		}
+	}
+	return names
 }
