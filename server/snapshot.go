@@ -42,6 +42,15 @@ func (m *machine) Snapshot() (records iter.Seq2[protocol.Message, error], releas
 	return records, rows.Close
 }
 
+// snapshotSize is an estimate, which leaves out the deduplication records.
+func (m *machine) snapshotSize() int {
+	const rowOverhead = 10 // for a row's tag and its lengths
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	stats := m.state.store.Stats()
+	return stats.Bytes + stats.Rows*rowOverhead
+}
+
 var errReaderStopped = errors.New("the snapshot's reader has stopped")
 
 func addEverything(chunks *chunker, rows store.Reader, dedup dedupTable) error {

@@ -10,6 +10,7 @@ import (
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/replica"
 )
 
 // This file lets a cluster choose hash placement, whose policy is in package ring.
@@ -52,4 +53,28 @@ func (s *state) checkPlacement(options Options) error {
 		return fmt.Errorf("this cluster was created with %d virtual nodes, which cannot change; drop --virtual-nodes", s.virtualNodes)
 	}
 	return nil
+}
+
+// comparePlacement returns an Opener of the same log, whose members refuse to form
+// a group if their placements differ.
+func (c *Controller) comparePlacement(open replica.Opener, options Options) replica.Opener {
+	return func(member replica.Member) (replica.Log, error) {
+		member.Settings = func() (string, bool) {
+			return read(c.state, c.describePlacement), options.Placement != ""
+		}
+		return open(member)
+	}
+}
+
+// describePlacement gives the cluster's placement as flags, or else the one that this
+// member would create it with. Members compare this text, so it must not change.
+func (c *Controller) describePlacement(s *state) string {
+	placement, virtualNodes := s.placement, s.virtualNodes
+	if len(s.terms) == 0 {
+		placement, virtualNodes = c.firstTerm.Placement, c.firstTerm.VirtualNodes
+	}
+	if placement != keyspace.ByHash {
+		return "--placement range"
+	}
+	return fmt.Sprintf("--placement hash --virtual-nodes %d", virtualNodes)
 }

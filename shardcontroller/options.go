@@ -36,7 +36,7 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	firstTerm, err := choosePlacement(options)
 	version := upgrade.ForController()
 	return wiring{
-		openLog:    version.Wrap(options.Log),
+		openLog:    c.comparePlacement(version.Wrap(options.Log), options),
 		around:     rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), c.serveInspect),
 		firstTerm:  firstTerm,
 		checkState: func(s *state) error { return s.checkPlacement(options) },

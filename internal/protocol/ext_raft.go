@@ -45,7 +45,11 @@ type MemberInfo struct {
 	Group      uint64   // 0 until it has heard of its group's founding
 	Members    []string // as it was started
 	Roster     Roster
+	// Settings is what its group must agree on. A member of version 1 does not say.
+	Settings string
 }
+
+func (m *MemberInfo) taggedFields(t *tags) { t.string(2, &m.Settings) }
 
 func (m *MemberInfo) fields(c *codec) {
 	c.string(&m.Role)

@@ -115,6 +115,16 @@ func (t *tags) bool(number protowire.Number, v *bool) {
 	}
 }
 
+func (t *tags) string(number protowire.Number, v *string) {
+	if t.reading {
+		t.each(number, protowire.BytesType, func(value []byte) {
+			*v, _ = protowire.ConsumeString(value)
+		})
+	} else if *v != "" {
+		t.strings(number, &[]string{*v})
+	}
+}
+
 func (t *tags) strings(number protowire.Number, v *[]string) {
 	if t.reading {
 		t.each(number, protowire.BytesType, func(value []byte) {

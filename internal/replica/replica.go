@@ -67,6 +67,12 @@ type Member struct {
 	// Version, unless it is nil, returns the cluster's version as the Machine has
 	// it. What the Log stores must stay readable by programs of that version.
 	Version func() uint64
+	// Settings, unless it is nil, describes what all members of a group must agree
+	// on. It reports chosen if the user gave them, and did not leave them to the group.
+	Settings func() (description string, chosen bool)
+	// Size, unless it is nil, returns about how many bytes a snapshot of the Machine
+	// would take. It must be quick.
+	Size func() int
 	// Founding, unless it is nil, is called if the Log begins a new group, before
 	// it stores anything. It is not called for a member that joins a group.
 	Founding func()

@@ -78,6 +78,7 @@ type raftLog struct {
 
 	lastProposal atomic.Uint64
 	fetching     atomic.Bool
+	offers       offers
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -190,7 +191,11 @@ func (l *raftLog) Handle(ctx context.Context, request protocol.LogRequest) (prot
 		return replica.Publish(ctx, r, &l.news, func() protocol.Event { return l.view.Load().event }), nil
 	case *protocol.Hello:
 		v := l.view.Load()
-		return &protocol.MemberInfo{Role: roleOnRing(l.Role, l.FixedConfig), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}, nil
+		info := &protocol.MemberInfo{Role: roleOnRing(l.Role, l.FixedConfig), Name: l.Name, ID: l.id, Group: v.group, Members: l.options.Members, Roster: v.roster}
+		if rpc.CallerVersion(ctx) > protocol.Version1 {
+			info.Settings, _ = l.settings()
+		}
+		return info, nil
 	case *protocol.RaftBatch:
 		return &protocol.Done{}, l.receive(ctx, r)
 	case *protocol.FetchSnapshot:
@@ -215,6 +220,13 @@ func (l *raftLog) HandOver(ctx context.Context) {
 		leader := l.view.Load().event.Leader
 		return leader != "" && leader != l.Address
 	})
+}
+
+func (l *raftLog) settings() (description string, chosen bool) {
+	if l.Settings == nil {
+		return "", false
+	}
+	return l.Settings()
 }
 
 func (l *raftLog) alone() bool { return len(l.options.Members) == 1 }

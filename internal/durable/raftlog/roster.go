@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,6 +131,8 @@ func (l *raftLog) findGroup() {
 func (l *raftLog) seekPlace() (waitingFor string, err error) {
 	members := []protocol.Member{{ID: l.id, Address: l.Address}}
 	var absent []string
+	var disagreement error
+	_, settingsChosen := l.settings()
 	founded, role := false, roleOnRing(l.Role, l.FixedConfig)
 	for _, address := range l.others() {
 		info, err := protocol.Expect[*protocol.MemberInfo](l.pool.CallAddress(l.life, address, &protocol.Hello{}))
@@ -145,10 +148,15 @@ func (l *raftLog) seekPlace() (waitingFor string, err error) {
 		case slices.Contains(info.Roster.Members, members[0]):
 			return "", nil // The leader will write.
 		case len(info.Roster.Members) > 0:
+			// A newcomer that was given no settings takes the group's.
+			if err := l.compareSettings(address, info); err != nil && settingsChosen {
+				return "", err
+			}
 			return l.askToReplace(info)
 		case info.Group == 0 && !slices.Equal(info.Members, l.options.Members):
 			return "", fmt.Errorf("%s was started with other members (%s); give every member the same --members", address, strings.Join(info.Members, ","))
 		default:
+			disagreement = cmp.Or(disagreement, l.compareSettings(address, info))
 			founded = founded || info.Group != 0
 			members = append(members, protocol.Member{ID: info.ID, Address: address})
 		}
@@ -157,10 +165,22 @@ func (l *raftLog) seekPlace() (waitingFor string, err error) {
 		// Any of them might have the group's data, so a majority of empty ones proves nothing.
 		return strings.Join(absent, " and ") + ": a new group needs every member to be up once", nil
 	}
+	if !founded && disagreement != nil {
+		// Whoever won the first election would decide for all.
+		return "", disagreement
+	}
 	if !founded && l.Address == l.options.Members[0] {
 		_ = l.post(l.life, func() { l.node.found(members) })
 	}
 	return "", nil
+}
+
+func (l *raftLog) compareSettings(address string, info *protocol.MemberInfo) error {
+	ours, _ := l.settings()
+	if info.Settings == "" || info.Settings == ours {
+		return nil
+	}
+	return fmt.Errorf("%s has %s, and this member has %s; start every member with the same", address, info.Settings, ours)
 }
 
 func (l *raftLog) others() []string {

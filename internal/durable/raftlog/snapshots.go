@@ -3,7 +3,6 @@ package raftlog
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -23,35 +22,72 @@ import (
 const (
 	pieceBytes    = 256 << 10
 	entryOverhead = 64 // what an entry costs beyond its data
-	// Dropping the log holds up the loop, so past this size it stays a sixteenth of the state.
+	// Dropping the log holds up the loop, so past this size it stays a sixteenth of
+	// the state, unless it is what makes the state grow.
 	longLogBytes  = 128 << 20
 	snapshotRetry = time.Second
 )
 
-// snapshots decides when the next one is taken: once the log has grown as large
-// as the last one. That bounds the log, the restart time and the cost per write.
+// snapshots decides when the next one is taken.
 type snapshots struct {
 	index           uint64 // of the current one
 	bytes, logBytes int    // its size, and the log's growth since
 	saves           int    // since then
+	stateBytes      int    // the Machine's size then
+	mostStateBytes  int    // and its largest size since
 	wanted, writing bool
-	sending         int
 }
 
 func entryBytes(e *raftpb.Entry) int { return len(e.GetData()) + entryOverhead }
 
-func (n *node) snapshotIfDue() {
-	s := &n.snapshots
-	threshold := max(n.options.SnapshotBytes, min(s.bytes, max(longLogBytes, s.bytes/16)))
-	if s.sending > 0 {
-		threshold *= 4 // A new one would delete the one that is being fetched.
+// isDue reports whether a snapshot would repay its cost, now that the Machine has
+// stateBytes. The rules bound the directory, the restart time and the cost per write.
+func (s *snapshots) isDue(stateBytes, leastBytes int) bool {
+	// The log has grown as large as the last snapshot.
+	if s.logBytes >= max(leastBytes, s.bytes) {
+		return true
+	}
+	// The log is long, even without what it added to the state. If that counted too,
+	// a large move would write the whole state again and again, and free nothing.
+	long := max(leastBytes, min(s.bytes, max(longLogBytes, s.bytes/16)))
+	added := max(0, stateBytes-s.stateBytes)
+	if s.logBytes-added >= long {
+		return true
 	}
 	// A lone small entry takes a whole sector, which counts once that adds up.
-	long := s.logBytes >= threshold || s.saves*wal.SectorSize >= max(threshold, defaultSnapshotBytes)
-	if s.writing || n.applied <= s.index || !s.wanted && !long {
+	if s.saves*wal.SectorSize >= max(long, defaultSnapshotBytes) {
+		return true
+	}
+	// Half of the state has gone, which takes only a few entries when keys move away.
+	gone := s.mostStateBytes - stateBytes
+	return gone >= max(stateBytes, leastBytes/4)
+}
+
+// countFrom begins the counts anew, for a snapshot of a Machine that has stateBytes.
+func (s *snapshots) countFrom(stateBytes int) {
+	s.logBytes, s.saves = 0, 0
+	s.stateBytes, s.mostStateBytes = stateBytes, stateBytes
+}
+
+func (n *node) stateBytes() int {
+	if n.Size == nil {
+		return 0
+	}
+	return n.Size()
+}
+
+func (n *node) snapshotIfDue() {
+	s := &n.snapshots
+	stateBytes := n.stateBytes()
+	s.mostStateBytes = max(s.mostStateBytes, stateBytes)
+	if s.writing || n.failure != nil || n.applied <= s.index {
 		return
 	}
-	s.writing, s.wanted, s.logBytes, s.saves = true, false, 0, 0
+	if !s.wanted && !s.isDue(stateBytes, n.options.SnapshotBytes) {
+		return
+	}
+	s.writing, s.wanted = true, false
+	s.countFrom(stateBytes)
 	header := &protocol.SnapshotHeader{Index: n.applied, Term: n.appliedTerm, Roster: n.roster}
 	records, release := n.Machine.Snapshot()
 	n.running.Go(func() {
@@ -68,6 +104,7 @@ func (n *node) snapshotIfDue() {
 					n.stopOnFailure(err)
 				}
 			}
+			n.snapshotIfDue() // The state may have shrunk meanwhile, and then come to rest.
 		})
 	})
 }
@@ -136,7 +173,8 @@ func (n *node) restore(index uint64) error {
 		return fmt.Errorf("%s is damaged: snapshot %d: %w; restore a backup, or replace this member", n.options.Disk, index, err)
 	}
 	n.roster, n.applied, n.appliedTerm = header.Roster, index, header.Term
-	n.snapshots.index, n.snapshots.bytes, n.snapshots.logBytes = index, reader.size, 0
+	n.snapshots.index, n.snapshots.bytes = index, reader.size
+	n.snapshots.countFrom(n.stateBytes())
 	return n.storage.ApplySnapshot(&raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: &index, Term: &header.Term, ConfState: confState(header.Roster)}})
 }
 
@@ -164,19 +202,30 @@ func (n *node) useSnapshot(state wal.HardState, index uint64, keepLater bool) er
 // sendSnapshot only announces the snapshot. The call lasts while the follower
 // fetches it, beside the peer's other messages.
 func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
-	n.snapshots.sending++
 	envelope := n.envelope(p.ID)
 	isMember := slices.Contains(m.GetSnapshot().GetMetadata().GetConfState().GetVoters(), p.ID)
 	n.running.Go(func() {
 		outcome := raft.SnapshotFinish
-		if !isMember || deliver(n.life, n.bulk, p.Address, envelope, []*raftpb.Message{m}) != nil {
+		if !isMember || n.offerSnapshot(p.Address, envelope, m) != nil {
 			outcome = raft.SnapshotFailure
 		}
-		_ = n.post(n.life, func() {
-			n.snapshots.sending--
-			n.raft.ReportSnapshot(p.ID, outcome)
-		})
+		_ = n.post(n.life, func() { n.raft.ReportSnapshot(p.ID, outcome) })
 	})
+}
+
+// offerSnapshot keeps the snapshot open until the follower has fetched it. A
+// newer snapshot may delete the file meanwhile, but an open file stays readable.
+func (l *raftLog) offerSnapshot(address string, envelope protocol.RaftBatch, m *raftpb.Message) error {
+	index := m.GetSnapshot().GetMetadata().GetIndex()
+	file, err := l.options.Disk.OpenSnapshot(index)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	offered := &offer{index: index, file: file}
+	l.offers.add(offered)
+	defer l.offers.remove(offered)
+	return deliver(l.life, l.bulk, address, envelope, []*raftpb.Message{m})
 }
 
 // fetchSnapshot copies the sender's snapshot to this disk, checking it on the way.
@@ -225,12 +274,5 @@ func (l *raftLog) snapshotPiece(r *protocol.FetchSnapshot) (protocol.Message, er
 	if r.Group != l.view.Load().group {
 		return nil, protocol.Refuse(protocol.WrongCluster, "%s is of another group", l.Address)
 	}
-	file, err := l.options.Disk.OpenSnapshot(r.Index)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	_, err = file.Seek(int64(r.Offset), io.SeekStart)
-	data, readErr := io.ReadAll(io.LimitReader(file, pieceBytes))
-	return &protocol.SnapshotPiece{Data: string(data)}, errors.Join(err, readErr)
+	return l.offers.read(r.Index, r.Offset)
 }

@@ -89,6 +89,19 @@ func (d *Drive) Syncs() int {
 	return d.syncs
 }
 
+// Bytes returns the size of the snapshots and of the entries' data.
+func (d *Drive) Bytes() (size int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, snapshot := range d.snapshots {
+		size += len(snapshot)
+	}
+	for _, entry := range d.contents.Entries {
+		size += len(entry.Data)
+	}
+	return size
+}
+
 // Copy returns a backup.
 func (d *Drive) Copy() *Drive {
 	d.mu.Lock()
