@@ -43,7 +43,9 @@ func switchesOf(v reflect.Value) (switches []reflect.Value) {
 	case reflect.Pointer:
 		return switchesOf(v.Elem())
 	case reflect.Slice:
-		return switchesOf(v.Index(0))
+		if v.Len() > 0 { // A list that is newer than the release is left empty.
+			return switchesOf(v.Index(0))
+		}
 	case reflect.Struct:
 		for i := range v.NumField() {
 			switches = append(switches, switchesOf(v.Field(i))...)
