@@ -43,12 +43,12 @@ func switchesOf(v reflect.Value) (switches []reflect.Value) {
 	case reflect.Pointer:
 		return switchesOf(v.Elem())
 	case reflect.Slice:
-		if v.Len() > 0 { // A list that is newer than the release is left empty.
-			return switchesOf(v.Index(0))
-		}
+		return switchesOf(v.Index(0))
 	case reflect.Struct:
 		for i := range v.NumField() {
-			switches = append(switches, switchesOf(v.Field(i))...)
+			if !isTagged(v.Type().Name(), v.Type().Field(i).Name) {
+				switches = append(switches, switchesOf(v.Field(i))...)
+			}
 		}
 	}
 	return switches
