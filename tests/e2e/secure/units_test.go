@@ -2,6 +2,8 @@ package secure
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -51,6 +53,25 @@ func (m *machine) start(unit string) *process.Process {
 	return process.Start(m.t, words[0], words[1:]...)
 }
 
+func fetch(t *testing.T, url string) string {
+	t.Helper()
+	response, err := http.Get(url)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	return string(body)
+}
+
+// A Go program that panics exits with 2, the status of wrong usage.
+func TestTheUnitsRestartAfterAPanic(t *testing.T) {
+	for _, unit := range []string{"controller", "server", "router"} {
+		text := readUnitFile(t, "shardkv-"+unit+".service")
+		assert.Contains(t, text, "\nRestart=on-failure\n")
+		assert.NotRegexp(t, "RestartPreventExitStatus|SuccessExitStatus", text)
+	}
+}
+
 func TestTheUnitsRunAClusterThatMovesKeysAndLosesAMachine(t *testing.T) {
 	all := newCerts(t, "127.0.1.1", "127.0.1.2", "127.0.1.3", "127.0.1.4")
 	node, asClient := handOut(t, all, all, mtls.Node), "--certs-dir="+handOut(t, all, all, mtls.Client)
@@ -58,7 +79,7 @@ func TestTheUnitsRunAClusterThatMovesKeysAndLosesAMachine(t *testing.T) {
 	const secret = "the-routers-secret"
 	require.NoError(t, os.WriteFile(token, []byte(secret), 0o600))
 	shared := []string{"10.0.0.", "127.0.1.", "/etc/shardkv/certs", node, "/etc/shardkv/token", token}
-	for _, port := range []string{":13100", ":13101", ":7000", ":6379"} {
+	for _, port := range []string{":13100", ":13101", ":7000", ":6379", ":13180", ":13181"} {
 		shared = append(shared, port, strings.TrimPrefix(process.FreeAddress(t), "127.0.0.1"))
 	}
 
@@ -74,6 +95,10 @@ func TestTheUnitsRunAClusterThatMovesKeysAndLosesAMachine(t *testing.T) {
 		router = p.AwaitReady() // The last is the third machine's router.
 	}
 	process.Run(t, "client", asClient, controller, "balance")
+	for _, port := range []string{":13180", ":13181"} {
+		url := "http://" + strings.NewReplacer(shared...).Replace("10.0.0.1"+port) + "/metrics"
+		assert.Contains(t, fetch(t, url), "shardkv_is_leader")
+	}
 	through := []string{"--server", router, "--token-file", token, "--acked", acked, asClient}
 	process.Run(t, "kvctl", append([]string{"load", "--count=50"}, through...)...)
 
