@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check check-all soak mutants fuzz bench proof core stencil stencil-check lint dist clean help
+TARGETS := all run check check-all soak mutants fuzz bench proof core stencil stencil-check lint licenses dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -88,10 +88,27 @@ lint:
 	cd $(ROOT) && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 	cd $(ROOT)/tools/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 
-dist:
+# The licences of the libraries in the programs ask that their texts go with every copy.
+# Some libraries hold code of others, with its licence beside it. Go's own texts are
+# those of x/sys, and are taken from there because packaged toolchains lack them.
+licenses:
+	@rm -rf $(ROOT)/build/licenses
+	@set -e; cd $(ROOT); \
+		modules=$$(CGO_ENABLED=0 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/...); \
+		printf '%s\n' "$$modules" | sort -u | while read -r module dir; do \
+			texts=$$(cd "$$dir" && find . -type f ! -name '*.go' | grep -iE '/(licen[cs]e|copying|notice|patents)[^/]*$$') || \
+				{ echo "error: $$module has no licence text" >&2; exit 1; }; \
+			for text in $$texts; do \
+				mkdir -p "build/licenses/$$module/$${text%/*}"; \
+				cat "$$dir/$$text" > "build/licenses/$$module/$$text"; \
+			done; \
+		done; \
+		cp -R build/licenses/golang.org/x/sys build/licenses/go
+
+dist: licenses
 	@rm -rf $(ROOT)/build/$(DIST)
 	@$(BUILD) -trimpath -o build/$(DIST)/ ./cmd/...
-	@cd $(ROOT) && cp -R README.md docs build/$(DIST)/
+	@cd $(ROOT) && cp -R README.md docs build/licenses build/$(DIST)/
 	@cd $(ROOT)/build && tar -czf $(DIST).tar.gz $(DIST) && rm -r $(DIST)
 	@echo build/$(DIST).tar.gz
 
@@ -116,7 +133,8 @@ help:
 	@echo '                  and SOLVED=N or SOLVED=all leaves answers in place'
 	@echo 'make stencil-check  grade the stencils without and with their bodies; PARTS=1 takes each part'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
-	@echo 'make dist         pack the programs and docs into an archive in build/'
+	@echo 'make licenses     copy the licences of the libraries in the programs into build/licenses/'
+	@echo 'make dist         pack the programs, docs and licences into an archive in build/'
 	@echo 'make clean        empty build/'
 	@echo
 	@echo 'The course tests:'
