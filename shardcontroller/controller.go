@@ -25,6 +25,7 @@ const tidyInterval = time.Second
 // A Controller is a running shardcontroller.
 type Controller struct {
 	address string
+	network net.Network
 	logger  *slog.Logger
 	wiring
 	state   *state
@@ -45,6 +46,7 @@ type Controller struct {
 // once the group has a leader.
 func Start(options Options) (*Controller, error) {
 	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), beginTurns: newTurnstile(), readTurns: newTurnstile()}
+	c.network = options.Network
 	var err error
 	if c.wiring, err = c.wire(options); err != nil {
 		return nil, err

@@ -67,7 +67,10 @@ func (t term) handle(ctx context.Context, request protocol.Message) (protocol.Me
 		return t.join(ctx, r)
 	case *protocol.Leave:
 		return t.leave(ctx, r)
-	case *protocol.Move, *protocol.Balance:
+	case *protocol.Move:
+		r.Server = t.listedName(ctx, r.Server)
+		return t.propose(ctx, r)
+	case *protocol.Balance:
 		return t.propose(ctx, r)
 	case *protocol.Poll:
 		return t.poll(ctx, r)
@@ -141,7 +144,7 @@ func (t term) join(ctx context.Context, r *protocol.Join) (protocol.Message, err
 	// running server's name is surely a typing mistake.
 	address, err := rpc.ParseAddress(r.Server)
 	if err == nil {
-		r.Server = address
+		r.Server = t.heardName(ctx, address)
 	} else if !t.presence.polling(r.Server) {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
@@ -149,6 +152,9 @@ func (t term) join(ctx context.Context, r *protocol.Join) (protocol.Message, err
 }
 
 func (t term) leave(ctx context.Context, r *protocol.Leave) (protocol.Message, error) {
+	if r.ID == 0 { // A server that leaves by itself knows its name.
+		r.Server = t.listedName(ctx, r.Server)
+	}
 	if r.Force && t.isUp(r.Server) {
 		return nil, protocol.Refuse(protocol.Invalid, "%s polled a moment ago, so it may be running; stop it and wait 2 s, or leave without --force", r.Server)
 	}

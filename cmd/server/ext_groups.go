@@ -24,7 +24,7 @@ func checkGroup(flags *cli.Flags, options server.Options, data storage.Options) 
 
 // placeOnRing takes the members of the server's group from the ring file. It
 // runs before the data directory is opened, so that a mistake creates none.
-func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options) error {
+func placeOnRing(flags *cli.Flags, options *server.Options, data *storage.Options) error {
 	if options.Controller != "" {
 		return flags.Misuse("give --ring or a CONTROLLER, not both")
 	}
@@ -32,6 +32,7 @@ func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options
 	if err != nil {
 		return err
 	}
+	spellAsInRing(ring, options, data)
 	self := cmp.Or(options.Advertise, options.Listen)
 	shard, err := ring.ShardAt(self)
 	if err != nil {
@@ -55,4 +56,20 @@ func placeOnRing(flags *cli.Flags, options server.Options, data *storage.Options
 	}
 	data.Members = shard.Members
 	return flags.CheckStorage(*data, options.Listen, options.Advertise)
+}
+
+// spellAsInRing gives each address on the command line the spelling that it has in the file.
+func spellAsInRing(file *ring.File, options *server.Options, data *storage.Options) {
+	var listed []string
+	for _, shard := range file.Shards {
+		listed = append(listed, shard.Members...)
+	}
+	self := cmp.Or(options.Advertise, options.Listen)
+	if spelled := cli.Spelling(self, listed...); spelled != self {
+		options.Advertise = spelled
+	}
+	for i, member := range data.Members {
+		data.Members[i] = cli.Spelling(member, listed...)
+	}
+	data.Replace = cli.Spelling(data.Replace, listed...)
 }

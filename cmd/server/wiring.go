@@ -59,8 +59,9 @@ func (e *extensions) configure(flags *cli.Flags, options *server.Options) (err e
 		return flags.Misuse("--shrink needs --capacity")
 	}
 	if options.Ring != "" {
-		err = placeOnRing(flags, *options, &e.data)
+		err = placeOnRing(flags, options, &e.data)
 	} else {
+		cli.MatchMembers(&e.data, options.Listen, &options.Advertise)
 		err = checkGroup(flags, *options, e.data)
 	}
 	if err != nil {

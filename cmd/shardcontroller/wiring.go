@@ -56,6 +56,7 @@ func (e *extensions) configure(flags *cli.Flags, options *shardcontroller.Option
 	if err := flags.CheckPlacement(options.Placement, options.VirtualNodes); err != nil {
 		return err
 	}
+	cli.MatchMembers(&e.data, options.Listen, &options.Advertise)
 	if err := flags.CheckStorage(e.data, options.Listen, options.Advertise); err != nil {
 		return err
 	}

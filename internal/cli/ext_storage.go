@@ -3,7 +3,11 @@ package cli
 // This file has the flags of data directories and of replicated groups.
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"net"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -43,6 +47,32 @@ func (f *Flags) Storage(options *storage.Options) {
 		options.Replace, err = rpc.ParseAddress(text)
 		return err
 	})
+}
+
+// MatchMembers gives this member one spelling in --members, --replace and its own
+// address, since members compare addresses as text. It may set advertise.
+func MatchMembers(options *storage.Options, listen string, advertise *string) {
+	self := cmp.Or(*advertise, listen)
+	if rpc.IsLoopback(self) && !slices.Contains(options.Members, self) {
+		// The whole group is on this machine, so its members go by their IP address.
+		host, _, _ := net.SplitHostPort(self)
+		for i, member := range options.Members {
+			_, port, _ := net.SplitHostPort(member)
+			byIP := net.JoinHostPort(host, port)
+			if Spelling(member, byIP) == byIP {
+				options.Members[i] = byIP
+			}
+		}
+	}
+	if listed := Spelling(self, options.Members...); listed != self {
+		*advertise = listed
+	}
+	options.Replace = Spelling(options.Replace, options.Members...)
+}
+
+// Spelling returns address as it is spelled in known, or unchanged if it is not there.
+func Spelling(address string, known ...string) string {
+	return rpc.FindAddress(context.Background(), nil, address, known)
 }
 
 // CheckStorage refuses flags that make no sense together, or for a program that

@@ -9,6 +9,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // suggestGroup explains a refusal of the address of one member of a group. The
@@ -20,10 +21,13 @@ func (c *Client) suggestGroup(ctx context.Context, name string, refusal error) e
 	}
 	status, _ := c.cluster.Status(ctx) // without it, the refusal stands as it is
 	for _, server := range status.Servers {
+		var addresses []string
 		for _, member := range server.Members {
-			if member.Address == name && server.Name != name {
-				return fmt.Errorf("%s is one member of the group %s; give the group's name", name, server.Name)
-			}
+			addresses = append(addresses, member.Address)
+		}
+		address := rpc.FindAddress(ctx, c.target.Network, name, addresses)
+		if slices.Contains(addresses, address) && server.Name != address {
+			return fmt.Errorf("%s is one member of the group %s; give the group's name", name, server.Name)
 		}
 	}
 	return refusal

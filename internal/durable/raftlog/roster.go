@@ -194,7 +194,12 @@ func (l *raftLog) askToReplace(info *protocol.MemberInfo) (waitingFor string, er
 	if l.options.Replace == "" {
 		return "", fmt.Errorf("the group exists already, and %s is empty, so this member has forgotten its votes; bring back its directory, or seat it anew with --replace and the dead member's address, for example: --replace %s", l.options.Disk, l.Address)
 	}
-	request := &protocol.Replace{Old: l.options.Replace, New: protocol.Member{ID: l.id, Address: l.Address}}
+	var addresses []string
+	for _, member := range info.Roster.Members {
+		addresses = append(addresses, member.Address)
+	}
+	old := l.pool.FindAddress(l.life, l.options.Replace, addresses)
+	request := &protocol.Replace{Old: old, New: protocol.Member{ID: l.id, Address: l.Address}}
 	_, err = l.pool.Call(l.life, protocol.Group{Members: l.others()}, request)
 	if err == nil || protocol.Refused(err, protocol.Invalid) {
 		return "", err

@@ -128,6 +128,9 @@ type Host struct {
 // Host returns the host with a name.
 func (n *Network) Host(name string) Host { return Host{n, name} }
 
+// LookupHost keeps simulated names away from the real DNS. Each host has one name.
+func (Host) LookupHost(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
+
 // Dial connects to address, waiting for as long as the way is blocked.
 func (h Host) Dial(ctx context.Context, address string) (net.Conn, error) {
 	n := h.network

@@ -13,6 +13,7 @@
 //	until PATTERN PROGRAM ARG...        run a program again and again, until its stdout matches
 //	add FILE TEXT [COUNT]               append TEXT, with Go's escapes, COUNT times
 //	ports VAR...                        put a free address in each variable
+//	alias VAR...                        put $VAR, spelled with this machine's name, in $VAR_ALIAS
 //	expand FILE                         replace each $VAR in FILE
 package transcripts
 
@@ -40,6 +41,7 @@ func TestTranscripts(t *testing.T) {
 			env.Setenv("PROGRAMS", programs)
 			env.Setenv("PATH", programs+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Values[jobsKey{}] = jobs{}
+			env.Values[skipKey{}] = env.T().Skip
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -55,6 +57,7 @@ func TestTranscripts(t *testing.T) {
 			"add":    command(2, add),
 			"until":  command(2, until),
 			"ports":  command(1, ports),
+			"alias":  command(1, alias),
 			"expand": command(1, expand),
 		},
 	})
@@ -116,6 +119,21 @@ func ports(ts *testscript.TestScript, names []string) {
 		ts.Setenv(name, listener.Addr().String())
 	}
 }
+
+func alias(ts *testscript.TestScript, names []string) {
+	host, err := os.Hostname()
+	ts.Check(err)
+	// The hosts file is read first, so that no question goes to a name server.
+	hosts, _ := os.ReadFile("/etc/hosts")
+	if !regexp.MustCompile(`(?m)^127\.0\.0\.1\s(.*\s)?` + regexp.QuoteMeta(host) + `(\s|$)`).Match(hosts) {
+		ts.Value(skipKey{}).(func(...any))("this machine's name does not stand for 127.0.0.1")
+	}
+	for _, name := range names {
+		ts.Setenv(name+"_ALIAS", strings.Replace(ts.Getenv(name), "127.0.0.1", host, 1))
+	}
+}
+
+type skipKey struct{}
 
 func expand(ts *testscript.TestScript, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
