@@ -24,10 +24,8 @@ func (s *state) applyConfig(next *protocol.Assignment) {
 		return
 	}
 
-	// Orphan everything first. updateHoldings takes back what is still ours.
-	for span := range s.holdings.All() {
-		s.orphaned.Set(span, struct{}{})
-	}
+	// Orphan what was staged for a move that has closed. If the move committed,
+	// updateHoldings takes it back.
 	for id, move := range s.incoming {
 		stillOpen := slices.ContainsFunc(next.Moves, func(open protocol.OpenMove) bool { return open.ID == id })
 		if stillOpen {
@@ -38,18 +36,26 @@ func (s *state) applyConfig(next *protocol.Assignment) {
 		}
 	}
 
+	before := s.config.Holdings
 	s.config = *next
 	s.changedIn = next.Version.Number
-	s.updateHoldings()
+	s.updateHoldings(before)
 	s.updateIncoming()
 	s.unfreezeClosedMoves()
 }
 
-// updateHoldings serves what the config says that this server holds.
-func (s *state) updateHoldings() {
-	var holdings keyspace.Map[holding]
-	for _, h := range s.config.Holdings {
-		holdings.Set(h.Span, holding{epoch: h.Epoch})
+// updateHoldings serves what the config says that this server holds. It looks
+// only at the holdings that differ from those of the config before.
+func (s *state) updateHoldings(before []protocol.Holding) {
+	held := s.holdings.Clone()
+	for _, gone := range protocol.HoldingsNotIn(before, s.config.Holdings) {
+		for span := range held.Within(gone.Span) {
+			s.orphaned.Set(span, struct{}{})
+		}
+		s.holdings.Delete(gone.Span)
+	}
+	for _, h := range protocol.HoldingsNotIn(s.config.Holdings, before) {
+		s.holdings.Set(h.Span, holding{epoch: h.Epoch})
 		s.orphaned.Delete(h.Span)
 
 		// A holding that a move brought has the move's ID as its epoch. The rows are
@@ -58,23 +64,22 @@ func (s *state) updateHoldings() {
 			continue
 		}
 
-		missing := s.holdings.Gaps(h.Span)
-		for span, old := range s.holdings.Within(h.Span) {
+		missing := held.Gaps(h.Span)
+		for span, old := range held.Within(h.Span) {
 			if old.epoch < h.Epoch {
 				// A lower epoch means that the data is left over from the last time this
 				// server held the span. Others may have changed the keys since.
 				missing = append(missing, span)
 			} else if old.lost {
-				holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
+				s.holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
 			}
 		}
 		// These start empty. That is a loss, unless the controller granted them empty.
 		for _, span := range missing {
 			s.batch.DeleteRange(span, math.MaxInt)
-			holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
+			s.holdings.Set(span, holding{epoch: h.Epoch, lost: !h.Granted})
 		}
 	}
-	s.holdings = holdings
 }
 
 // updateIncoming gets ready for each new move to this server, and forgets the closed ones.
@@ -115,7 +120,9 @@ func (s *Server) collectGarbage(ctx context.Context) error {
 			return err
 		}
 	}
-	s.polls.Pull() // Someone may be waiting to hear that this server has caught up.
+	if config := s.machine.config(); len(config.Moves)+len(config.Owed) == 0 {
+		s.polls.Pull() // Someone may be waiting to hear that this server has caught up.
+	}
 	return nil
 }
 

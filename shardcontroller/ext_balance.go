@@ -182,7 +182,7 @@ func (s *state) consolidate(c *protocol.Consolidate) *protocol.Refusal {
 				joined.epoch, parts = min(joined.epoch, h.epoch), parts+1
 			}
 			if parts > 1 {
-				s.holdings.Set(run, joined)
+				s.setHolding(run, joined)
 				s.touch(name)
 				outcome = nil
 			}

@@ -1,7 +1,6 @@
 package shardcontroller
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -16,39 +15,28 @@ import (
 // grant makes a server the holder of the spans that it owns and nobody holds.
 // It happens only when that server polls, so a mistyped address traps no range.
 func (s *state) grant(group protocol.Group) *protocol.Refusal {
-	unheld := s.unheld(group.Name)
+	var unheld []keyspace.Span
+	for span := range s.unheld.Of(group.Name) {
+		unheld = keyspace.Extend(unheld, span)
+	}
 	if s.find(group) == nil || len(unheld) == 0 {
 		return protocol.Refuse(protocol.Busy, "there is nothing to grant")
 	}
 	for _, span := range unheld {
-		s.holdings.Set(span, holding{holder: group.Name, epoch: s.number, granted: true})
+		s.setHolding(span, holding{holder: group.Name, epoch: s.number, granted: true})
 	}
 	s.touch(group.Name)
 	return nil
 }
 
-// unheld returns the spans that a server owns and nobody holds.
-func (s *state) unheld(name string) []keyspace.Span {
-	var spans []keyspace.Span
-	for shard := range s.owners.Of(name) {
-		for _, gap := range s.holdings.Gaps(shard) {
-			spans = keyspace.Extend(spans, gap)
-		}
+// owedBy returns the other owners of what a server holds, in byte order.
+func (s *state) owedBy(holder string) []string {
+	owed := map[string]bool{}
+	for _, r := range s.misplaced.Of(holder) {
+		owed[r.owner] = true
 	}
-	return spans
-}
-
-// misplaced yields the spans that holder holds and another owns, with the owner.
-func (s *state) misplaced(holder string) iter.Seq2[keyspace.Span, string] {
-	return func(yield func(keyspace.Span, string) bool) {
-		for _, held := range s.heldBy(holder) {
-			for span, owner := range s.owners.Within(held) {
-				if owner != holder && !yield(span, owner) {
-					return
-				}
-			}
-		}
-	}
+	delete(owed, "")
+	return slices.Sorted(maps.Keys(owed))
 }
 
 // begin opens a move of everything that from holds and to owns.
@@ -58,8 +46,8 @@ func (s *state) begin(from protocol.Group, to string) *protocol.Refusal {
 		return protocol.Refuse(protocol.Busy, "%s has not contacted the controller", to)
 	}
 	move := protocol.OpenMove{ID: s.number, From: sender.Group, To: receiver.Group}
-	for span, owner := range s.misplaced(from.Name) {
-		if owner == to {
+	for span, r := range s.misplaced.Of(from.Name) {
+		if r.owner == to {
 			move.Spans = keyspace.Extend(move.Spans, span)
 		}
 	}
@@ -83,7 +71,7 @@ func (s *state) commit(from protocol.Group, id uint64) *protocol.Refusal {
 		return moveClosed(id)
 	}
 	for _, span := range move.Spans {
-		s.holdings.Set(span, holding{holder: move.To.Name, epoch: id})
+		s.setHolding(span, holding{holder: move.To.Name, epoch: id})
 	}
 	s.closeMove(id)
 	return nil
@@ -150,13 +138,10 @@ func (s *state) assignment(name string, have uint64) *protocol.Assignment {
 		return reply
 	}
 	reply.Joined, reply.Moves = server.joined, s.movesOf(name)
+	reply.Holdings = slices.Grow(reply.Holdings, s.holdings.Count(name))
 	for span, h := range s.holdings.Of(name) {
 		reply.Holdings = append(reply.Holdings, protocol.Holding{Span: span, Epoch: h.epoch, Granted: h.granted})
 	}
-	owed := map[string]bool{}
-	for _, owner := range s.misplaced(name) {
-		owed[owner] = true
-	}
-	reply.Owed = slices.Sorted(maps.Keys(owed))
+	reply.Owed = s.owedBy(name)
 	return reply
 }

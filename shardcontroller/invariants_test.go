@@ -3,7 +3,9 @@ package shardcontroller
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
@@ -15,7 +17,7 @@ func checkInvariants(s *state, before view) error {
 	config := s.query()
 	return errors.Join(
 		checkDisjoint("owners", config.Shards), checkDisjoint("holders", config.Holdings),
-		checkNames(s), checkMoves(s), checkTouched(s, before),
+		checkNames(s), checkMoves(s), checkIndexes(s), checkTouched(s, before),
 	)
 }
 
@@ -85,7 +87,7 @@ func checkTouched(s *state, before view) error {
 			return fmt.Errorf("the part of %s went from %+v to %+v, untouched", name, before.parts[name], now)
 		}
 		waiting := before.unheld[name]
-		for _, span := range s.unheld(name) {
+		for _, span := range unheldOf(s, name) {
 			if len(waiting.Gaps(span)) > 0 {
 				return fmt.Errorf("%s is due a grant of %s, untouched", name, span)
 			}
@@ -111,7 +113,7 @@ func viewOf(s *state) view {
 	}
 	for name, known := range s.servers {
 		var unheld keyspace.Map[bool]
-		for _, span := range s.unheld(name) {
+		for _, span := range unheldOf(s, name) {
 			unheld.Set(span, true)
 		}
 		v.servers[name], v.parts[name], v.unheld[name] = *known, wholeAssignment(s, name), unheld
@@ -129,4 +131,42 @@ func wholeAssignment(s *state, name string) protocol.Assignment {
 	part := *s.assignment(name, 0)
 	part.Version = protocol.Version{}
 	return part
+}
+
+// unheldOf returns what a server owns and nobody holds, without using the index.
+func unheldOf(s *state, name string) (spans []keyspace.Span) {
+	for shard, owner := range s.owners.All() {
+		for _, gap := range s.holdings.Gaps(shard) {
+			if owner == name {
+				spans = keyspace.Extend(spans, gap)
+			}
+		}
+	}
+	return spans
+}
+
+func checkIndexes(s *state) error {
+	for name := range s.servers {
+		var unheld []keyspace.Span
+		for span := range s.unheld.Of(name) {
+			unheld = keyspace.Extend(unheld, span)
+		}
+		misplaced := byOwner{}
+		for held, h := range s.holdings.All() {
+			if h.holder != name {
+				continue
+			}
+			for span, owner := range s.owners.Within(held) {
+				misplaced[owner] = keyspace.Extend(misplaced[owner], span)
+			}
+			for _, gap := range s.owners.Gaps(held) {
+				misplaced[""] = keyspace.Extend(misplaced[""], gap)
+			}
+		}
+		delete(misplaced, name)
+		if !slices.Equal(unheld, unheldOf(s, name)) || !maps.EqualFunc(misplaced, s.misplacedAt(name), slices.Equal) {
+			return fmt.Errorf("the indexes are wrong about %s", name)
+		}
+	}
+	return nil
 }

@@ -45,7 +45,7 @@ func (s *state) register(c *protocol.Register) *protocol.Refusal {
 	if replaces {
 		// The new process serves what the old one held, starting empty.
 		for _, span := range s.abandon(known, known.lossReason(c.UnusedID, "it restarted without its keys")) {
-			s.holdings.Set(span, holding{holder: name, epoch: s.number, granted: true})
+			s.setHolding(span, holding{holder: name, epoch: s.number, granted: true})
 		}
 		s.expelled[known.ID] = true
 		known.ID = 0
@@ -97,9 +97,11 @@ func (s *state) redirect(c *protocol.Redirect) *protocol.Refusal {
 // stands for no owner.
 func (s *state) heldFor(holder string, owners []string) []keyspace.Span {
 	var spans []keyspace.Span
-	for span, owner := range s.misplaced(holder) {
-		if slices.Contains(owners, owner) {
-			spans = append(spans, span)
+	for _, held := range s.heldBy(holder) {
+		for span, owner := range s.owners.Within(held) {
+			if owner != holder && slices.Contains(owners, owner) {
+				spans = append(spans, span)
+			}
 		}
 	}
 	if slices.Contains(owners, "") {
@@ -141,7 +143,7 @@ func (s *state) abandon(gone *server, reason string) []keyspace.Span {
 	s.closeMovesOf(gone.Name)
 	spans := s.heldBy(gone.Name)
 	for _, span := range spans {
-		s.holdings.Delete(span)
+		s.setHolding(span, holding{})
 		for _, owner := range s.owners.Within(span) {
 			s.touch(owner)
 		}
@@ -179,7 +181,7 @@ func (s *state) recordMissingData(name string, reported []protocol.Holding) *pro
 			}
 		}
 		for _, span := range lost[before:] {
-			s.holdings.Set(span, holding{holder: name, epoch: r.Epoch, granted: true})
+			s.setHolding(span, holding{holder: name, epoch: r.Epoch, granted: true})
 		}
 	}
 	if len(lost) == 0 {

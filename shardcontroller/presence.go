@@ -28,7 +28,6 @@ type presence struct {
 	mu       sync.Mutex
 	polls    map[string]heard     // by server name
 	checkIns map[uint64]time.Time // by server ID
-	granted  map[string]bool      // the servers that were due no grant at their last poll
 	progress map[uint64]progress  // by move
 	warnings map[string]time.Time
 	halted   *protocol.Refusal // why the controller changes nothing more
@@ -46,7 +45,7 @@ type progress struct {
 
 func newPresence() *presence {
 	return &presence{
-		since: time.Now(), polls: map[string]heard{}, checkIns: map[uint64]time.Time{}, granted: map[string]bool{},
+		since: time.Now(), polls: map[string]heard{}, checkIns: map[uint64]time.Time{},
 		progress: map[uint64]progress{}, warnings: map[string]time.Time{},
 	}
 }
@@ -72,20 +71,6 @@ func (p *presence) recordCheckIn(group protocol.Group) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.checkIns[group.ID] = time.Now()
-}
-
-func (p *presence) noteGrantDue(name string, due bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.granted[name] = !due
-}
-
-// mayBeDueGrant reports whether a grant to the server was put off, perhaps by an
-// earlier leader.
-func (p *presence) mayBeDueGrant(name string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.granted[name]
 }
 
 // last returns a server's latest poll, and whether the server is up. One that
@@ -131,7 +116,6 @@ func (p *presence) stalled(s *state) []uint64 {
 	for name, h := range p.polls {
 		if s.servers[name] == nil && !h.recent() {
 			delete(p.polls, name)
-			delete(p.granted, name)
 		}
 	}
 	maps.DeleteFunc(p.checkIns, func(_ uint64, at time.Time) bool { return time.Since(at) > stallTimeout })

@@ -219,7 +219,6 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 			return nil, err
 		}
 		if !ungranted || t.isCleaningUp(r) {
-			t.presence.noteGrantDue(group.Name, ungranted)
 			return assignment, nil
 		}
 		commands = []protocol.Message{&protocol.Grant{Group: group}}
@@ -228,8 +227,8 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 }
 
 // assignmentFor returns the sender's assignment, and whether the sender is due a
-// grant. Both are decided under one lock. Once the sender has this config, its
-// polls are answered "unchanged", and a grant that was missed here is not looked for.
+// grant. Both are decided under one lock, so that a server does not seem to have
+// caught up while it owns a span that it does not serve.
 func (t term) assignmentFor(sender protocol.Sender) (assignment *protocol.Assignment, ungranted bool, err error) {
 	s, name := t.state, sender.Group.Name
 	s.mu.RLock()
@@ -238,8 +237,7 @@ func (t term) assignmentFor(sender protocol.Sender) (assignment *protocol.Assign
 		return nil, false, protocol.Refuse(protocol.Busy, "the membership changed during the poll")
 	}
 	assignment = s.assignment(name, sender.Version.Number)
-	mayBeDue := !assignment.Unchanged || t.presence.mayBeDueGrant(name)
-	return assignment, mayBeDue && len(s.unheld(name)) > 0, nil
+	return assignment, s.unheld.Count(name) > 0, nil
 }
 
 // isCleaningUp reports whether a server has rows to delete, or is about to hear
@@ -273,18 +271,20 @@ func (t term) redirect(leaver string, exiting bool) *protocol.Redirect {
 	c := &protocol.Redirect{Server: leaver, Successor: t.firstUp(leaver)}
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
-	for _, owner := range t.state.misplaced(leaver) {
-		if !slices.Contains(c.Down, owner) && !t.presence.up(t.state.servers[owner].Group) {
+	for _, owner := range t.state.owedBy(leaver) {
+		if !t.presence.up(t.state.servers[owner].Group) {
 			c.Down = append(c.Down, owner)
 		}
 	}
 	if exiting {
 		c.Down = append(c.Down, "")
 	}
-	if c.Successor == "" || len(t.state.heldFor(leaver, c.Down)) == 0 {
-		return nil
+	for _, r := range t.state.misplaced.Of(leaver) {
+		if c.Successor != "" && slices.Contains(c.Down, r.owner) {
+			return c
+		}
 	}
-	return c
+	return nil
 }
 
 // tidy aborts stalled moves and forgets drained servers.
@@ -295,7 +295,7 @@ func (t term) tidy(ctx context.Context) {
 		commands = append(commands, &protocol.Abort{Move: id})
 	}
 	for name, known := range t.state.servers {
-		if !known.joined && t.caughtUp(known) && len(t.state.heldBy(name)) == 0 {
+		if !known.joined && t.caughtUp(known) && t.state.holdings.Count(name) == 0 {
 			commands = append(commands, &protocol.Retire{Server: name})
 		}
 	}

@@ -87,10 +87,10 @@ func (s *state) load(saved *protocol.ControllerState) {
 		}
 	}
 	for _, shard := range saved.Shards {
-		s.owners.Set(shard.Span, shard.Owner)
+		s.setOwner(shard.Span, shard.Owner)
 	}
 	for _, h := range saved.Holdings {
-		s.holdings.Set(h.Holding.Span, holding{h.Holder, h.Holding.Epoch, h.Holding.Granted})
+		s.setHolding(h.Holding.Span, holding{h.Holder, h.Holding.Epoch, h.Holding.Granted})
 	}
 	for _, id := range saved.Expelled {
 		s.expelled[id] = true

@@ -32,6 +32,10 @@ type contents struct {
 	moves    map[uint64]protocol.OpenMove // by ID
 	moving   keyspace.Map[uint64]         // the same moves, by span
 
+	// These two follow from owners and holdings: see tables.go.
+	misplaced spanTable[route]  // held by a server that is not the owner; by holder
+	unheld    spanTable[string] // owned, and held by nobody; by owner
+
 	expelled map[uint64]bool // the IDs of servers whose data the cluster has given up
 	losses   []protocol.Loss
 	dedup    dedupTable
@@ -67,6 +71,8 @@ func newState(w wiring) *state {
 	s.servers, s.moves, s.expelled = map[string]*server{}, map[uint64]protocol.OpenMove{}, map[uint64]bool{}
 	s.owners = newSpanTable(func(owner string) string { return owner })
 	s.holdings = newSpanTable(func(h holding) string { return h.holder })
+	s.misplaced = newSpanTable(func(r route) string { return r.holder })
+	s.unheld = newSpanTable(func(owner string) string { return owner })
 	s.policy = ranges{}
 	if w.extensions != nil {
 		s.extensions = w.extensions()

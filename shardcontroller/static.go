@@ -179,11 +179,7 @@ func (ranges) Balance(owners ext.Owners) {
 
 // assign is the one place where a span changes owner. An empty owner is nobody.
 func (s *state) assign(span keyspace.Span, owner string) {
-	if owner == "" {
-		s.owners.Delete(span)
-	} else {
-		s.owners.Set(span, owner)
-	}
+	s.setOwner(span, owner)
 	s.touch(owner)
 	for _, h := range s.holdings.Within(span) {
 		s.touch(h.holder)

@@ -18,11 +18,10 @@ func (t term) status() *protocol.Status {
 	if status.Controller.ReadOnly() {
 		status.Warnings = append(status.Warnings, cannotWrite("the controller"))
 	}
-	holders, misplaced := s.findMisplaced()
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		known := s.servers[name]
 		poll, up := t.presence.last(known.Group)
-		status.Pending = append(status.Pending, t.pending(known, misplaced[name])...)
+		status.Pending = append(status.Pending, t.pending(known, s.misplacedAt(name))...)
 		line := poll.Status(name, "up")
 		if !up || poll.Health.Members == nil {
 			line.Health = protocol.Unheard(known.Group)
@@ -36,7 +35,7 @@ func (t term) status() *protocol.Status {
 		case !known.joined:
 			line.State = "draining"
 		}
-		if known.joined || holders[name] {
+		if known.joined || s.holdings.Count(name) > 0 {
 			status.Servers = append(status.Servers, line)
 		}
 	}
@@ -50,30 +49,27 @@ func (t term) status() *protocol.Status {
 // byOwner is one holder's misplaced spans. The empty name stands for no owner.
 type byOwner map[string][]keyspace.Span
 
-// findMisplaced finds every holder and every misplaced span in one pass.
-func (s *state) findMisplaced() (holders map[string]bool, misplaced map[string]byOwner) {
-	holders, misplaced = map[string]bool{}, map[string]byOwner{}
-	for held, h := range s.holdings.All() {
-		if !holders[h.holder] {
-			holders[h.holder], misplaced[h.holder] = true, byOwner{}
-		}
-		owed := misplaced[h.holder]
-		for span, owner := range s.owners.Within(held) {
-			if owner != h.holder {
-				owed[owner] = keyspace.Extend(owed[owner], span)
-			}
-		}
-		for _, gap := range s.owners.Gaps(held) {
-			owed[""] = keyspace.Extend(owed[""], gap)
-		}
+func (s *state) misplacedAt(holder string) byOwner {
+	owed := byOwner{}
+	for span, r := range s.misplaced.Of(holder) {
+		owed[r.owner] = keyspace.Extend(owed[r.owner], span)
 	}
-	return holders, misplaced
+	return owed
 }
+
+// Past this many moves from one server, those that only wait their turn are just counted.
+const maxListedMoves = 10
 
 // pending says what must still happen at one server before the cluster is settled.
 func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 	poll, up := t.presence.last(holder.Group)
+	var unlisted int
 	for _, owner := range slices.Sorted(maps.Keys(owed)) {
+		isOrdinary := owner != "" && t.presence.up(t.state.servers[owner].Group)
+		if isOrdinary && len(sentences) >= maxListedMoves {
+			unlisted++
+			continue
+		}
 		spans := t.state.placement.Summarize(owed[owner])
 		sentence := fmt.Sprintf("%s to move from %s to %s", spans, holder.Name, owner)
 		switch {
@@ -89,6 +85,9 @@ func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 			sentence += t.blameDisks(holder, t.state.servers[owner])
 		}
 		sentences = append(sentences, sentence)
+	}
+	if unlisted > 0 {
+		sentences = append(sentences, fmt.Sprintf("%d more moves from %s", unlisted, holder.Name))
 	}
 	if len(sentences) == 0 && !t.caughtUp(holder) {
 		sentences = append(sentences, holder.Name+" to adopt the latest configuration"+t.blameDisks(holder))

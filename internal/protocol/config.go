@@ -116,6 +116,19 @@ type Holding struct {
 
 func (h *Holding) fields(c *codec) { c.span(&h.Span); c.uint(&h.Epoch); c.bool(&h.Granted) }
 
+// HoldingsNotIn returns the holdings of a that are not in b. Both are in order.
+func HoldingsNotIn(a, b []Holding) (rest []Holding) {
+	for _, h := range a {
+		for len(b) > 0 && b[0].Span.Start < h.Span.Start {
+			b = b[1:]
+		}
+		if len(b) == 0 || b[0] != h {
+			rest = append(rest, h)
+		}
+	}
+	return rest
+}
+
 // An OpenMove has begun, and is neither committed nor aborted.
 type OpenMove struct {
 	ID       uint64 // the number of the configuration that opened it

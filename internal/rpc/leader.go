@@ -145,7 +145,7 @@ func (p *Pool) keep(ctx context.Context, name string, s *subscription) {
 		p.running.Go(func() {
 			p.Follow(ctx, member, func(event protocol.Event) {
 				for _, deposed := range s.observe(member, event) {
-					p.drop(deposed)
+					p.Disconnect(deposed)
 				}
 			})
 		})

@@ -115,8 +115,8 @@ func (p *Pool) connect(ctx context.Context, to lane) (*connection, error) {
 	}
 }
 
-// drop fails the calls that wait on address.
-func (p *Pool) drop(address string) {
+// Disconnect closes the connections to address, and fails the calls that wait on them.
+func (p *Pool) Disconnect(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, bulk := range []bool{false, true} {

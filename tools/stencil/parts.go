@@ -182,14 +182,15 @@ The caller holds the lock.
   - Ignore next unless its Version.Number is above that of s.config.
   - If next is Unchanged, its other fields are empty. Copy only its Version.
   - Otherwise next becomes s.config, and its number becomes s.changedIn. Then
-    call s.updateHoldings, s.updateIncoming and s.unfreezeClosedMoves, in that
-    order. They bring the other fields into line with s.config.
+    call s.updateHoldings with the Holdings of the config before, then
+    s.updateIncoming, and then s.unfreezeClosedMoves. They bring the other fields
+    into line with s.config.
 
 Keys that the server no longer needs must be marked in s.orphaned. If they are
 not, a deleted key comes back to life when its range returns to this server. So
-before those three calls, Set these spans in s.orphaned: every span of s.holdings,
-and the spans of each move in s.incoming whose ID is not among next.Moves.
-updateHoldings then unmarks the spans that the server still holds.`}
+before those three calls, Set in s.orphaned the spans of each move in s.incoming
+whose ID is not among next.Moves. updateHoldings then unmarks the spans that the
+server now holds, and marks those that it has given up.`}
 
 var startMoves = task{Dir: "server", Name: "Server.startMoves", given: `if len(s.machine.config().Owed) == 0 {
 return // Given, so that a server with nothing to send works before this part.

@@ -49,8 +49,8 @@ func Serve(next rpc.Handler) rpc.Handler {
 func shorten(whole *protocol.Assignment, had []protocol.Holding, since uint64) *protocol.Assignment {
 	short := *whole
 	short.Since = since
-	short.Holdings = subtract(whole.Holdings, had)
-	for _, gone := range subtract(had, whole.Holdings) {
+	short.Holdings = protocol.HoldingsNotIn(whole.Holdings, had)
+	for _, gone := range protocol.HoldingsNotIn(had, whole.Holdings) {
 		short.Dropped = append(short.Dropped, gone.Span.Start)
 	}
 	return &short
@@ -67,19 +67,6 @@ func (s *lastSent) swap(server uint64, next *protocol.Assignment) (last *protoco
 		s.byServer[server] = &protocol.Assignment{Version: next.Version, Holdings: next.Holdings}
 	}
 	return last
-}
-
-// subtract returns the holdings of a that are not in b. Both are in order.
-func subtract(a, b []protocol.Holding) (rest []protocol.Holding) {
-	for _, h := range a {
-		for len(b) > 0 && b[0].Span.Start < h.Span.Start {
-			b = b[1:]
-		}
-		if len(b) == 0 || b[0] != h {
-			rest = append(rest, h)
-		}
-	}
-	return rest
 }
 
 // Extension returns a server's hooks.
