@@ -19,7 +19,8 @@ type table struct {
 	held      *record // the first row of a file with no header
 	json      Encoder
 
-	notedSpace, notedEncoding, notedNonData bool
+	notedSpace, notedEncoding bool
+	notedDoubts               []string
 }
 
 func openTable(text *lines, options Options) (*table, error) {
@@ -149,8 +150,8 @@ func (t *table) noteSurprises(row Row, r record) {
 		t.notedSpace = true
 		t.note(fmt.Sprintf("line %d: spaces around a key or a value are kept, here and below", row.Line))
 	}
-	if doubt := t.doubtAbout(r); !t.notedNonData && doubt != "" {
-		t.notedNonData = true
+	if doubt := t.doubtAbout(r); doubt != "" && !slices.Contains(t.notedDoubts, doubt) {
+		t.notedDoubts = append(t.notedDoubts, doubt)
 		t.note(fmt.Sprintf("line %d %s, but is stored like any row, as the key %.40q", row.Line, doubt, row.Key))
 	}
 }
@@ -164,6 +165,10 @@ func (t *table) doubtAbout(r record) string {
 		return "repeats the header"
 	case !slices.ContainsFunc(r.fields, hasText):
 		return "looks like a rule"
+	case isName(r.fields[0], "total") || isName(r.fields[0], "totals") || isName(r.fields[0], "grand total"):
+		return "looks like a row of totals"
+	case strings.HasPrefix(r.fields[0], "# "):
+		return "looks like a comment"
 	}
 	return ""
 }

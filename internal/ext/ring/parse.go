@@ -163,7 +163,9 @@ func (p *parser) object(fields map[string]func() error) error {
 		token, _ := p.tokens.Token() // The text is valid JSON, so this is a field's name.
 		name, _ := token.(string)
 		if fields[name] == nil {
-			return p.errorAt(at, "unknown field %.80q; the fields here are %s", name, strings.Join(slices.Sorted(maps.Keys(fields)), " and "))
+			known := slices.Sorted(maps.Keys(fields))
+			last := len(known) - 1
+			return p.errorAt(at, "unknown field %.80q; the fields here are %s and %s", name, strings.Join(known[:last], ", "), known[last])
 		}
 		if read[name] {
 			return p.errorAt(at, "%q is repeated; give it once", name)
