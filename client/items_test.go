@@ -92,3 +92,15 @@ func TestIncrement(t *testing.T) {
 		assert.Equal(t, c.want, value, c)
 	}
 }
+
+func TestUnchangedHoldsOnlyUntilTheNextWrite(t *testing.T) {
+	kv := standalone(t)
+	for _, state := range []string{"absent", "present"} {
+		items, err := kv.GetItems(t.Context(), []string{"key"})
+		require.NoError(t, err)
+		_, _, err = kv.PutIf(t.Context(), "key", "first", items[0].Unchanged())
+		require.NoError(t, err, state)
+		_, _, err = kv.PutIf(t.Context(), "key", "second", items[0].Unchanged())
+		require.ErrorIs(t, err, client.ErrConditionFailed, state)
+	}
+}

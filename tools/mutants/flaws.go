@@ -68,6 +68,16 @@ var flaws = []flaw{
 		"",
 	},
 	{
+		"a stranger is called", "internal/rpc/cluster.go",
+		"peer.Cluster == tie.Cluster ||",
+		"true ||",
+	},
+	{
+		"a short poll reply keeps what was dropped", "internal/ext/diff/diff.go",
+		"h.Span.Start); !dropped {",
+		"h.Span.Start); !dropped || len(config.Holdings) == 0 {",
+	},
+	{
 		"a move outlives its receiver", "shardcontroller/membership.go",
 		"s.closeMovesOf(gone.Name)",
 		"",
