@@ -25,7 +25,7 @@ func planCommand(run repl.Action) repl.Command {
 }
 
 func (c *Client) plan(ctx context.Context, _ []string) error {
-	return c.withBalancer(func(remote balancer.Remote) error {
+	return c.withBalancer(ctx, func(remote balancer.Remote) error {
 		lines, err := remote.Plan(ctx)
 		for _, line := range lines {
 			c.out.Line(line)
@@ -36,7 +36,7 @@ func (c *Client) plan(ctx context.Context, _ []string) error {
 
 func (c *Client) pause(paused bool) repl.Action {
 	return func(ctx context.Context, _ []string) error {
-		return c.withBalancer(func(remote balancer.Remote) error { return remote.Pause(ctx, paused) })
+		return c.withBalancer(ctx, func(remote balancer.Remote) error { return remote.Pause(ctx, paused) })
 	}
 }
 
@@ -55,15 +55,19 @@ func (c *Client) balanceSpaceOrKeys(ctx context.Context, args []string) error {
 	if args[0] != "--by-keys" {
 		return cli.UsageError(fmt.Sprintf("unexpected argument %.40q; usage: balance [--by-keys]", args[0]))
 	}
-	return c.withBalancer(func(remote balancer.Remote) error { return remote.BalanceByKeys(ctx) })
+	return c.withBalancer(ctx, func(remote balancer.Remote) error { return remote.BalanceByKeys(ctx) })
 }
 
-func (c *Client) withBalancer(use func(balancer.Remote) error) error {
+func (c *Client) withBalancer(ctx context.Context, use func(balancer.Remote) error) error {
 	if c.target.Ring != "" {
 		return errors.New("a ring file fixes who owns what; to balance, use a controller")
 	}
 	members, err := rpc.ParseAddresses(c.target.Controller)
 	if err != nil {
+		return err
+	}
+	// The client refuses another cluster's controller, and the new pool would not.
+	if _, err := c.cluster.Query(ctx); err != nil {
 		return err
 	}
 	pool := rpc.NewPool(c.target.Network)
