@@ -48,13 +48,19 @@ func (s *state) applyConfig(next *protocol.Assignment) {
 // only at the holdings that differ from those of the config before.
 func (s *state) updateHoldings(before []protocol.Holding) {
 	held := s.holdings.Clone()
-	for _, gone := range protocol.HoldingsNotIn(before, s.config.Holdings) {
+	dropped, added := protocol.HoldingsNotIn(before, s.config.Holdings), protocol.HoldingsNotIn(s.config.Holdings, before)
+	if held.Len() != len(before) {
+		// Some holding is in pieces. Every member of a group must join them at the same
+		// config, or the members would later collect their garbage in different steps.
+		dropped, added = before, s.config.Holdings
+	}
+	for _, gone := range dropped {
 		for span := range held.Within(gone.Span) {
 			s.orphaned.Set(span, struct{}{})
 		}
 		s.holdings.Delete(gone.Span)
 	}
-	for _, h := range protocol.HoldingsNotIn(s.config.Holdings, before) {
+	for _, h := range added {
 		s.holdings.Set(h.Span, holding{epoch: h.Epoch})
 		s.orphaned.Delete(h.Span)
 

@@ -6,6 +6,7 @@ import (
 
 	"shardkv/internal/budget"
 	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
 )
 
 // This file keeps the controller quick when much happens at once.
@@ -48,6 +49,9 @@ func (t term) begin(ctx context.Context, r *protocol.Begin) (protocol.Message, e
 	if !t.isUp(r.To) {
 		return nil, protocol.Refuse(protocol.Busy, "it is down")
 	}
+	if t.cannotWait(ctx, r.Sender.Group) {
+		return t.proposeFor(ctx, r.Sender, r)
+	}
 	waiting, cancel := context.WithTimeout(ctx, longestBeginWait)
 	defer cancel()
 	if !budget.Park(ctx) || t.beginTurns.enter(waiting) != nil {
@@ -63,6 +67,16 @@ func (t term) begin(ctx context.Context, r *protocol.Begin) (protocol.Message, e
 		return nil, errMovesAhead
 	}
 	return t.proposeFor(ctx, r.Sender, r)
+}
+
+// cannotWait is true for a server of version 1 that is stopping and has no move
+// open. It would take a long wait for a failure, and exit with its keys.
+func (t term) cannotWait(ctx context.Context, sender protocol.Group) bool {
+	poll, _ := t.presence.last(sender)
+	if !poll.Exiting || rpc.CallerVersion(ctx) > protocol.Version1 {
+		return false
+	}
+	return read(t.state, func(s *state) bool { return len(s.movesOf(sender.Name)) == 0 })
 }
 
 func (s *state) countMovesTo(name string) (count int) {

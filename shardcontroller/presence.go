@@ -36,6 +36,8 @@ type presence struct {
 type heard struct {
 	*protocol.Poll
 	at time.Time
+	// cleanAsOf is the last config under which the server had no garbage to collect.
+	cleanAsOf uint64
 }
 
 type progress struct {
@@ -54,7 +56,11 @@ func (p *presence) record(poll *protocol.Poll) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	p.polls[poll.Sender.Group.Name] = heard{poll, now}
+	h := heard{Poll: poll, at: now, cleanAsOf: poll.Sender.Version.Number}
+	if poll.Collecting {
+		h.cleanAsOf = p.polls[poll.Sender.Group.Name].cleanAsOf
+	}
+	p.polls[poll.Sender.Group.Name] = h
 	for _, sent := range poll.Sent {
 		last := p.progress[sent.Move]
 		if sent.Tally.Chunks > last.Tally.Chunks {
@@ -73,6 +79,12 @@ func (p *presence) recordCheckIn(group protocol.Group) {
 	p.checkIns[group.ID] = time.Now()
 }
 
+func (p *presence) cleanAsOf(name string) uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.polls[name].cleanAsOf
+}
+
 // last returns a server's latest poll, and whether the server is up. One that
 // this leader has had no time to hear from counts as up.
 func (p *presence) last(group protocol.Group) (poll *protocol.Poll, up bool) {
@@ -80,7 +92,10 @@ func (p *presence) last(group protocol.Group) (poll *protocol.Poll, up bool) {
 	defer p.mu.Unlock()
 	h, ok := p.polls[group.Name]
 	if !ok || h.Sender.Group.ID != group.ID {
-		h = heard{&protocol.Poll{IntervalMillis: uint64(protocol.DefaultPollInterval.Milliseconds())}, cmp.Or(p.checkIns[group.ID], p.since)}
+		h = heard{
+			Poll: &protocol.Poll{IntervalMillis: uint64(protocol.DefaultPollInterval.Milliseconds())},
+			at:   cmp.Or(p.checkIns[group.ID], p.since),
+		}
 	}
 	return h.Poll, group.ID != 0 && h.recent()
 }

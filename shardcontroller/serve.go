@@ -218,7 +218,7 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 		if err != nil {
 			return nil, err
 		}
-		if !ungranted || t.isCleaningUp(r) {
+		if !ungranted || t.isCleaningUp(group.Name) {
 			return assignment, nil
 		}
 		commands = []protocol.Message{&protocol.Grant{Group: group}}
@@ -240,12 +240,12 @@ func (t term) assignmentFor(sender protocol.Sender) (assignment *protocol.Assign
 	return assignment, s.unheld.Count(name) > 0, nil
 }
 
-// isCleaningUp reports whether a server has rows to delete, or is about to hear
-// that it has. A grant waits for that to end. A granted span starts empty, so the
-// server would delete the rows in one step, and serve nothing meanwhile.
-func (t term) isCleaningUp(r *protocol.Poll) bool {
-	known, _ := t.server(r.Sender.Group.Name)
-	return r.Collecting || r.Sender.Version.Number < known.abortedIn
+// isCleaningUp reports whether a server may still have rows of a move that was
+// aborted. A grant waits until they are gone. A granted span starts empty, so the
+// server would otherwise delete them in one step, and serve nothing meanwhile.
+func (t term) isCleaningUp(name string) bool {
+	known, _ := t.server(name)
+	return t.presence.cleanAsOf(name) < known.abortedIn
 }
 
 // consequences returns the commands that a poll calls for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,4 +43,23 @@ func TestASpanAssignedDuringAPollIsStillGranted(t *testing.T) {
 		sender.Version = part.Version
 	}
 	assert.Equal(t, "bear", f.holderOf("kiwi"))
+}
+
+func TestAnOlderServerThatIsStoppingDoesNotWaitForItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, bear, tiger)
+		f.do(f.moveOf("[A, G]", bear))
+		f.do(&protocol.Grant{Group: bear.Group})
+		f.do(f.moveOf("[A, G]", tiger))
+		log, err := replica.Opener(nil).Open(replica.Member{Machine: f.state})
+		require.NoError(t, err)
+		leader := term{&Controller{state: f.state, log: log, logger: slog.New(slog.DiscardHandler), beginTurns: newTurnstile()}, newPresence()}
+		require.NoError(t, leader.beginTurns.enter(t.Context())) // Another Begin is waiting for room.
+
+		for _, exiting := range []bool{false, true} {
+			leader.presence.record(&protocol.Poll{Sender: bear, Exiting: exiting})
+			_, err = leader.handle(t.Context(), &protocol.Begin{Sender: bear, To: tiger.Group.Name})
+			assert.Equal(t, exiting, err == nil, "%v", err)
+		}
+	})
 }

@@ -69,7 +69,7 @@ func init() {
 	register[Register](60, announcesVersion)
 	register[Poll](61, announcesVersion)
 	register[Assignment](62)
-	register[Begin](63)
+	register[Begin](63, announcesVersion)
 	register[Commit](64)
 	register[Abort](65)
 	register[Quit](66)

@@ -30,6 +30,14 @@ func TestALossIsReportedOnlyIfThereMayHaveBeenKeys(t *testing.T) {
 			w.assign("a", "[N, Z]")
 			w.restart("a")
 		}, 1},
+		"written to after a restart that a caller sat through": {func(w *world) {
+			kv := w.dialServer("a")
+			w.kill("a")
+			put := inBackground(func() error { return kv.Put(w.t.Context(), "apple", "red") })
+			w.start("a")
+			require.NoError(w.t, put())
+			w.restart("a")
+		}, 1},
 		"written to while cut off from the controller": {func(w *world) {
 			kv := w.dial("caller")
 			heal := w.net.Block("a", controller)
