@@ -173,6 +173,10 @@ func TestAnElectionShows(t *testing.T) {
 		})
 		return leader
 	}
+	// A new group can lose its founder only once the others have its first snapshot.
+	for _, m := range members {
+		cluster.Await(t, "the first config", func() bool { return m.ready().metric("shardkv_config_number") > 0 })
+	}
 	old := agreed()
 	_, before := old.health()
 	old.Kill()
