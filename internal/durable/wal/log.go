@@ -159,6 +159,7 @@ func (l *log) openNext() error {
 		return nil
 	}
 	l.close()
+	l.file, l.opened = nil, segment{} // The next file may fail to open.
 	next := l.segments[slices.IndexFunc(l.segments, func(s segment) bool { return s.holds(l.next) })]
 	file, err := os.OpenFile(l.dir.file(next.name()), os.O_WRONLY, 0)
 	if err != nil {
@@ -172,5 +173,4 @@ func (l *log) close() {
 	if l.file != nil {
 		_ = l.file.Close() // All of it has been synced.
 	}
-	l.file, l.opened = nil, segment{}
 }
