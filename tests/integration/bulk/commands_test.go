@@ -19,7 +19,7 @@ func TestImportSaysWhatItTookAndExportPrintsIt(t *testing.T) {
 	assert.Equal(t, "4 rows imported: 2 keys, 1 repeated (the last row won, replacing 2)\n", r.stdout.String())
 	assert.Equal(t, `columns are separated by ";"; line 3 is the header: "key", "value"; what is above it is skipped
 the key is column "key", and the value is column "value"
-line 8 is not UTF-8, so the file is read as Windows-1252
+line 8 is not UTF-8, so the file is read as Windows-1252; if it is something else, give --encoding
 `, r.stderr.String())
 
 	const apple, plum = `{"key": "apple", "value": "a\r\nb"}` + "\n", `{"key": "plum", "value": "café"}` + "\n"
@@ -104,7 +104,7 @@ func TestWrongUsage(t *testing.T) {
 	for want, args := range map[string][]string{
 		"FILE is missing":                     {},
 		"give one of --controller and --ring": {"--ring", "ring.json", "-"},
-		"choose one of [csv tsv jsonl]":       {"--format", "xml", "-"},
+		"choose one of [csv tsv jsonl json]":  {"--format", "xml", "-"},
 		"one punctuation mark":                {"--delimiter", "ab", "-"},
 		"does not go with --no-header":        {"--no-header", "--header-line", "2", "-"},
 	} {
