@@ -185,7 +185,7 @@ func (s *Server) notify(ctx context.Context, receiver protocol.Group) {
 	ctx, cancel := context.WithTimeout(ctx, s.pollInterval/2)
 	defer cancel()
 	_, _ = s.pool.Call(ctx, receiver, &protocol.Notify{})
-	// That was the move's last call. On a ring every server sends to every other in
+	// That was the move's last call. A server may send to hundreds of others in
 	// time, and all those idle connections would cost files and timers.
 	for _, address := range receiver.Members {
 		s.pool.Disconnect(address)
