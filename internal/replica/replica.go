@@ -76,6 +76,9 @@ type Member struct {
 	// Founding, unless it is nil, is called if the Log begins a new group, before
 	// it stores anything. It is not called for a member that joins a group.
 	Founding func()
+	// Unapplied, unless it is nil, is shown each stored command that opening the Log
+	// did not apply. The group may yet apply it, and may have acknowledged it.
+	Unapplied func(command protocol.Message)
 	// Failed, unless it is nil, is told if the member can never take part in its group.
 	Failed func(reason error)
 }

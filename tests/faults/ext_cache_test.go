@@ -123,3 +123,23 @@ func TestFrozenKeysCostNoHotOnesTheirPlace(t *testing.T) {
 		assert.Equal(t, want, w.keysOn("a"))
 	})
 }
+
+// The members save a commit only with the next write, so these keys are not applied at the start.
+func TestAGroupsLastWriteCountsWhenACapacityIsAdded(t *testing.T) {
+	fourKeys := []string{"a", "b", "c", "d"}
+	for before, refused := range map[int]bool{0: true, 2: false} {
+		simulateWith(t, layout{controller: onDisk, "a": trio}, settings{capacity: before}, func(t *testing.T, w *world) {
+			w.assign("a", "[0, Z]")
+			time.Sleep(time.Second)
+			require.NoError(t, w.admin.MultiPut(t.Context(), fourKeys, fourKeys))
+			time.Sleep(time.Second)
+			w.kill(w.hosts("a")...)
+			w.capacity = 2
+			if err := atOnce(w.hosts("a"), w.tryStart); refused {
+				assert.ErrorContains(t, err, "would delete 2 of the keys")
+			} else {
+				assert.NoError(t, err)
+			}
+		})
+	}
+}

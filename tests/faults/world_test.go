@@ -6,6 +6,7 @@
 package faults
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -187,6 +188,9 @@ func (w *world) shutDown(host string) error {
 	m := w.remove(host)
 	if m.controller != nil {
 		return m.controller.Shutdown(w.t.Context())
+	}
+	if m.server == nil {
+		return fmt.Errorf("%s is not running", host)
 	}
 	return m.server.Shutdown(w.t.Context())
 }

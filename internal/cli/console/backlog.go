@@ -2,6 +2,7 @@ package console
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,6 +20,9 @@ const (
 type backlog struct {
 	write      func(line string)
 	reportDrop func(lines int)
+	// mayGiveUp is set in a program that logs, which must serve and stop whoever
+	// reads. Any other program waits for its reader, which may be a pager.
+	mayGiveUp atomic.Bool
 
 	mu      sync.Mutex
 	lines   []string // oldest first
@@ -100,6 +104,10 @@ func (b *backlog) drain() {
 		b.mu.Unlock()
 		if current == nil {
 			return
+		}
+		if !b.mayGiveUp.Load() {
+			<-current.done
+			continue
 		}
 		stalled := time.After(stallTimeout - time.Since(current.began))
 		select {

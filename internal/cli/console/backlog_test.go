@@ -75,3 +75,12 @@ func TestDrainWaitsForASlowReader(t *testing.T) {
 		assert.Equal(t, 5, strings.Count(stderr.text.String(), "line"))
 	})
 }
+
+func TestAProgramWithoutALogWaitsForItsReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stderr := &heldStream{released: make(chan struct{})}
+		time.AfterFunc(time.Minute, func() { close(stderr.released) })
+		New(io.Discard, stderr).Error(errors.New("a script's mistake"))
+		assert.Equal(t, "error: a script's mistake\n", stderr.text.String())
+	})
+}

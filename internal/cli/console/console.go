@@ -100,8 +100,8 @@ func (c *Console) addAndDrain(line string) {
 	c.Drain()
 }
 
-// Drain waits until stderr has taken every line so far. It gives up if nobody
-// seems to be reading. A program calls it before it exits.
+// Drain waits until stderr has taken every line so far. In a program that logs, it
+// gives up if nobody seems to be reading. A program calls it before it exits.
 func (c *Console) Drain() { c.backlog.drain() }
 
 // writeStderr may block for ever, so it holds no lock while it writes.

@@ -17,6 +17,7 @@ const (
 // Logger returns a logger that writes "15:04:05.000 sentence" on stderr, or
 // JSON. It shows debug records only if verbose. It never waits for stderr.
 func (c *Console) Logger(verbose bool) *slog.Logger {
+	c.backlog.mayGiveUp.Store(true)
 	level := slog.LevelInfo
 	if verbose {
 		level = slog.LevelDebug

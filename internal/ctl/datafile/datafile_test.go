@@ -156,6 +156,7 @@ var readable = []struct {
 	{name: "one exported row in .json", text: goodJSON, options: jsonFile, want: []string{"a", "b"}},
 	{name: "JSON Lines in .json", text: `{"id":1,"a":2}` + "\n\n" + `{"id":3,"a":4}`, options: jsonFile, want: []string{"1", "2", "3", "4"}},
 	{name: "one object with no file name", text: `{"id":1,"a":2}`, want: []string{"1", "2"}, note: "give --format json"},
+	{name: "quotes after a space that hold no comma", text: "key,value\na, \"To be\"\nb, \"5 inch\n", want: []string{"a", ` "To be"`, "b", ` "5 inch`}, note: "spaces"},
 	{name: "quotes after a space", text: "id, name, city\n1, \"Berg, Anna\", Oslo\n", want: []string{"1", `{"id":"1","name":"Berg, Anna","city":" Oslo"}`}, note: "line 2: spaces around"},
 	{name: "text in quotes after a space", text: "key,value\na, \"Hi\" she said\n", want: []string{"a", ` "Hi" she said`}},
 	{name: "a repeated header", text: "key,value\na,1\nKey,Value\n", want: []string{"a", "1", "Key", "Value"}, note: "line 3 repeats the header"},

@@ -114,13 +114,16 @@ func (s *splitter) field() (string, error) {
 }
 
 // skipSpacesBeforeQuotes lets quotes enclose a field in: 1, "Berg, Anna", Oslo
-// Where they do not enclose all of the field, the spaces and quotes are text.
+// Where they hold no delimiter, or not all of the field, the spaces and quotes are text.
 func (s *splitter) skipSpacesBeforeQuotes() error {
 	unspaced := strings.TrimLeft(s.rest, " ")
 	if unspaced == s.rest || !strings.HasPrefix(unspaced, `"`) {
 		return nil
 	}
 	quoted := spacedQuotes.FindString(s.rest)
+	if !strings.Contains(cmp.Or(quoted, unspaced), s.delimiter) {
+		return nil
+	}
 	if quoted == "" {
 		return errorAt(s.current.number, "a space comes before the quote in %.20q, which this line does not close; delete the space, or give --quotes text if no field is quoted", s.rest)
 	}

@@ -120,5 +120,22 @@ func (n *node) load(contents wal.Contents) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.apply(entries[:n.hard.Commit-contents.Snapshot])
+	committed := n.hard.Commit - contents.Snapshot
+	if err := n.apply(entries[:committed]); err != nil {
+		return err
+	}
+	n.showUnapplied(entries[committed:])
+	return nil
+}
+
+func (n *node) showUnapplied(entries []*raftpb.Entry) {
+	for _, e := range entries {
+		if n.Unapplied == nil || e.GetType() != raftpb.EntryNormal || len(e.GetData()) <= proposalIDBytes {
+			continue
+		}
+		// An entry that cannot be read is reported when it is applied.
+		if command, err := protocol.Decode(e.GetData()[proposalIDBytes:]); err == nil {
+			n.Unapplied(command)
+		}
+	}
 }
