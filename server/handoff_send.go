@@ -74,7 +74,7 @@ func (s *Server) moveTo(ctx context.Context, owner string) error {
 	if err != nil {
 		err = errors.Join(err, s.abort(ctx, move.ID))
 	}
-	if ctx.Err() == nil {
+	if err == nil || ctx.Err() == nil {
 		s.logOutcome(t, err)
 		s.notify(ctx, move.To)
 	}
@@ -116,10 +116,9 @@ func (s *Server) copyWhileServing(ctx context.Context, t *transfer) error {
 		return err
 	}
 	for round := 1; !s.throttle.closeIfCaughtUp(ctx, t.move.ID); round++ {
-		if round == 3 {
-			s.logger.Info(fmt.Sprintf("move %d: slowing the writes to its keys, so that the copy can catch up", t.move.ID), "event", "move-throttled")
+		if behind := s.throttle.beginRound(t.move.ID); round == 1 && behind > chunkBytes {
+			s.logger.Info(fmt.Sprintf("move %d: catching up with %d KiB of writes, and slowing further ones if it must", t.move.ID, behind>>10), "event", "move-throttled")
 		}
-		s.throttle.beginRound(t.move.ID)
 		if err := s.sendChanges(ctx, t, false); err != nil {
 			return err
 		}

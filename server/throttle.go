@@ -17,13 +17,17 @@ import (
 // After the first copy, the sender sends what has changed, round after round. If
 // clients write faster than the link carries, each round is larger than the last.
 // So from the second round on, clients may write one byte for every two that the
-// receiver confirms. Each round is then about half the size of the one before.
+// receiver confirms. Each round is then about half the size of the one before. If
+// that keeps writes waiting for seconds, they get seven bytes for every eight. The
+// move then takes longer, but it still ends.
 
 const (
 	// The sender freezes when no more than this is left to send.
 	smallRoundBytes = 64 << 10
-	// By now, a client with the default timeout has stopped waiting for its write.
-	longestThrottleWait = 10 * time.Second
+	// A write that has waited this long gives all writes their larger share.
+	overdueWait = 2 * time.Second
+	// A client with the default timeout is about to give up, and should hear why.
+	longestThrottleWait = 9500 * time.Millisecond
 )
 
 var errThrottled = protocol.Refuse(protocol.Busy, "writes are slowed until a move has caught up with them")
@@ -33,8 +37,9 @@ type throttle struct {
 	active  atomic.Bool // There is a quota. Most writes look no further.
 	changed trigger.Signal
 
-	mu     sync.Mutex
-	quotas map[uint64]*quota // by move
+	mu      sync.Mutex
+	quotas  map[uint64]*quota // by move
+	overdue int               // writes that have waited for overdueWait
 }
 
 // A quota is one move's account of bytes.
@@ -80,17 +85,32 @@ func (t *throttle) admit(ctx context.Context, w *protocol.Write, mayWait bool) (
 		return claims, nil
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, longestThrottleWait)
+	if t.await(ctx, claims, overdueWait) {
+		return claims, nil
+	}
+	t.countOverdue(+1)
+	defer t.countOverdue(-1)
+	if t.await(ctx, claims, longestThrottleWait-overdueWait) {
+		return claims, nil
+	}
+	return nil, errThrottled
+}
+
+// await reports whether the write could go ahead within the limit.
+func (t *throttle) await(ctx context.Context, claims []claim, limit time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := t.changed.Until(ctx, func() bool {
+	return t.changed.Until(ctx, func() bool {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return enter(claims)
-	})
-	if err != nil {
-		return nil, errThrottled
-	}
-	return claims, nil
+	}) == nil
+}
+
+func (t *throttle) countOverdue(change int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.overdue += change
 }
 
 // claimsOf returns what w would add to each move.
@@ -175,15 +195,23 @@ func (t *throttle) start(move protocol.OpenMove, placement keyspace.Placement) {
 	t.active.Store(true)
 }
 
-// beginRound is called just before the changes are taken.
-func (t *throttle) beginRound(move uint64) {
-	t.change(move, func(q *quota) { q.limited, q.unsent = true, 0 })
+// beginRound is called just before the changes are taken. It returns their size.
+func (t *throttle) beginRound(move uint64) (bytes int) {
+	t.change(move, func(q *quota) {
+		bytes = q.unsent
+		q.limited, q.unsent = true, 0
+	})
+	return bytes
 }
 
 // confirmed lets more be written, now that the receiver has these bytes.
 func (t *throttle) confirmed(move uint64, bytes int) {
 	t.change(move, func(q *quota) {
-		if q.limited {
+		switch {
+		case !q.limited:
+		case t.overdue > 0:
+			q.allowed += bytes * 7 / 8
+		default:
 			q.allowed += bytes / 2
 		}
 	})

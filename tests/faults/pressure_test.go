@@ -25,9 +25,10 @@ func TestAMoveEndsHoweverFastTheWriters(t *testing.T) {
 		writers, keys, bytes int
 		appends              bool
 	}{
-		"small values":            {writers: 32, keys: 4000, bytes: 2 << 10},
-		"large values":            {writers: 4, keys: 16, bytes: 256 << 10},
-		"appends to large values": {writers: 4, keys: 16, bytes: 256 << 10, appends: true},
+		"small values": {writers: 32, keys: 4000, bytes: 2 << 10},
+		"large values": {writers: 4, keys: 16, bytes: 256 << 10},
+		"more writers than half the link can serve in time": {writers: 48, keys: 1000, bytes: 128 << 10},
+		"appends to large values":                           {writers: 4, keys: 16, bytes: 256 << 10, appends: true},
 	} {
 		t.Run(what, func(t *testing.T) {
 			simulate(t, []string{"a", "b"}, func(t *testing.T, w *world) {
@@ -65,7 +66,8 @@ func TestAMoveEndsHoweverFastTheWriters(t *testing.T) {
 						assert.Less(t, time.Since(began), time.Second/2, "the freeze")
 					}
 				})
-				w.assign("b", "[0, Z]")
+				w.move("b", "[0, Z]")
+				require.NoError(t, w.admin.Wait(w.within(5*time.Minute)))
 				assert.Zero(t, w.journal.count("a", "move-aborted"))
 			})
 		})

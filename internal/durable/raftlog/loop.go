@@ -288,6 +288,9 @@ func (n *node) giveUp(why error) {
 	}
 	n.failure = why
 	n.leaveRaft()
+	if n.life.Err() != nil {
+		return // The member is being closed, which is what interrupted its work.
+	}
 	if n.options.OnFailure != nil {
 		n.options.OnFailure(why)
 	}
