@@ -153,11 +153,9 @@ func (n *nemesis) restart(event string, hosts []string, lasts time.Duration, sto
 	n.running.Go(func() {
 		stop()
 		time.Sleep(lasts)
-		var starting sync.WaitGroup
-		for _, host := range hosts {
-			starting.Go(func() { assert.NoError(w.t, w.tryStart(host), "starting %s", host) })
+		if !assert.NoError(w.t, atOnce(hosts, w.tryStart), "starting %s", hosts) {
+			return // They stay down, so no other fault meets a program that is not there.
 		}
-		starting.Wait()
 		w.journal.note(start, "faults", event, fmt.Sprint(event, " of ", hosts))
 		n.mu.Lock()
 		defer n.mu.Unlock()
