@@ -281,7 +281,7 @@ func TestAnUpgradedClustersClientDoesNotCallTheReleasesServer(t *testing.T) {
 	otherController := released.start(t, "shardcontroller", "0", "--placement", "hash").AwaitReady()
 	released.start(t, "server", ours.addr, otherController).AwaitReady()
 
-	complaint := current.fail(t, "client", d.controller.list(), "--timeout", "1s", "put", "key", "astray")
+	complaint := current.fail(t, "client", "--timeout", "1s", d.controller.list(), "put", "key", "astray")
 	assert.Contains(t, complaint, "belongs to another cluster")
 	assert.Empty(t, released.run(t, "client", otherController, "scan"))
 }
