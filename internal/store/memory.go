@@ -189,7 +189,7 @@ func (m *memory) forget(r record) protocol.Row {
 func (m *memory) count(r record, sign int) {
 	m.stats.Rows += sign
 	m.stats.Bytes += sign * (len(r.data) - tagBytes)
-	if r.column == protocol.ValueColumn {
+	if r.column() == protocol.ValueColumn {
 		m.stats.Keys += sign
 	}
 }
