@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
@@ -68,7 +69,10 @@ func (c *ShardKvClient) sendAll(ctx context.Context, r *request, known *routes, 
 	}
 	var sending sync.WaitGroup
 	for i := 1; i < len(parts); i++ {
-		sending.Go(func() { send(i) })
+		sending.Go(func() {
+			growStack()
+			send(i)
+		})
 	}
 	send(0)
 	sending.Wait()
@@ -83,6 +87,15 @@ func (c *ShardKvClient) sendAll(ctx context.Context, r *request, known *routes, 
 	}
 	slices.Sort(pending)
 	return pending, nil
+}
+
+// growStack makes a new goroutine's stack large enough for a call. Go grows a
+// stack by copying it, which is quick now, and slow in the depths of the call.
+//
+//go:noinline
+func growStack() {
+	var frame [6 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 // sendPart sends one server its keys.

@@ -25,7 +25,7 @@ const (
 	// A burst has ended when no data has arrived for this long.
 	burstPause = 2 * time.Second
 	// During a burst the heap may grow further, by this many times what has arrived.
-	burstFactor = 4
+	burstFactor = 16
 	// That allowance is at most this, or the live heap if that is larger.
 	largeAllowance = 256 << 20
 )

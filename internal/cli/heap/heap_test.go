@@ -16,7 +16,7 @@ func TestGrowthHasAFloorAndThenAPercentage(t *testing.T) {
 func TestTheAllowanceFollowsTheMoveAndTheMemory(t *testing.T) {
 	const mib, plenty = 1 << 20, 1 << 40
 	assert.Equal(t, 200, percentFor(0, LeastGrowth, burst{100, plenty}), "an empty range")
-	assert.Equal(t, 40, percentFor(1024*mib, LeastGrowth, burst{64 * mib, plenty}))
+	assert.Equal(t, 40, percentFor(1024*mib, LeastGrowth, burst{16 * mib, plenty}))
 	assert.EqualValues(t, 256*mib, burst{1024 * mib, plenty}.allowance(10*mib), "one move after another")
 	assert.EqualValues(t, 25*mib, burst{1024 * mib, 150 * mib}.allowance(50*mib))
 	assert.Zero(t, burst{1024 * mib, 150 * mib}.allowance(200*mib))
