@@ -186,6 +186,17 @@ func (n *nemesis) crowd(random *rand.Rand) {
 	w.journal.note(start, "faults", "crowd", fmt.Sprint(hosts, " came and went"))
 }
 
+// forceOutUnheardLeavers does what status asks of an operator. A server with no keys
+// exits even if it cannot tell the controller, and so stays a member.
+func (w *world) forceOutUnheardLeavers() {
+	for _, s := range w.status().Servers {
+		if host := strings.TrimSuffix(s.Name, ":1"); strings.HasPrefix(host, "crowd") {
+			assert.Positive(w.t, w.journal.count(host, "left-unheard"), "%s is still listed", host)
+			assert.NoError(w.t, w.admin.ForceLeave(w.within(time.Minute), s.Name))
+		}
+	}
+}
+
 // flood writes faster than slowLinkRate, to keys that are not in the history.
 func (n *nemesis) flood(random *rand.Rand, c *client.ShardKvClient) {
 	value := strings.Repeat("v", slowLinkRate/8)

@@ -131,6 +131,7 @@ func storm(t *testing.T, seed int, story *journal, calls *history) {
 
 	w.net.SetRule(nil)
 	time.Sleep(5 * time.Second) // Every held packet arrives.
+	w.forceOutUnheardLeavers()
 	w.afterStorm()
 	w.requireSettled()
 	for _, loss := range w.status().Losses {
