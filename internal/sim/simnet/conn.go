@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -165,7 +166,7 @@ func (c *conn) fateOf(frame []byte) Fate {
 	if err != nil {
 		panic("a program sent what it cannot read: " + err.Error())
 	}
-	id, packet := binary.BigEndian.Uint64(frame[4:]), Packet{From: c.host, To: c.peer.host}
+	id, packet := binary.BigEndian.Uint64(frame[4:]), Packet{From: c.host, To: c.peer.host, sender: c}
 	if c.dialed {
 		packet.Request, c.requests[id] = message, message
 	} else {
@@ -178,6 +179,10 @@ func (c *conn) fateOf(frame []byte) Fate {
 func (c *conn) send(data []byte, fate Fate) {
 	if fate.Cut || fate.Lose {
 		defer c.Close()
+	}
+	if fate.Instead != nil {
+		body := protocol.Encode(fate.Instead)
+		data = slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(body))), data[4:headerBytes], body)
 	}
 	switch {
 	case fate.Lose:

@@ -23,7 +23,18 @@ type Packet struct {
 	From, To string
 	Request  protocol.Message
 	Reply    protocol.Message // nil if this is the request
+
+	sender *conn
 }
+
+// Break breaks the packet's connection at both ends, and so loses whatever is on it.
+func (p Packet) Break() {
+	p.sender.Close()
+	p.sender.peer.Close()
+}
+
+// Broken reports whether either end of the packet's connection has closed it.
+func (p Packet) Broken() bool { return p.sender.isClosed() || p.sender.peer.isClosed() }
 
 // A Fate is what becomes of a Packet. The zero Fate delivers it at once.
 type Fate struct {
@@ -31,6 +42,8 @@ type Fate struct {
 	Hold  <-chan struct{} // keeps this packet alone back, until it is closed
 	Cut   bool            // the sender's end of the connection breaks now
 	Lose  bool            // it never arrives, and the connection breaks
+	// Instead arrives in the packet's place, unless it is nil.
+	Instead protocol.Message
 }
 
 // A Rule decides a Packet's Fate. It is called by one goroutine at a time.
