@@ -241,6 +241,7 @@ func (t *transfer) confirmOldest(ctx context.Context) error {
 		return fmt.Errorf("%s did not confirm chunk %d: %w", t.move.To.Name, d.chunk.Tally.Chunks, err)
 	}
 	t.lastChunkTook = time.Since(d.sent)
+	t.server.senders.noteReceiverUp()
 	t.server.senders.advance(t.move.ID, d.chunk.Tally)
 	t.server.throttle.confirmed(t.move.ID, d.size)
 	return nil

@@ -86,7 +86,7 @@ func (s *Server) begin(ctx context.Context, owner string) (protocol.OpenMove, er
 	if err := s.awaitTurn(ctx, owner); err != nil {
 		return protocol.OpenMove{}, err
 	}
-	defer s.senders.endTurn()
+	defer s.senders.turn.Leave()
 	begun, err := protocol.Expect[*protocol.Changed](s.callController(ctx, &protocol.Begin{Sender: s.identity(), To: owner}))
 	if err == nil || isTurnPending(err) {
 		s.senders.noteReceiverUp()

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"shardkv/internal/protocol"
+	"shardkv/internal/trigger"
 )
 
 // This file decides when a server begins each of the moves that it owes.
@@ -16,16 +18,17 @@ import (
 // On a ring, a server may owe keys to hundreds of others. It sends to this many at once.
 const maxOutgoingMoves = 4
 
-var errTurnPending = protocol.Refuse(protocol.Frozen, "it is not this move's turn")
+// errNotOwed says that the keys were given to someone else while their move waited.
+var errNotOwed = errors.New("nothing is owed to that server any more")
 
-// isTurnPending reports whether a move could not begin only because of other moves.
+// isTurnPending reports whether the controller put a move off only because of other moves.
 func isTurnPending(err error) bool { return protocol.Refused(err, protocol.Frozen) }
 
 // senders are the goroutines that run moveTo, one for each server that is owed
 // something. So a stuck move delays neither polling nor a move to anyone else.
 type senders struct {
 	running sync.WaitGroup
-	turn    chan struct{} // full while one of them is beginning its move
+	turn    trigger.Turnstile // They begin their moves one at a time.
 
 	mu           sync.Mutex
 	busy         map[string]bool           // by receiver
@@ -35,7 +38,7 @@ type senders struct {
 }
 
 func newSenders() *senders {
-	return &senders{turn: make(chan struct{}, 1), busy: map[string]bool{}, failures: map[string]string{}, confirmed: map[uint64]protocol.Tally{}}
+	return &senders{turn: trigger.NewTurnstile(), busy: map[string]bool{}, failures: map[string]string{}, confirmed: map[uint64]protocol.Tally{}}
 }
 
 // startMoves starts to send whatever this server holds and another owns.
@@ -59,24 +62,20 @@ func (s *Server) startMoves(ctx context.Context) {
 	}
 }
 
-// awaitTurn returns when the move to owner may begin. Call endTurn once it has.
+// awaitTurn returns when the move to owner may begin. Leave the turnstile once it has.
 func (s *Server) awaitTurn(ctx context.Context, owner string) error {
-	select {
-	case s.senders.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := s.senders.turn.Enter(ctx); err != nil {
+		return err
 	}
 	err := s.machine.configApplied.Until(ctx, s.machine.hasRoomForMove)
 	if err == nil && !slices.Contains(s.machine.config().Owed, owner) {
-		err = errTurnPending // The keys were given to someone else meanwhile.
+		err = errNotOwed
 	}
 	if err != nil {
-		s.senders.endTurn()
+		s.senders.turn.Leave()
 	}
 	return err
 }
-
-func (s *senders) endTurn() { <-s.turn }
 
 // hasRoomForMove is false during a freeze, since clients are waiting for that
 // move to end.
@@ -98,7 +97,7 @@ func (s *senders) finish(owner string, failure error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.busy, owner)
-	if failure == nil || isTurnPending(failure) {
+	if failure == nil || isTurnPending(failure) || errors.Is(failure, errNotOwed) {
 		delete(s.failures, owner)
 		return false
 	}
@@ -111,7 +110,6 @@ func (s *senders) advance(move uint64, tally protocol.Tally) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.confirmed[move] = tally
-	s.receiverUpAt = time.Now()
 }
 
 func (s *senders) noteReceiverUp() {

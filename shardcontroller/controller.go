@@ -36,7 +36,7 @@ type Controller struct {
 	termStarted trigger.Signal
 	config      atomic.Pointer[protocol.Config] // the latest answer to Query
 
-	beginTurns, readTurns turnstile // see overload.go
+	beginTurns, readTurns trigger.Turnstile // see overload.go
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -45,7 +45,7 @@ type Controller struct {
 // Start returns a Controller that is listening. A member of a group answers
 // once the group has a leader.
 func Start(options Options) (*Controller, error) {
-	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), beginTurns: newTurnstile(), readTurns: newTurnstile()}
+	c := &Controller{logger: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), beginTurns: trigger.NewTurnstile(), readTurns: trigger.NewTurnstile()}
 	c.network = options.Network
 	var err error
 	if c.wiring, err = c.wire(options); err != nil {

@@ -100,10 +100,7 @@ func (m *marks) handle(ctx context.Context, t term, request protocol.Message) (p
 
 func (m *marks) survey(t term) *protocol.Survey {
 	s := t.state
-	if built := t.config.Load(); built == nil || built.Version != s.version() {
-		t.config.Store(s.query())
-	}
-	survey := &protocol.Survey{Config: *t.config.Load(), Status: *t.status(), Marks: *m.record()}
+	survey := &protocol.Survey{Config: *t.currentConfig(), Status: *t.status(), Marks: *m.record()}
 	survey.Loads = make([]protocol.Load, len(survey.Status.Servers))
 	for i, line := range survey.Status.Servers {
 		if poll, up := t.presence.last(s.servers[line.Name].Group); up {
@@ -144,49 +141,3 @@ func (m *marks) rebalance(s *state, c *protocol.Rebalance) *protocol.Refusal {
 }
 
 var errOvertaken = protocol.Refuse(protocol.Busy, "the configuration has changed")
-
-// consolidate leaves out any server that has not applied its latest assignment. It
-// might not be serving one of the holdings yet, and would take it for lost.
-func (t term) consolidate(ctx context.Context, c *protocol.Consolidate) (protocol.Message, error) {
-	t.state.mu.RLock()
-	ready := &protocol.Consolidate{AsOf: t.state.number}
-	for _, name := range c.Servers {
-		if known := t.state.servers[name]; known != nil {
-			if poll, _ := t.presence.last(known.Group); poll.Sender.Version.Number >= known.changed {
-				ready.Servers = append(ready.Servers, name)
-			}
-		}
-	}
-	t.state.mu.RUnlock()
-	if ready.AsOf != c.AsOf || len(ready.Servers) == 0 {
-		return nil, errOvertaken
-	}
-	return t.propose(ctx, ready)
-}
-
-// consolidate makes each run of a server's holdings one, with the oldest of
-// their epochs, so that the server keeps the data of them all. Otherwise every
-// split point would stay in the config for good.
-func (s *state) consolidate(c *protocol.Consolidate) *protocol.Refusal {
-	if c.AsOf != s.number-1 {
-		return errOvertaken
-	}
-	outcome := protocol.Refuse(protocol.Busy, "there is nothing to join")
-	for _, name := range c.Servers {
-		if len(s.movesOf(name)) > 0 {
-			continue
-		}
-		for _, run := range s.heldBy(name) {
-			joined, parts := holding{holder: name, epoch: s.number}, 0
-			for _, h := range s.holdings.Within(run) {
-				joined.epoch, parts = min(joined.epoch, h.epoch), parts+1
-			}
-			if parts > 1 {
-				s.setHolding(run, joined)
-				s.touch(name)
-				outcome = nil
-			}
-		}
-	}
-	return outcome
-}

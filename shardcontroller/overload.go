@@ -27,23 +27,6 @@ const (
 
 var errMovesAhead = protocol.Refuse(protocol.Frozen, "other moves come first")
 
-// A turnstile lets requests through one at a time, in the order of their arrival.
-type turnstile chan struct{}
-
-func newTurnstile() turnstile { return make(turnstile, 1) }
-
-// enter drops a request whose context ends before its turn has come.
-func (t turnstile) enter(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turnstile) leave() { <-t }
-
 // begin opens a move once there is room for it.
 func (t term) begin(ctx context.Context, r *protocol.Begin) (protocol.Message, error) {
 	if !t.isUp(r.To) {
@@ -54,10 +37,10 @@ func (t term) begin(ctx context.Context, r *protocol.Begin) (protocol.Message, e
 	}
 	waiting, cancel := context.WithTimeout(ctx, longestBeginWait)
 	defer cancel()
-	if !budget.Park(ctx) || t.beginTurns.enter(waiting) != nil {
+	if !budget.Park(ctx) || t.beginTurns.Enter(waiting) != nil {
 		return nil, errMovesAhead
 	}
-	defer t.beginTurns.leave()
+	defer t.beginTurns.Leave()
 
 	hasRoom := func(s *state) bool { return len(s.moves) < maxOpenMoves }
 	if t.state.moveClosed.Until(waiting, func() bool { return read(t.state, hasRoom) }) != nil {
@@ -92,11 +75,11 @@ func (s *state) countMovesTo(name string) (count int) {
 // cluster that holds the lock for many milliseconds, so the next such reply first
 // leaves the lock to others for just as long.
 func (t term) readEverything(ctx context.Context, look func(*state) protocol.Message) (protocol.Message, error) {
-	if err := t.readTurns.enter(ctx); err != nil {
+	if err := t.readTurns.Enter(ctx); err != nil {
 		return nil, err
 	}
 	began := time.Now()
 	reply := read(t.state, look)
-	time.AfterFunc(time.Since(began), t.readTurns.leave)
+	time.AfterFunc(time.Since(began), t.readTurns.Leave)
 	return reply, nil
 }

@@ -102,25 +102,26 @@ func (t term) query(ctx context.Context, have protocol.Version) (protocol.Messag
 	if have == wanted {
 		return &protocol.Done{}, nil
 	}
-	isRecent := func() bool {
-		built := t.config.Load()
-		return built != nil && built.Version.Number >= wanted.Number
-	}
-	// Each config is built once, however many clients ask for it.
-	if !isRecent() {
-		_, err := t.readEverything(ctx, func(s *state) protocol.Message {
-			if !isRecent() {
-				t.config.Store(s.query())
-			}
-			return nil
-		})
+	built := t.config.Load()
+	if built == nil || built.Version.Number < wanted.Number {
+		var err error
+		built, err = protocol.Expect[*protocol.Config](t.readEverything(ctx, func(*state) protocol.Message { return t.currentConfig() }))
 		if err != nil {
 			return nil, err
 		}
 	}
-	config := *t.config.Load()
+	config := *built
 	config.Durable = t.log.Durable() && rpc.CallerVersion(ctx) > protocol.Version1
 	return &config, nil
+}
+
+// currentConfig builds each config once, however many ask for it. The caller
+// holds the state's lock, and must not change the result.
+func (t term) currentConfig() *protocol.Config {
+	if built := t.config.Load(); built == nil || built.Version != t.state.version() {
+		t.config.Store(t.state.query())
+	}
+	return t.config.Load()
 }
 
 // propose is how the config changes, once the term has started.

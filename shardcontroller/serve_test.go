@@ -11,6 +11,7 @@ import (
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
+	"shardkv/internal/trigger"
 )
 
 // An interruptedLog lets another command in just after the next one proposed.
@@ -53,8 +54,8 @@ func TestAnOlderServerThatIsStoppingDoesNotWaitForItsTurn(t *testing.T) {
 		f.do(f.moveOf("[A, G]", tiger))
 		log, err := replica.Opener(nil).Open(replica.Member{Machine: f.state})
 		require.NoError(t, err)
-		leader := term{&Controller{state: f.state, log: log, logger: slog.New(slog.DiscardHandler), beginTurns: newTurnstile()}, newPresence()}
-		require.NoError(t, leader.beginTurns.enter(t.Context())) // Another Begin is waiting for room.
+		leader := term{&Controller{state: f.state, log: log, logger: slog.New(slog.DiscardHandler), beginTurns: trigger.NewTurnstile()}, newPresence()}
+		require.NoError(t, leader.beginTurns.Enter(t.Context())) // Another Begin is waiting for room.
 
 		for _, exiting := range []bool{false, true} {
 			leader.presence.record(&protocol.Poll{Sender: bear, Exiting: exiting})

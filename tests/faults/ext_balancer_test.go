@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -82,11 +83,12 @@ func TestAPinAndAPauseOutliveTheController(t *testing.T) {
 func TestHoldingsAreJoinedAndKeepTheirKeys(t *testing.T) {
 	simulateDynamic(t, layout{controller: onDisk, "a": onDisk, "b": onDisk}, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")
-		items := w.fill("key", 20)
-		for i := range 9 {
+		items := w.fill("key", 30)
+		for i := range 19 {
 			w.assign("b", fmt.Sprintf("[key%04d, key%04[1]d]", i))
 		}
-		time.Sleep(time.Second)
+		w.assign("b", "[key0000, key0018]") // One shard is left, with a holding from each move.
+		time.Sleep(2 * time.Second)
 		assert.Len(t, w.survey().Config.Holdings, 3)
 		w.restart("a", "b", controller)
 		w.requireSettled()
@@ -109,4 +111,17 @@ func TestBalanceByKeysUnderEitherPlacement(t *testing.T) {
 			}
 		})
 	}
+}
+
+// joinHoldings keeps asking for what the controller does by itself only when a server
+// has many holdings. A short storm would seldom get that far.
+func (n *nemesis) joinHoldings(random *rand.Rand) {
+	remote := n.world.remote()
+	n.repeat(random, 500*time.Millisecond, func(*rand.Rand) {
+		ctx := n.world.within(2 * time.Second)
+		if status, err := n.world.admin.Status(ctx); err == nil {
+			// This is refused if the config has changed, or there is nothing to join.
+			_, _ = remote.Pool.Call(ctx, remote.Controller, &protocol.Consolidate{AsOf: status.Version, Servers: names(n.servers)})
+		}
+	})
 }

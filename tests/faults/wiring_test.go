@@ -105,6 +105,9 @@ func (n *nemesis) startExtensionCalls(random *rand.Rand, c *client.ShardKvClient
 }
 
 func (n *nemesis) startExtensionFaults(newRandom func() *rand.Rand) {
+	if n.world.dynamic {
+		n.joinHoldings(newRandom())
+	}
 	if len(n.durable) == 0 {
 		return
 	}

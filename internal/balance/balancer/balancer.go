@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,11 +135,6 @@ func (b *Balancer) planningPass(controller rpc.Handler) {
 		b.decide(remark, "balancer-rests")
 	}
 	if len(steps)+len(expired) == 0 {
-		if servers := c.fragmented(); len(servers) > 0 && c.underWay() == 0 {
-			if _, err := controller(ctx, &protocol.Consolidate{AsOf: survey.Status.Number, Servers: servers}); err == nil {
-				b.Logger.Debug("balancer: joined the neighbouring holdings of "+strings.Join(servers, ", "), "event", "consolidated")
-			}
-		}
 		return
 	}
 	command := rebalance(survey.Status.Number, steps)

@@ -77,19 +77,6 @@ func (c *Cluster) idle() []string {
 	return slices.DeleteFunc(slices.Clone(c.Servers), func(server string) bool { return owns[server] })
 }
 
-// fragmented returns the servers that have neighbouring holdings.
-func (c *Cluster) fragmented() (servers []string) {
-	var last keyspace.Span
-	lastHolder := ""
-	for held, holder := range c.Holders.All() {
-		if holder == lastHolder && held.Start == last.End && c.usable(holder) && !slices.Contains(servers, holder) {
-			servers = append(servers, holder)
-		}
-		last, lastHolder = held, holder
-	}
-	return servers
-}
-
 // rebalance returns the command that takes the steps.
 func rebalance(asOf uint64, steps []Step) *protocol.Rebalance {
 	command := &protocol.Rebalance{AsOf: asOf}

@@ -22,14 +22,11 @@ import (
 // requireSyncs runs kvctl to its end, and requires that it has synced each of dirs.
 func requireSyncs(t *testing.T, dirs []string, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("strace"); err != nil {
-		require.NotEqual(t, "true", os.Getenv("CI"), "%v", err)
-		t.Skipf("%v; install it to run this test", err)
+	if output, err := exec.CommandContext(cluster.Context(t), "strace", "true").CombinedOutput(); err != nil {
+		require.NotEqual(t, "true", os.Getenv("CI"), "strace does not work here: %v\n%s", err, output)
+		t.Skipf("this test needs strace, and a machine that allows tracing: %v\n%s", err, output)
 	}
 	kvctl := process.Path(t, "kvctl")
-	if output, err := exec.CommandContext(cluster.Context(t), "strace", "true").CombinedOutput(); err != nil {
-		t.Skipf("this machine allows no tracing: %s", output)
-	}
 	args = append([]string{"-f", "-y", "-e", "trace=fsync", kvctl}, args...)
 	output, _ := exec.CommandContext(cluster.Context(t), "strace", args...).CombinedOutput()
 	for _, dir := range dirs {
