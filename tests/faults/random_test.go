@@ -19,6 +19,8 @@ import (
 	"github.com/anishathalye/porcupine"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"shardkv/tests/harness/hang"
 )
 
 var (
@@ -69,7 +71,7 @@ func runSeeds(t *testing.T, byDefault int) map[string]int {
 func runSeed(t *testing.T, seed int) *journal {
 	story, calls := &journal{}, &history{}
 	// A loop that never waits stops simulated time, so only a real clock can notice it.
-	defer time.AfterFunc(spinLimit, func() { panic(fmt.Sprintf("seed %d is spinning:\n%s", seed, story)) }).Stop()
+	defer hang.Watch(fmt.Sprint("seed ", seed), spinLimit, story)()
 	// Deferred, because a failure in the bubble ends this goroutine.
 	defer func() {
 		verdict, picture := calls.check(story)

@@ -21,6 +21,7 @@ import (
 	"shardkv/internal/sim/simnet"
 	"shardkv/server"
 	"shardkv/shardcontroller"
+	"shardkv/tests/harness/hang"
 )
 
 const controller = "controller"
@@ -64,8 +65,9 @@ func memoryMachines(servers []string) map[string]*machine {
 // simulateMachines runs test in a bubble, which fails it if a goroutine outlives it.
 func simulateMachines(t *testing.T, machines map[string]*machine, options settings, test func(*testing.T, *world)) {
 	t.Helper()
+	story := &journal{}
+	defer hang.Watch(t.Name(), 3*spinLimit, story)()
 	synctest.Test(t, func(t *testing.T) {
-		story := &journal{}
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Log("what happened:\n" + story.String())

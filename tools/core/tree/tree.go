@@ -23,6 +23,8 @@ var packages = []string{
 	"cmd/client", "cmd/server", "cmd/shardcontroller", "cmd/simple_client",
 	"internal/cli", "internal/cli/commands", "internal/cli/console", "internal/cli/repl",
 
+	"tests/harness/hang",
+
 	"tests/course", "tests/faults", "tests/harness/cluster", "internal/sim/simnet",
 }
 
@@ -48,17 +50,15 @@ func Core(root string) (Files, error) {
 			return nil, err
 		}
 	}
-	for _, name := range otherFiles {
-		if err := files.add(source, name); err != nil {
-			return nil, err
-		}
+	if err := files.Add(source, otherFiles...); err != nil {
+		return nil, err
 	}
 	own := os.DirFS(filepath.Join(root, ownFiles))
 	err := fs.WalkDir(own, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		return files.add(own, name)
+		return files.Add(own, name)
 	})
 	return files, err
 }
@@ -73,19 +73,22 @@ func (f Files) AddPackage(source fs.FS, dir string) error {
 		if !strings.HasSuffix(entry.Name(), ".go") || strings.HasPrefix(entry.Name(), "ext_") {
 			continue
 		}
-		if err := f.add(source, path.Join(dir, entry.Name())); err != nil {
+		if err := f.Add(source, path.Join(dir, entry.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f Files) add(source fs.FS, name string) error {
-	text, err := fs.ReadFile(source, name)
-	if err != nil {
-		return err
+// Add adds the named files.
+func (f Files) Add(source fs.FS, names ...string) error {
+	for _, name := range names {
+		text, err := fs.ReadFile(source, name)
+		if err != nil {
+			return err
+		}
+		f[name] = string(text)
 	}
-	f[name] = string(text)
 	return nil
 }
 
