@@ -15,6 +15,16 @@ type Rubric []Part
 type Part struct {
 	Title string `json:"title"`
 	Tests []Test `json:"tests"`
+	// Requires is how many of the first parts must have full marks before this one is run.
+	Requires int `json:"requires,omitempty"`
+}
+
+// Points returns the part's full marks.
+func (p Part) Points() (points int) {
+	for _, test := range p.Tests {
+		points += test.Points
+	}
+	return points
 }
 
 // A Test earns all of its points or none.
@@ -54,8 +64,8 @@ func (r Rubric) Find(name string) (Test, bool) {
 
 // Points returns full marks.
 func (r Rubric) Points() (points int) {
-	for _, test := range r.Tests() {
-		points += test.Points
+	for _, part := range r {
+		points += part.Points()
 	}
 	return points
 }

@@ -16,11 +16,6 @@ import (
 
 // Moves on a network that works.
 
-var (
-	two   = []string{"a", "b"}
-	three = []string{"a", "b", "c"}
-)
-
 func TestPutAndGetRightAfterMove(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		for i := range 20 {

@@ -14,6 +14,11 @@ import (
 
 // What a test does in a world, and what it checks.
 
+var (
+	two   = []string{"a", "b"}
+	three = []string{"a", "b", "c"}
+)
+
 func (w *world) dial(host string) *client.ShardKvClient {
 	c, err := client.Dial(w.t.Context(), w.controllerAddress(), client.WithNetwork(w.net.Host(host)))
 	require.NoError(w.t, err)

@@ -1,0 +1,165 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/protocol"
+	"shardkv/internal/sim/simnet"
+)
+
+// Writes during the copy. No message is lost in these tests.
+
+func TestStage4WritesDuringTheCopy(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		want := w.fill("key", 500)
+		const slowChunk = 400 * time.Millisecond
+		copying, committing := newLatch(), newLatch()
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			if request[*protocol.Commit](packet) {
+				committing.close()
+			}
+			if chunkWithRows(packet) && (!copying.isOpen() || len(chunkIn(packet).Rows) >= 50) {
+				copying.close()
+				return simnet.Fate{Delay: slowChunk}
+			}
+			return simnet.Fate{}
+		})
+		w.move("b", "[A, M]")
+		w.reach(copying.done, "a chunk")
+
+		const waited = "a client had to wait while the bulk of the keys was sent, but only the last changes may keep it waiting"
+		ctx := w.within(slowChunk / 2)
+		w.expectSuccess(w.admin.MultiPut(ctx, []string{"key0000", "key0499", "kiwi"}, []string{"new", "new", "new"}), waited)
+		w.expectSuccess(w.admin.Put(ctx, "pear", "stays"), waited)
+		_, err := w.admin.MultiDelete(ctx, []string{"key0001", "key0498"})
+		w.expectSuccess(err, waited)
+		for i := 0; i < 200 && !committing.isOpen(); i++ {
+			_, err := w.admin.Get(w.within(slowChunk/2), "key0000")
+			w.expectSuccess(err, waited)
+			time.Sleep(slowChunk / 4)
+		}
+
+		w.expectMovesToEnd(time.Minute, "clients wrote during the copy, and the move never ended")
+		for _, key := range []string{"key0000", "key0499", "kiwi"} {
+			w.expectValue(key, "new", "a acknowledged a Put while it was copying the range to b, and b never got that write")
+			want[key] = "new"
+		}
+		for _, key := range []string{"key0001", "key0498"} {
+			w.expectValue(key, absent, "a acknowledged a Delete while it was copying the range to b, and the key came back at b")
+			delete(want, key)
+		}
+		w.expectKeys("b", want, "keys that nobody wrote during the copy were lost")
+	})
+}
+
+func TestStage4WritesAtEveryStep(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.put("apple", "red")
+		var latest atomic.Value // the move's latest message, in words
+		stepped, committing := make(chan struct{}, 1), newLatch()
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			switch chunk := chunkIn(packet); {
+			case replyTo[*protocol.Begin](packet):
+				latest.Store("before it sent the first chunk")
+			case chunk != nil && chunk.Last:
+				latest.Store("after it had sent the last chunk")
+			case chunk != nil:
+				latest.Store(fmt.Sprintf("after it had sent chunk %d, and before the last chunk", chunk.Tally.Chunks))
+			case request[*protocol.Commit](packet):
+				latest.Store("after it had sent the Commit")
+				committing.close()
+			default:
+				return simnet.Fate{}
+			}
+			select {
+			case stepped <- struct{}{}:
+			default:
+			}
+			return simnet.Fate{Delay: 100 * time.Microsecond}
+		})
+		w.move("b", "[A, Z]")
+
+		// After each message of the move, writes follow closely enough to fill every gap in the sender's steps.
+		var moments []string
+		for burst := 0; !committing.isOpen(); burst++ {
+			if burst == 50 {
+				w.expectSuccess(errors.New("no Commit"), "a move must end even if a client never stops writing, and this one did not")
+			}
+			w.reach(stepped, "a Commit")
+			for range 60 {
+				w.expectSuccess(w.admin.Put(t.Context(), fmt.Sprint("key", len(moments)), "written"), "a Put failed during a move")
+				moments = append(moments, latest.Load().(string))
+				time.Sleep(30 * time.Microsecond)
+			}
+		}
+		w.expectMovesToEnd(time.Minute, "a client wrote all through a move, and the move never ended")
+		for i, moment := range moments {
+			w.expectValue(fmt.Sprint("key", i), "written", "a acknowledged a Put "+moment+", and b never got it. "+
+				"Until the range is frozen a write can come at any moment, also between two calls of Locked")
+		}
+	})
+}
+
+func TestStage4ReadAfterTheCommit(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.put("kiwi", "old")
+		committing, heard := newLatch(), newLatch()
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			if request[*protocol.Commit](packet) {
+				committing.close()
+			}
+			if committing.isOpen() && replyTo[*protocol.Poll](packet) && packet.To == "a" {
+				return simnet.Fate{Hold: heard.done}
+			}
+			return simnet.Fate{}
+		})
+		w.move("b", "[A, Z]")
+		w.reach(committing.done, "a Commit")
+		time.Sleep(100 * time.Millisecond)
+
+		w.expectSuccess(w.dial("caller").Put(t.Context(), "kiwi", "new"), "the move committed, and b does not take writes")
+		value, err := w.dialServer("a").Get(w.within(300*time.Millisecond), "kiwi")
+		require.Error(t, err, "the move committed and b took put kiwi=new, but a had not yet applied that config, and answered get kiwi with %q", value)
+
+		heard.open()
+		w.expectMovesToEnd(time.Minute, "a's poll was slow after the commit, and the move never ended")
+		w.transfer("a", "[A, Z]")
+		w.expectValue("kiwi", "new", "the range went to b and came back, and a does not serve it. Is it still frozen from the first move?")
+	})
+}
+
+func TestStage4WriteDuringTheCommit(t *testing.T) {
+	for _, outcome := range []string{"committed", "was aborted"} {
+		t.Run(outcome, func(t *testing.T) {
+			simulate(t, two, func(t *testing.T, w *world) {
+				w.assign("a", "[A, Z]")
+				w.put("kiwi", "old")
+				commit := w.trap(request[*protocol.Commit], held)
+				w.move("b", "[A, Z]")
+				w.reach(commit.caught, "a Commit")
+
+				written := inBackground(func() error { return w.admin.Append(t.Context(), "kiwi", "+new") })
+				if outcome != "committed" {
+					w.move("a", "[A, Z]") // The controller aborts the move.
+				}
+				commit.release()
+				w.expectSuccess(written(), "the move "+outcome+", and the range was never served again. Is it still frozen?")
+				w.expectMovesToEnd(time.Minute, "the move "+outcome+", and the cluster did not come to rest")
+				if outcome == "committed" {
+					w.expectValue("kiwi", "old+new", "a acknowledged an Append while its Commit was on the way, and b never got it")
+				} else {
+					w.expectValue("kiwi", "old+new", "the controller aborted the move just before the Commit came, and a no longer had its keys")
+				}
+			})
+		})
+	}
+}
