@@ -18,7 +18,7 @@ const foregroundPoll = 200 * time.Millisecond
 const plainLineBytes = 4095
 
 // A plainTerminal reads lines that the system has edited.
-type plainTerminal struct{ pipe }
+type plainTerminal struct{ *pipe }
 
 func (t plainTerminal) readLine() (string, error) {
 	line, err := t.pipe.readLine()

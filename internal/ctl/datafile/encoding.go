@@ -10,10 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/transform"
+
+	"shardkv/internal/cli/charset"
 )
 
 // An Encoding says how a file's bytes stand for text. It is the name that
@@ -30,11 +30,11 @@ const (
 
 // ParseEncoding takes any name that a web browser knows, such as latin1 or sjis.
 func ParseEncoding(name string) (Encoding, error) {
-	charset, err := htmlindex.Get(name)
+	named, err := htmlindex.Get(name)
 	if err != nil {
 		return "", errors.New("give a name such as utf-8, utf-16le, windows-1251, shift_jis or gbk")
 	}
-	preferred, err := htmlindex.Name(charset)
+	preferred, err := htmlindex.Name(named)
 	return Encoding(preferred), err
 }
 
@@ -110,32 +110,11 @@ func toUTF8(source io.Reader, name Encoding) (io.Reader, error) {
 	if name == "" || name == UTF8 || name == Windows1252 {
 		return source, nil
 	}
-	charset, err := htmlindex.Get(string(name))
+	from, err := htmlindex.Get(string(name))
 	if err != nil {
 		return nil, err
 	}
-	return transform.NewReader(source, strictDecoder{charset.NewDecoder(), charset}), nil
-}
-
-// A strictDecoder turns invalid bytes into ones that are not UTF-8, so that their
-// line is refused. x/text turns them into U+FFFD, which a file may also really
-// hold. Only in that case does the text encode to the same bytes again.
-type strictDecoder struct {
-	transform.Transformer
-	charset encoding.Encoding
-}
-
-func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	written, read, err = d.Transformer.Transform(dst, src, atEOF)
-	text, replacement := dst[:written], []byte("\ufffd")
-	if !bytes.Contains(text, replacement) {
-		return written, read, err
-	}
-	again, _ := d.charset.NewEncoder().Bytes(text) // After a failure, the bytes differ.
-	if !bytes.Equal(again, src[:read]) {
-		copy(text, bytes.ReplaceAll(text, replacement, []byte("\xff\xff\xff")))
-	}
-	return written, read, err
+	return charset.ToUTF8(source, from), nil
 }
 
 // A decoder checks that each line is text. UTF-8 and Windows-1252 agree on

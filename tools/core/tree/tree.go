@@ -21,7 +21,7 @@ var packages = []string{
 	"internal/replica", "internal/rpc", "internal/store", "internal/trigger",
 
 	"cmd/client", "cmd/server", "cmd/shardcontroller", "cmd/simple_client",
-	"internal/cli", "internal/cli/commands", "internal/cli/console", "internal/cli/repl",
+	"internal/cli", "internal/cli/charset", "internal/cli/commands", "internal/cli/console", "internal/cli/repl",
 
 	"tests/harness/hang",
 
