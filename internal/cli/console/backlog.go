@@ -22,7 +22,8 @@ type backlog struct {
 	reportDrop func(lines int)
 	// mayGiveUp is set in a program that logs, which must serve and stop whoever
 	// reads. Any other program waits for its reader, which may be a pager.
-	mayGiveUp atomic.Bool
+	mayGiveUp   atomic.Bool
+	droppedEver atomic.Uint64
 
 	mu      sync.Mutex
 	lines   []string // oldest first
@@ -49,6 +50,7 @@ func (b *backlog) add(line string) {
 	for len(b.lines) > 0 && b.bytes+len(line) > maxBacklogBytes {
 		b.removeOldest()
 		b.dropped++
+		b.droppedEver.Add(1)
 	}
 	b.lines = append(b.lines, line)
 	b.bytes += len(line)

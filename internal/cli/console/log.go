@@ -22,7 +22,20 @@ func (c *Console) Logger(verbose bool) *slog.Logger {
 	if verbose {
 		level = slog.LevelDebug
 	}
-	return c.newLogger(level, c.backlog.add)
+	return slog.New(lossyHandler{c.newLogger(level, c.backlog.add).Handler(), &c.backlog})
+}
+
+// A lossyHandler writes to a backlog, and tells the metrics what that has dropped.
+type lossyHandler struct {
+	slog.Handler
+	backlog *backlog
+}
+
+// DroppedLines returns how many lines never reached stderr.
+func (h lossyHandler) DroppedLines() uint64 { return h.backlog.droppedEver.Load() }
+
+func (h lossyHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return lossyHandler{h.Handler.WithAttrs(attrs), h.backlog}
 }
 
 func (c *Console) newLogger(level slog.Level, emit func(line string)) *slog.Logger {

@@ -59,8 +59,9 @@ func (e events) count(record slog.Record) {
 }
 
 // Watch returns a logger that counts moves and elections on their way to
-// logger, which must take records of the level Info.
+// logger, which must take records of the level Info. Call it once.
 func (m *Member) Watch(logger *slog.Logger) *slog.Logger {
+	countDroppedLines(m.registry, logger)
 	return slog.New(countingHandler{logger.Handler(), m.events})
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
@@ -23,17 +25,18 @@ const (
 // A Member is the metrics and the health of one server or controller process.
 // Give the program Around as a middleware and Watch's logger, and serve Routes.
 type Member struct {
-	program Program
-	scrape  http.Handler
-	meters  [len(kinds)]*Meter
-	events  events
-	handler atomic.Pointer[rpc.Handler] // nil until the program listens
+	program  Program
+	registry prometheus.Registerer
+	scrape   http.Handler
+	meters   [len(kinds)]*Meter
+	events   events
+	handler  atomic.Pointer[rpc.Handler] // nil until the program listens
 }
 
 // NewMember returns a Member that says "starting" until Around is called.
 func NewMember(program Program) *Member {
 	registry, scrape := newRegistry()
-	m := &Member{program: program, scrape: scrape, events: newEvents(registry, program)}
+	m := &Member{program: program, registry: registry, scrape: scrape, events: newEvents(registry, program)}
 	families := newMeters(registry, "shardkv", "kind")
 	for k, kind := range kinds {
 		if kind.programs&program != 0 {

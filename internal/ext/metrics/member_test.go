@@ -2,12 +2,15 @@ package metrics
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"shardkv/internal/cli/console"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
@@ -107,5 +110,24 @@ func TestAFailedDiskIsNamed(t *testing.T) {
 		w := get(m, HealthPath)
 		assert.Equal(t, 503, w.Code)
 		assert.JSONEq(t, `{"status":"read-only","name":"a","role":"follower","term":3,"leader":"","detail":"no space left"}`, w.Body.String())
+	}
+}
+
+func TestDroppedLogLinesAreCounted(t *testing.T) {
+	unread, stderr := io.Pipe()
+	defer unread.Close()
+	logger := console.New(io.Discard, stderr).Logger(false).With("member", "a")
+	m, router := NewMember(Server), NewRouter(logger)
+	m.Watch(logger)
+	assert.Contains(t, get(m, Path).Body.String(), "\nshardkv_log_lines_dropped_total 0\n")
+
+	for range 10 {
+		logger.Info(strings.Repeat(".", 600<<10)) // Two of these are more than the log keeps.
+	}
+	fromRouter := httptest.NewRecorder()
+	router.ServeHTTP(fromRouter, httptest.NewRequest("GET", Path, nil))
+	for _, scraped := range []*httptest.ResponseRecorder{get(m, Path), fromRouter} {
+		// One line is kept, and another may be on its way to the pipe.
+		assert.Regexp(t, `\nshardkv_log_lines_dropped_total [89]\n`, scraped.Body.String())
 	}
 }

@@ -6,6 +6,7 @@
 package metrics
 
 import (
+	"log/slog"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,4 +30,13 @@ func newRegistry() (*prometheus.Registry, http.Handler) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry, promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// countDroppedLines adds a metric, if logger is one that drops lines rather than wait.
+func countDroppedLines(registry prometheus.Registerer, logger *slog.Logger) {
+	if lossy, ok := logger.Handler().(interface{ DroppedLines() uint64 }); ok {
+		registry.MustRegister(prometheus.NewCounterFunc(
+			prometheus.CounterOpts{Name: "shardkv_log_lines_dropped_total", Help: "Lines of its log that were dropped, because stderr was not read in time."},
+			func() float64 { return float64(lossy.DroppedLines()) }))
+	}
 }

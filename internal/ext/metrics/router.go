@@ -1,6 +1,9 @@
 package metrics
 
-import "net/http"
+import (
+	"log/slog"
+	"net/http"
+)
 
 // A Router is a router's metrics, and the handler that shows them.
 type Router struct {
@@ -8,9 +11,10 @@ type Router struct {
 	meters meters
 }
 
-// NewRouter returns metrics with no Meter yet.
-func NewRouter() *Router {
+// NewRouter returns metrics with no Meter yet, for a router that logs to logger.
+func NewRouter(logger *slog.Logger) *Router {
 	registry, handler := newRegistry()
+	countDroppedLines(registry, logger)
 	return &Router{handler, newMeters(registry, "shardkv_router", "protocol", "kind")}
 }
 

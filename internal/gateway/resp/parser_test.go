@@ -2,6 +2,7 @@ package resp
 
 import (
 	"io"
+	"log/slog"
 	"runtime"
 	"strings"
 	"testing"
@@ -108,7 +109,7 @@ func FuzzParser(f *testing.F) {
 		f.Add(input)
 	}
 	f.Add("HELLO 3 SETNAME a\nCLIENT GETNAME\nSET k v NX GET\nMSET a\nDECRBY n 1\nMULTI\nEXEC\n\"\\r\\n\"\n")
-	table := newCommandTable(metrics.NewRouter())
+	table := newCommandTable(metrics.NewRouter(slog.Default()))
 	f.Fuzz(func(t *testing.T, input string) {
 		requests, err := parseAll(strings.NewReader(input))
 		trickled, trickledErr := parseAll(iotest.OneByteReader(strings.NewReader(input)))

@@ -48,7 +48,7 @@ func simulateGuarded(t *testing.T, password *token.Token, test func(*testing.T, 
 
 func newFixture(t *testing.T, options Options) fixture {
 	listener, logs := make(pipes), &strings.Builder{}
-	options.Logger, options.Metrics = slog.New(slog.NewTextHandler(logs, nil)), metrics.NewRouter()
+	options.Logger, options.Metrics = slog.New(slog.NewTextHandler(logs, nil)), metrics.NewRouter(slog.Default())
 	s := Serve(listener, options)
 	near, far := net.Pipe()
 	t.Cleanup(func() {

@@ -57,7 +57,7 @@ type Router struct {
 func Start(options Options) (*Router, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
-	r, meters := &Router{}, metrics.NewRouter()
+	r, meters := &Router{}, metrics.NewRouter(options.Logger)
 	if options.Listen != "" {
 		listener, err := listen(options.Listen, "HTTP", options.TLS)
 		if err != nil {

@@ -46,7 +46,7 @@ func serve(t *testing.T, kv *client.ShardKvClient) (s *resp.Server, address stri
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s = resp.Serve(listener, resp.Options{Client: kv, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: metrics.NewRouter()})
+	s = resp.Serve(listener, resp.Options{Client: kv, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: metrics.NewRouter(slog.Default())})
 	t.Cleanup(func() { s.Close() })
 	return s, listener.Addr().String()
 }
