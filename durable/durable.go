@@ -21,7 +21,8 @@ type Options struct {
 	Dir string
 
 	// Members has the addresses of the group's 1, 3 or 5 members, this member's
-	// too, as PORT or HOST:PORT. Leave it empty for a lone member. The members of
+	// too, as PORT or HOST:PORT. This member may be listed by any name of its
+	// machine. Leave Members empty for a lone member. The members of
 	// a server also share a name, which is server.Options.Group. Under a ring
 	// file, give the members that the file lists for this server, even a single one.
 	Members []string
@@ -46,7 +47,7 @@ type Options struct {
 // formed, so start the members side by side.
 func Log(options Options) replica.Opener {
 	return func(member replica.Member) (replica.Log, error) {
-		checked, err := options.check(member)
+		checked, err := options.check(&member)
 		if err != nil {
 			return nil, fmt.Errorf("durable: %w", err)
 		}
@@ -67,8 +68,9 @@ var fieldNames = storage.Names{
 	Cluster: "a Controller or a Ring",
 }
 
-// check returns the options with their addresses parsed, if they suit member.
-func (o Options) check(member replica.Member) (checked storage.Options, err error) {
+// check returns the options with their addresses parsed, if they suit member. It
+// gives member's address the spelling that it has in Members.
+func (o Options) check(member *replica.Member) (checked storage.Options, err error) {
 	// An empty Dir, as from an unset variable, must not quietly mean memory.
 	if o.Dir == "" {
 		return checked, errors.New("invalid Dir: name a directory")
@@ -86,9 +88,10 @@ func (o Options) check(member replica.Member) (checked storage.Options, err erro
 			return checked, fmt.Errorf("invalid Replace: %w", err)
 		}
 	}
-	if err := checkServer(checked, member); err != nil {
+	if err := checkServer(checked, *member); err != nil {
 		return checked, err
 	}
+	member.Address = checked.MatchSpellings(member.Network, member.Address)
 	return checked, checked.Check(member.Address, "", fieldNames)
 }
 

@@ -1,6 +1,7 @@
 package durable_test
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"shardkv/durable"
+	"shardkv/net"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 	"shardkv/tests/harness/cluster"
@@ -102,6 +104,32 @@ func TestAGroupOfControllersGivenAsBarePortsOutlivesAMember(t *testing.T) {
 	config, err := cluster.Dial(t, controller).Query(cluster.Context(t))
 	require.NoError(t, err)
 	assert.Equal(t, []string{s.Name()}, config.Servers())
+}
+
+// A namedMachine is the real network, on which the name "here" means this machine.
+type namedMachine struct{ net.TCP }
+
+func (namedMachine) LookupHost(_ context.Context, host string) ([]string, error) {
+	return []string{strings.Replace(host, "here", "127.0.0.1", 1)}, nil
+}
+
+func TestMembersMayHaveAnySpellingOfTheirAddresses(t *testing.T) {
+	all := threeAddresses(t)
+	byName := func(i int) string { return strings.Replace(all[i], "127.0.0.1", "here", 1) }
+	for i, options := range []durable.Options{
+		{Members: []string{byName(0), byName(1), byName(2)}},
+		{Members: all, Replace: byName(1)},
+		{Members: []string{byName(0), all[1], byName(2)}},
+	} {
+		options.Dir = t.TempDir()
+		controller, err := shardcontroller.Start(shardcontroller.Options{Listen: all[i], Network: namedMachine{}, Log: durable.Log(options)})
+		require.NoError(t, err)
+		defer controller.Close()
+	}
+
+	status, err := cluster.Dial(t, strings.Join(all, ",")).Status(cluster.Context(t))
+	require.NoError(t, err)
+	assert.Len(t, status.Controller.Members, 3)
 }
 
 func TestOnFailureMayCloseTheMember(t *testing.T) {

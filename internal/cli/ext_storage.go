@@ -6,8 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -53,21 +51,9 @@ func (f *Flags) Storage(options *storage.Options) {
 // address, since members compare addresses as text. It may set advertise.
 func MatchMembers(options *storage.Options, listen string, advertise *string) {
 	self := cmp.Or(*advertise, listen)
-	if rpc.IsLoopback(self) && !slices.Contains(options.Members, self) {
-		// The whole group is on this machine, so its members go by their IP address.
-		host, _, _ := net.SplitHostPort(self)
-		for i, member := range options.Members {
-			_, port, _ := net.SplitHostPort(member)
-			byIP := net.JoinHostPort(host, port)
-			if Spelling(member, byIP) == byIP {
-				options.Members[i] = byIP
-			}
-		}
-	}
-	if listed := Spelling(self, options.Members...); listed != self {
+	if listed := options.MatchSpellings(nil, self); listed != self {
 		*advertise = listed
 	}
-	options.Replace = Spelling(options.Replace, options.Members...)
 }
 
 // Spelling returns address as it is spelled in known, or unchanged if it is not there.

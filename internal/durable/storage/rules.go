@@ -2,12 +2,15 @@ package storage
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
 	"shardkv/internal/rpc"
+	kvnet "shardkv/net"
 )
 
 // The programs' flags and the public package durable both keep the rules in
@@ -57,6 +60,26 @@ func ParseMembers(texts []string) ([]string, error) {
 		}
 	}
 	return members, nil
+}
+
+// MatchSpellings gives the member at self one spelling in Members and in Replace,
+// since members compare addresses as text. It returns the member's address as listed.
+func (o *Options) MatchSpellings(network kvnet.Network, self string) (listed string) {
+	spell := func(address string, known ...string) string {
+		return rpc.FindAddress(context.Background(), network, address, known)
+	}
+	if rpc.IsLoopback(self) && !slices.Contains(o.Members, self) {
+		// The whole group is on this machine, so its members go by their IP address.
+		host, _, _ := net.SplitHostPort(self)
+		for i, member := range o.Members {
+			_, port, _ := net.SplitHostPort(member)
+			if byIP := net.JoinHostPort(host, port); spell(member, byIP) == byIP {
+				o.Members[i] = byIP
+			}
+		}
+	}
+	o.Replace = spell(o.Replace, o.Members...)
+	return spell(self, o.Members...)
 }
 
 // Check refuses options that make no sense together, or for a member that
