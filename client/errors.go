@@ -74,6 +74,10 @@ func unavailable(ctx context.Context, peer string, cause error) error {
 	if protocol.Refused(cause, protocol.WrongCluster) {
 		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); start the right program there", peer, cause), ctx.Err()}
 	}
+	if protocol.Refused(cause, protocol.ReadOnly) {
+		// The peer is running, and its refusal says what to do.
+		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s)", peer, cause), ctx.Err()}
+	}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errors.New("no answer in time")
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -98,14 +99,22 @@ func (c *ShardKvClient) refresh(ctx context.Context) error {
 // useConfig routes by config from now on, and calls only its cluster's processes.
 func (c *ShardKvClient) useConfig(config *protocol.Config) {
 	tie := rpc.Tie{Cluster: config.Version.Cluster, Upgraded: config.ClusterVersion > protocol.Version1}
+	tie.Witnesses = slices.Clone(c.controller.Members)
+	for _, server := range config.Groups[:min(len(config.Groups), witnessServers)] {
+		tie.Witnesses = append(tie.Witnesses, server.Members...)
+	}
 	if len(c.controller.Members) == 1 && !config.Durable {
 		// A controller in memory begins a new cluster each time that it starts, and the
 		// old one can never come back. So the client goes with that address.
-		tie.Except = c.controller.Members[0]
+		tie.Restarted = func(address string, _ rpc.Peer) bool { return address == c.controller.Members[0] }
 	}
 	c.pool.Tie(tie)
 	c.routes.Store(&routes{config})
 }
+
+// witnessServers is how many servers are asked, beside the controller, before a
+// process is trusted that cannot show that it is ours.
+const witnessServers = 2
 
 // givesWayTo reports whether config should replace r. Within a cluster a client
 // never goes back. It follows a controller that has started a new cluster only

@@ -31,10 +31,12 @@ func DialServer(ctx context.Context, server string, options ...Option) (*SimpleC
 		c.Close()
 		return nil, unavailable(ctx, "the server at "+server, err)
 	}
-	if peer.Durable {
+	c.pool.Tie(rpc.Tie{
+		Cluster:  peer.Cluster,
+		Upgraded: peer.ClusterVersion > protocol.Version1,
 		// A server in memory may come back in a new cluster, and is followed there.
-		c.pool.Tie(rpc.Tie{Cluster: peer.Cluster})
-	}
+		Restarted: func(_ string, now rpc.Peer) bool { return peer.Founder != "" && now.Founder == peer.Founder },
+	})
 	return c, nil
 }
 

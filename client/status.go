@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
+	"time"
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
@@ -72,6 +74,44 @@ type Loss struct {
 
 // Status returns the servers, the moves under way and any losses.
 func (c *ShardKvClient) Status(ctx context.Context) (Status, error) {
+	status, err := c.queryStatus(ctx)
+	if err == nil {
+		status.Warnings = append(status.Warnings, c.findStrangers(ctx, append([]ServerStatus{status.Controller}, status.Servers...))...)
+	}
+	return status, err
+}
+
+// strangerWait bounds the search for strangers, since a machine that is down may not answer at all.
+const strangerWait = 250 * time.Millisecond
+
+// findStrangers returns a warning for each member that is down and whose address
+// another cluster has taken. The controller cannot know, because it never dials.
+func (c *ShardKvClient) findStrangers(ctx context.Context, servers []ServerStatus) (warnings []string) {
+	var down []string
+	for _, server := range servers {
+		for _, member := range server.Members {
+			if !member.Up {
+				down = append(down, member.Address)
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, strangerWait)
+	defer cancel()
+	taken := make([]bool, len(down))
+	var asking sync.WaitGroup
+	for i, address := range down {
+		asking.Go(func() { taken[i] = c.pool.IsStranger(ctx, address) })
+	}
+	asking.Wait()
+	for i, address := range down {
+		if taken[i] {
+			warnings = append(warnings, "the process at "+address+" belongs to another cluster, or stands alone; start the right program there")
+		}
+	}
+	return warnings
+}
+
+func (c *ShardKvClient) queryStatus(ctx context.Context) (Status, error) {
 	reply, err := ask[*protocol.Status](ctx, c, &protocol.QueryStatus{})
 	if err != nil {
 		return Status{}, err
@@ -102,7 +142,7 @@ func (c *ShardKvClient) Wait(ctx context.Context) error {
 	waitingFor := c.controllerName()
 	isFinal := func(err error) bool { return c.pool.Closed() || !errors.Is(err, ErrUnavailable) }
 	err := rpc.Retry(ctx, isFinal, func() error {
-		status, err := c.Status(ctx)
+		status, err := c.queryStatus(ctx)
 		if err != nil || len(status.Pending) == 0 {
 			return err
 		}

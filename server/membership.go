@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"shardkv/internal/protocol"
@@ -51,10 +52,17 @@ func (s *Server) enterCluster(ctx context.Context) error {
 func (s *Server) introduce() *protocol.Introduction {
 	self := s.identity()
 	introduction := &protocol.Introduction{Cluster: self.Version.Cluster, Durable: self.Durable}
+	if s.clusterVersion != nil {
+		introduction.ClusterVersion = s.clusterVersion()
+	}
+	founder := strings.Join(s.controller.Members, ",")
 	if s.fixed != nil {
 		introduction.Cluster = s.fixed.Version.Cluster
 	} else if s.standsAlone() {
-		introduction.Cluster = self.Group.ID // It is a cluster of its own.
+		introduction.Cluster, founder = self.Group.ID, s.address // It is a cluster of its own.
+	}
+	if !self.Durable {
+		introduction.Founder = founder
 	}
 	return introduction
 }

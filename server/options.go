@@ -37,8 +37,8 @@ type Options struct {
 	// Capacity makes the server a cache, which evicts its least recently used
 	// keys to keep this many. By default nothing is ever evicted.
 	Capacity int
-	// Shrink lets Capacity evict the keys of a data directory that was no cache's.
-	// Without it, Start refuses such a directory if it holds too many keys.
+	// Shrink lets Capacity evict keys that were stored under a higher capacity, or none.
+	// Without it, Start refuses a data directory that holds too many such keys.
 	Shrink bool
 
 	// Log gives the server a data directory, and perhaps a group: see package
@@ -60,9 +60,10 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	s.name = cmp.Or(options.Group, s.address)
 	h, version := host{s}, upgrade.ForServer(s.hasController())
-	lru := cache.New(h, options.Capacity)
+	lru := cache.New(h, cache.Options{Capacity: options.Capacity, Shrink: options.Shrink, Version: version.Version})
 	w := wiring{
-		openLog: lru.Guard(version.Wrap(options.Log), options.Shrink),
+		openLog:        lru.Guard(version.Wrap(options.Log)),
+		clusterVersion: version.Version,
 		extensions: []ext.Extension{
 			{Serve: access.Check},
 			{Serve: options.Around},

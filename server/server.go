@@ -68,6 +68,8 @@ type Server struct {
 type wiring struct {
 	extensions []ext.Extension
 	openLog    replica.Opener
+	// clusterVersion returns the version that upgrade has raised the cluster to.
+	clusterVersion func() uint64
 	// fixed, unless it is nil, stands in for a controller: the server keeps this
 	// config for ever.
 	fixed *protocol.Assignment

@@ -81,12 +81,17 @@ func (c *Controller) open(network net.Network) (err error) {
 }
 
 func (c *Controller) introduce() *protocol.Introduction {
-	return read(c.state, func(s *state) *protocol.Introduction {
+	introduction := &protocol.Introduction{Durable: c.log.Durable()}
+	if c.clusterVersion != nil {
+		introduction.ClusterVersion = c.clusterVersion()
+	}
+	introduction.Cluster = read(c.state, func(s *state) uint64 {
 		if len(s.terms) == 0 {
-			return &protocol.Introduction{}
+			return 0
 		}
-		return &protocol.Introduction{Cluster: s.version().Cluster, Durable: c.log.Durable()}
+		return s.version().Cluster
 	})
+	return introduction
 }
 
 // Addr returns the address that servers and clients should dial.

@@ -36,12 +36,13 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	firstTerm, err := choosePlacement(options)
 	version := upgrade.ForController()
 	return wiring{
-		openLog:    c.comparePlacement(version.Wrap(options.Log), options),
-		around:     rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), c.serveInspect),
-		firstTerm:  firstTerm,
-		checkState: func(s *state) error { return s.checkPlacement(options) },
-		newPolicy:  newPolicy,
-		alsoTidy:   compact,
-		extensions: func() []extension { return []extension{newMarks()} },
+		openLog:        c.comparePlacement(version.Wrap(options.Log), options),
+		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), c.serveInspect),
+		clusterVersion: version.Version,
+		firstTerm:      firstTerm,
+		checkState:     func(s *state) error { return s.checkPlacement(options) },
+		newPolicy:      newPolicy,
+		alsoTidy:       compact,
+		extensions:     func() []extension { return []extension{newMarks()} },
 	}, err
 }

@@ -17,6 +17,8 @@ import (
 type wiring struct {
 	openLog replica.Opener
 	around  rpc.Middleware
+	// clusterVersion returns the version that upgrade has raised the cluster to.
+	clusterVersion func() uint64
 	// firstTerm has the placement that a new cluster is to get.
 	firstTerm protocol.StartTerm
 	// checkState refuses options that contradict the state on disk.

@@ -16,7 +16,7 @@ func (t term) status() *protocol.Status {
 	status := &protocol.Status{Number: s.number, Placement: s.placement, Controller: t.log.Health(), Losses: slices.Clone(s.losses), Warnings: t.presence.currentWarnings()}
 	slices.Sort(status.Warnings)
 	if status.Controller.ReadOnly() {
-		status.Warnings = append(status.Warnings, cannotWrite("the controller"))
+		status.Warnings = append(status.Warnings, cannotWrite("the controller", status.Controller))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.servers)) {
 		known := s.servers[name]
@@ -31,7 +31,7 @@ func (t term) status() *protocol.Status {
 		case !up:
 			line.State = "down"
 		case poll.Health.ReadOnly():
-			status.Warnings = append(status.Warnings, cannotWrite(name))
+			status.Warnings = append(status.Warnings, cannotWrite(name, poll.Health))
 		case !known.joined:
 			line.State = "draining"
 		}
@@ -100,17 +100,21 @@ func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 func (t term) blameDisks(servers ...*server) string {
 	for _, known := range servers {
 		if poll, _ := t.presence.last(known.Group); poll.Health.ReadOnly() {
-			return "; " + cannotWrite(known.Name)
+			return "; " + cannotWrite(known.Name, poll.Health)
 		}
 	}
-	if t.log.Health().ReadOnly() {
-		return "; " + cannotWrite("the controller")
+	if health := t.log.Health(); health.ReadOnly() {
+		return "; " + cannotWrite("the controller", health)
 	}
 	return ""
 }
 
-func cannotWrite(who string) string {
-	return who + " takes no writes, because its disk is full or has failed; its log says what to do"
+func cannotWrite(who string, health protocol.Health) string {
+	cause := "its disk is full or has failed"
+	if health.FilesDeleted {
+		cause = "its data directory has been deleted or moved"
+	}
+	return who + " takes no writes, because " + cause + "; its log says what to do"
 }
 
 // describe tells what command will have done if it succeeds, or returns "" if

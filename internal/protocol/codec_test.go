@@ -173,6 +173,6 @@ func FuzzDecode(f *testing.F) {
 
 // isTagged names the tagged fields of released kinds, which version_test.go covers.
 func isTagged(kind, field string) bool {
-	return slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID"}, field) || kind == "Config" && field == "Durable" ||
-		kind == "MemberInfo" && field == "Settings"
+	return slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "Capacity"}, field) ||
+		kind == "Config" && field == "Durable" || kind == "MemberInfo" && field == "Settings"
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // These bytes are version 2, as logs and peers have them. Never change them.
@@ -16,6 +17,15 @@ func TestTheMessagesOfAnUpgradeHaveTheseBytes(t *testing.T) {
 		"a11002":             &RaiseVersion{Version: 2},
 	} {
 		assert.Equal(t, want, hex.EncodeToString(Encode(message)))
+		assert.EqualValues(t, Version2, NeededVersion(message))
+	}
+}
+
+func TestNewerFieldsOfReleasedKindsSurviveAndWaitForTheUpgrade(t *testing.T) {
+	for _, message := range []Message{&Evict{Capacity: 9}, &ServerState{Capacity: 9}, &Poll{Health: Health{FilesDeleted: true}}} {
+		decoded, err := Decode(Encode(message))
+		require.NoError(t, err)
+		assert.Equal(t, message, decoded)
 		assert.EqualValues(t, Version2, NeededVersion(message))
 	}
 }

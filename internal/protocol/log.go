@@ -49,6 +49,8 @@ type Health struct {
 	Term    uint64
 	Leader  string
 	Members []MemberHealth // in byte order
+	// FilesDeleted says why the member is ReadOnly. Of all messages, only a Poll carries it.
+	FilesDeleted bool
 }
 
 func (h *Health) fields(c *codec) {

@@ -56,6 +56,8 @@ type Poll struct {
 	Load           Load
 }
 
+func (m *Poll) taggedFields(t *tags) { t.bool(2, &m.Health.FilesDeleted) }
+
 func (m *Poll) fields(c *codec) {
 	m.Sender.fields(c)
 	m.Health.fields(c)

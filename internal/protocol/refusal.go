@@ -15,8 +15,12 @@ func (*Done) fields(*codec) {}
 
 // An Introduction is the reply to Done.
 type Introduction struct {
-	Cluster uint64 // 0 until the process is in one
-	Durable bool
+	Cluster        uint64 // 0 until the process is in one
+	Durable        bool
+	ClusterVersion uint64
+	// Founder is the address of the process whose restart would begin a new cluster:
+	// a server's controller, or the server if it stands alone. Only a server in memory gives it.
+	Founder string
 }
 
 func (*Introduction) fields(*codec) {}
@@ -24,6 +28,8 @@ func (*Introduction) fields(*codec) {}
 func (m *Introduction) taggedFields(t *tags) {
 	t.uint(2, &m.Cluster)
 	t.bool(3, &m.Durable)
+	t.uint(4, &m.ClusterVersion)
+	t.string(5, &m.Founder)
 }
 
 // A Code says why a request was refused. Except with Uncertain, the request

@@ -15,7 +15,10 @@ type ServerState struct {
 	Orphaned   []keyspace.Span
 	Frozen     []uint64 // moves
 	Staged     []Staged
+	Capacity   uint64 // the last that was logged, or 0
 }
+
+func (m *ServerState) taggedFields(t *tags) { t.uint(2, &m.Capacity) }
 
 func (m *ServerState) fields(c *codec) {
 	c.uint(&m.ID)

@@ -16,6 +16,7 @@ func TestTaggedFieldsHaveTheseBytes(t *testing.T) {
 		"be000007000000000000" + "1806220141": {Message: &Assignment{Version: Version{Number: 7}, Since: 6, Dropped: []string{"A"}}},
 		"a90000070000000000" + "10021801":     {Message: &Config{Version: Version{Number: 7}, ClusterVersion: 2, Durable: true}},
 		"85" + "080210091801":                 {Message: &Introduction{Cluster: 9, Durable: true}, SenderVersion: 2},
+		"85" + "20022a0161":                   {Message: &Introduction{ClusterVersion: 2, Founder: "a"}},
 		"ab000000010000" + "1009":             {Message: &Leave{Force: true, UnusedID: 9}},
 		"bc00000000000000000000" + "1009":     {Message: &Register{UnusedID: 9}},
 		"af070000000000000000001002":          {Message: &Status{Number: 7, ClusterVersion: 2}},

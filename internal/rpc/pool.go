@@ -39,6 +39,8 @@ type connection struct {
 	peer    atomic.Pointer[Peer] // nil until it has been asked
 	drop    context.CancelFunc
 
+	witnessed atomic.Bool // The tie has been brought up to date for this peer.
+
 	dialed chan struct{} // closed once conn or err is set
 	conn   *net.Conn
 	err    error

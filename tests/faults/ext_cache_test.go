@@ -143,3 +143,72 @@ func TestAGroupsLastWriteCountsWhenACapacityIsAdded(t *testing.T) {
 		})
 	}
 }
+
+// Such a member has nothing in its directory that could make it refuse to start.
+func TestAMemberThatCatchesUpEvictsNothingWithoutShrink(t *testing.T) {
+	for story, c := range map[string]struct {
+		before int
+		wiped  bool
+	}{
+		"empty, in a group that was no cache":      {0, true},
+		"far behind, in a group that was no cache": {0, false},
+		"empty, in a larger cache":                 {30, true},
+	} {
+		t.Run(story, func(t *testing.T) {
+			simulateWith(t, layout{controller: onDisk, "a": trio}, settings{capacity: c.before}, func(t *testing.T, w *world) {
+				w.assign("a", "[0, Z]")
+				late := w.followers("a")[0]
+				w.kill(late)
+				items := w.fill("key", 30)
+				if c.wiped {
+					w.change(late, func(m *machine) { m.drive, m.replace = newDrive(), name(late) })
+				}
+				w.capacity = 10
+				w.start(late)
+				w.capacity = c.before
+				time.Sleep(3 * time.Second)
+
+				// The third member misses a write, so only the late one can be elected.
+				leader := w.leader("a")
+				third := slices.DeleteFunc(w.followers("a"), func(host string) bool { return host == late })[0]
+				w.kill(third)
+				w.put("key0000", items["key0000"])
+				w.kill(leader)
+				w.start(third)
+				w.awaitEvent(late, "elected")
+				w.put("key0000", items["key0000"])
+				w.requireSettled()
+				require.Len(t, w.keysOn(late), len(items))
+				assert.Equal(t, 1, w.journal.count(late, "capacity-ignored"))
+			})
+		})
+	}
+}
+
+func TestKeysThatAFormerCacheStoredForGoodNeedShrink(t *testing.T) {
+	simulateWith(t, disks, settings{capacity: 10}, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		w.fill("cached", 20)
+		w.capacity = 0
+		w.restart("a")
+		w.fill("kept", 20)
+		w.kill("a")
+		w.capacity = 10
+		assert.ErrorContains(t, w.tryStart("a"), "would delete 20 of the keys")
+	})
+}
+
+func TestACacheThatDiedBeforeItsFirstEvictionStarts(t *testing.T) {
+	simulateWith(t, disks, settings{capacity: 10}, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		commit := w.trap(request[*protocol.Commit], held)
+		w.move("b", "[Z, Z]")
+		commit.await()
+		w.fill("key", 15) // During a freeze, a cache may hold twice its capacity.
+		require.Len(t, w.keysOn("a"), 15)
+		w.restart("a")
+		commit.release()
+		w.requireSettled()
+		assert.Len(t, w.keysOn("a"), 10)
+	})
+}

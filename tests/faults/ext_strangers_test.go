@@ -93,6 +93,73 @@ func TestAStrangerAtAServersAddressAnswersNoCall(t *testing.T) {
 	})
 }
 
+func TestStatusNamesAStranger(t *testing.T) {
+	simulateLayout(t, layout{controller: onDisk, "a": onDisk, "b": trio}, func(t *testing.T, w *world) {
+		follower := w.followers("b")[0]
+		w.kill("a", follower)
+		time.Sleep(5 * time.Second)
+		assert.Empty(t, w.status().Warnings, "a server that is only down is no stranger")
+
+		for _, host := range []string{"a", follower} {
+			defer w.replaceByOtherCluster(host, "other-"+host, host).close()
+		}
+		warnings := w.status().Warnings
+		require.Len(t, warnings, 2)
+		assert.Contains(t, warnings[0], "a:1 belongs to another cluster")
+		assert.Contains(t, warnings[1], name(follower)+" belongs to another cluster")
+	})
+}
+
+func TestASimpleClientRefusesAStrangerInPlaceOfAServerInMemory(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		simple := w.dialServer("a")
+		other := w.replaceByOtherCluster("a", "other", "a")
+		assert.ErrorContains(t, simple.Put(t.Context(), "key", "astray"), "a:1 belongs to another cluster")
+		assert.Empty(t, maps.Collect(other.server.All()))
+		other.close()
+
+		w.start("a")
+		assert.NoError(t, simple.Put(t.Context(), "key", "ours"))
+	})
+}
+
+// The first release did this, and a program may stay connected while its cluster is restarted.
+func TestClientsFollowAClusterInMemoryThatIsStartedAgain(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		simple := w.dialServer("a")
+		w.kill(w.hosts()...)
+		w.start(controller, "a")
+		require.NoError(t, w.dial("newcomer").Balance(t.Context()))
+
+		require.NoError(t, w.admin.Put(t.Context(), "first", "1"))
+		require.NoError(t, simple.Put(t.Context(), "second", "2"))
+		assert.Equal(t, map[string]string{"first": "1", "second": "2"}, w.keysOn("a"))
+	})
+}
+
+func TestASimpleClientFollowsALoneServerInMemoryButNoOtherKind(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		startAlone := func() *server.Server {
+			s, err := server.Start(t.Context(), server.Options{Listen: "alone:1", Network: w.net.Host("alone")})
+			require.NoError(t, err)
+			return s
+		}
+		first := startAlone()
+		simple := w.dialServer("alone")
+		first.Close()
+		second := startAlone()
+		assert.NoError(t, simple.Put(t.Context(), "key", "value"))
+		second.Close()
+
+		w.start("alone") // It is now a member of the world's cluster.
+		w.assign("alone", "[0, Z]")
+		assert.ErrorContains(t, simple.Put(t.Context(), "key", "astray"), "belongs to another cluster")
+		assert.Empty(t, w.keysOn("alone"))
+	})
+}
+
 func TestAGroupIsServedPastAStrangerAtItsLeadersAddress(t *testing.T) {
 	simulateLayout(t, layout{controller: onDisk, "a": trio}, func(t *testing.T, w *world) {
 		w.assign("a", "[0, Z]")

@@ -69,8 +69,8 @@ var flaws = []flaw{
 	},
 	{
 		"a stranger is called", "internal/rpc/cluster.go",
-		"peer.Cluster == tie.Cluster ||",
-		"true ||",
+		"peer.Cluster == tie.Cluster {",
+		"peer.Cluster == tie.Cluster || true {",
 	},
 	{
 		"a short poll reply keeps what was dropped", "internal/ext/diff/diff.go",

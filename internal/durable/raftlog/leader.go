@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -107,7 +108,7 @@ func (n *node) publish() {
 }
 
 func (n *node) health(event protocol.Event) protocol.Health {
-	health := protocol.Health{Term: event.Term, Leader: event.Leader}
+	health := protocol.Health{Term: event.Term, Leader: event.Leader, FilesDeleted: errors.Is(n.failure, fs.ErrNotExist)}
 	matched := map[uint64]uint64{}
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) { matched[id] = progress.Match })
 	for _, member := range n.roster.Members {

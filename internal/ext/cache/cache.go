@@ -5,6 +5,7 @@ package cache
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -23,31 +24,49 @@ const (
 
 // A Cache is the extension for one server.
 type Cache struct {
-	host      ext.Host
-	capacity  int
-	evicted   atomic.Uint64 // part of the state, so every member counts the same
+	Options
+	host   ext.Host
+	logger *slog.Logger // set when the log is opened
+
+	// These two are part of the state, so every member has the same.
+	evicted atomic.Uint64
+	logged  atomic.Int64 // the last capacity in the log, or 0
+
+	limit     atomic.Int64 // the capacity that this member keeps while it leads
 	recency   *recency
 	evictions *trigger.Trigger
 	parkedAt  uint64 // the config under which recency.parked were set aside
 }
 
-// New returns a cache of capacity keys. With a capacity of 0 it picks no
-// victims. It still applies the evictions in its log, which another member or an
-// earlier run may have put there.
-func New(host ext.Host, capacity int) *Cache {
-	return &Cache{host: host, capacity: capacity, recency: newRecency(), evictions: trigger.New()}
+// Options configure a Cache.
+type Options struct {
+	// Capacity is how many keys are kept. With 0 the Cache picks no victims. It still applies
+	// the evictions in its log, which another member or an earlier run may have put there.
+	Capacity int
+	// Shrink allows the eviction of keys that were stored under a higher capacity, or none.
+	Shrink bool
+	// Version returns the cluster's version.
+	Version func() uint64
+}
+
+// New returns the cache of a server.
+func New(host ext.Host, options Options) *Cache {
+	c := &Cache{Options: options, host: host, recency: newRecency(), evictions: trigger.New()}
+	c.limit.Store(c.wanted())
+	return c
 }
 
 // Extension returns the server's hooks.
 func (c *Cache) Extension() ext.Extension {
 	extension := ext.Extension{
 		Apply:   c.apply,
+		Lead:    c.lead,
 		Report:  func(poll *protocol.Poll) { poll.Evictions = c.evicted.Load() },
-		Save:    func(saved *protocol.ServerState) { saved.Evicted = c.evicted.Load() },
+		Save:    c.save,
 		Restore: c.restore,
 	}
-	if c.capacity > 0 {
-		extension.Serve, extension.Lead, extension.Sending = c.serve, c.lead, c.addIdleTimes
+	if c.Capacity > 0 {
+		extension.Serve, extension.Sending = c.serve, c.addIdleTimes
 	}
 	return extension
 }
@@ -72,11 +91,14 @@ func (c *Cache) apply(next ext.Applier) ext.Applier {
 	return func(tx ext.Tx, command protocol.Message) (reply protocol.Message, err error) {
 		if evict, isEvict := command.(*protocol.Evict); isEvict {
 			c.evict(tx, evict.Rows)
+			if evict.Capacity != 0 {
+				c.logged.Store(int64(evict.Capacity))
+			}
 			reply = &protocol.Done{}
 		} else {
 			reply, err = next(tx, command)
 		}
-		if err == nil && c.capacity > 0 {
+		if err == nil && c.Capacity > 0 {
 			c.track(tx, command)
 		}
 		return reply, err
@@ -128,9 +150,14 @@ func (c *Cache) track(tx ext.Tx, command protocol.Message) {
 	}
 }
 
+func (c *Cache) save(saved *protocol.ServerState) {
+	saved.Evicted, saved.Capacity = c.evicted.Load(), uint64(c.logged.Load())
+}
+
 func (c *Cache) restore(s ext.State, saved *protocol.ServerState) error {
 	c.evicted.Store(saved.Evicted)
-	if c.capacity == 0 {
+	c.logged.Store(int64(saved.Capacity))
+	if c.Capacity == 0 {
 		return nil
 	}
 	r := c.recency
@@ -212,11 +239,13 @@ func (c *Cache) excess(s ext.State) int {
 	if s.Collecting() {
 		return 0 // Orphaned keys blur the count, so wait until they are gone.
 	}
+	limit := c.limit.Load()
 	for range s.Frozen(keyspace.Span{}) {
 		// Frozen keys cannot go, and hot ones should not go in their place.
-		return s.KeyCount() - 2*c.capacity
+		limit *= 2
+		break
 	}
-	return s.KeyCount() - c.capacity
+	return int(max(0, int64(s.KeyCount())-limit))
 }
 
 // makeRoom is called before a write is answered, so that the capacity holds as
@@ -232,8 +261,20 @@ func (c *Cache) makeRoom(ctx context.Context) {
 }
 
 func (c *Cache) lead(ctx context.Context) {
+	c.limit.Store(c.chooseLimit())
+	if c.Capacity == 0 && c.earlierCapacity(logTail{}) == unlimited {
+		return // It has never been a cache.
+	}
+	// Nothing announces an upgrade, after which the capacity can be logged.
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
 	c.evictions.Pull()
-	c.evictions.Serve(ctx, nil, c.evictExcess)
+	c.evictions.Serve(ctx, ticker.C, func(ctx context.Context) error {
+		if err := c.logLimit(ctx); err != nil {
+			return err
+		}
+		return c.evictExcess(ctx)
+	})
 }
 
 func (c *Cache) evictExcess(ctx context.Context) error {

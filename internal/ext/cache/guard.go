@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 
 	"shardkv/internal/ext"
@@ -9,11 +11,35 @@ import (
 	"shardkv/internal/store"
 )
 
-// Guard returns an Opener of the same log. Unless shrink is set, it refuses a log
-// whose keys were stored for good and would now be evicted.
-func (c *Cache) Guard(open replica.Opener, shrink bool) replica.Opener {
+// This file keeps a new or lower capacity from deleting keys, unless the user has
+// asked for that. The number of keys cannot tell: a cache may hold too many for a
+// moment, and may have stopped just then. So the leader logs its capacity.
+
+// unlimited is the capacity of a server that is no cache. It can be doubled safely.
+const unlimited = 1 << 60
+
+func (c *Cache) wanted() int64 { return cmp.Or(int64(c.Capacity), unlimited) }
+
+// earlierCapacity returns the capacity under which the keys were stored, or 0 if that is unknown.
+func (c *Cache) earlierCapacity(tail logTail) int64 {
+	logged := cmp.Or(tail.capacity, c.logged.Load())
+	// A cluster at version 1 logs no capacity, but it does count the evictions.
+	if logged == 0 && c.evicted.Load() == 0 && !tail.evicts {
+		return unlimited
+	}
+	return logged
+}
+
+func (c *Cache) mayEvict(tail logTail) bool {
+	return c.Shrink || c.earlierCapacity(tail) <= c.wanted()
+}
+
+// Guard returns an Opener of the same log, which refuses keys that may not be evicted
+// and are too many.
+func (c *Cache) Guard(open replica.Opener) replica.Opener {
 	return func(member replica.Member) (replica.Log, error) {
-		if c.capacity == 0 {
+		c.logger = member.Logger
+		if c.Capacity == 0 {
 			return open(member)
 		}
 		tail := logTail{written: map[string]bool{}}
@@ -22,36 +48,66 @@ func (c *Cache) Guard(open replica.Opener, shrink bool) replica.Opener {
 		if err != nil {
 			return nil, err
 		}
-		var excess int
-		c.host.View(func(s ext.State) { excess, err = excessAtStart(s, tail, c.capacity) })
-		// A directory does not record the capacity, but it does count the evictions. A
-		// cache may hold too many keys for a moment, and may have stopped just then.
-		wasCache := c.evicted.Load() > 0 || tail.evicts
-		if err == nil && excess > 0 && !wasCache && !shrink {
-			err = fmt.Errorf("a capacity of %d would delete %d of the keys in the data directory for good; drop --capacity, or add --shrink to evict them", c.capacity, excess)
+		excess, err := c.countExcess(tail)
+		if err == nil && excess > 0 && !c.mayEvict(tail) {
+			err = fmt.Errorf("a capacity of %d would delete %d of the keys in the data directory for good; %s", c.Capacity, excess, c.advice(tail))
 		}
 		if err != nil {
 			log.Close()
 			return nil, err
 		}
 		if excess > 0 {
-			member.Logger.Warn(fmt.Sprintf("evicting %d keys, to keep a capacity of %d", excess, c.capacity), "event", "shrinking")
+			c.logger.Warn(fmt.Sprintf("evicting %d keys, to keep a capacity of %d", excess, c.Capacity), "event", "shrinking")
 		}
 		return log, nil
 	}
 }
 
+// chooseLimit repeats the Guard's check for a new leader, which may have started with
+// few keys and caught up since. Its group needs it, so it keeps the earlier capacity.
+func (c *Cache) chooseLimit() int64 {
+	var applied logTail // A leader has applied its whole log.
+	if c.mayEvict(applied) {
+		return c.wanted()
+	}
+	excess, err := c.countExcess(applied)
+	if err == nil && excess <= 0 {
+		return c.wanted()
+	}
+	c.logger.Warn(fmt.Sprintf("ignoring a capacity of %d, which would delete %d of the group's keys for good; %s", c.Capacity, excess, c.advice(applied)), "event", "capacity-ignored")
+	return c.earlierCapacity(applied)
+}
+
+func (c *Cache) advice(tail logTail) string {
+	if earlier := c.earlierCapacity(tail); earlier != unlimited {
+		return fmt.Sprintf("put back --capacity %d, or add --shrink to evict them", earlier)
+	}
+	return "drop --capacity, or add --shrink to evict them"
+}
+
+// logLimit logs the leader's capacity, if that is news and every member can read it.
+func (c *Cache) logLimit(ctx context.Context) error {
+	limit := c.limit.Load()
+	if c.Version() == protocol.Version1 || limit == c.earlierCapacity(logTail{}) {
+		return nil
+	}
+	_, err := c.host.Log().Propose(ctx, &protocol.Evict{Capacity: uint64(limit)})
+	return err
+}
+
 // A logTail is what the last commands of a group's log would do. A member that
 // starts does not yet know whether those were committed.
 type logTail struct {
-	written map[string]bool
-	evicts  bool
+	written  map[string]bool
+	evicts   bool
+	capacity int64 // the last, or 0
 }
 
 func (t *logTail) add(command protocol.Message) {
 	switch c := command.(type) {
 	case *protocol.Evict:
 		t.evicts = true
+		t.capacity = cmp.Or(int64(c.Capacity), t.capacity)
 	case *protocol.Write:
 		if c.Op == protocol.Delete || c.Op == protocol.Release {
 			return
@@ -62,19 +118,20 @@ func (t *logTail) add(command protocol.Message) {
 	}
 }
 
-// excessAtStart returns how many keys would be evicted. Orphaned keys do not count.
-func excessAtStart(s ext.State, tail logTail, capacity int) (excess int, err error) {
-	keys := s.KeyCount()
-	if s.Collecting() {
-		if keys, err = store.CountKeys(s.Store(), s.HeldSpans()); err != nil {
-			return 0, err
+// countExcess returns how many keys are over the capacity. Orphaned keys do not count.
+func (c *Cache) countExcess(tail logTail) (excess int, err error) {
+	c.host.View(func(s ext.State) {
+		keys := s.KeyCount()
+		if s.Collecting() {
+			keys, err = store.CountKeys(s.Store(), s.HeldSpans())
 		}
-	}
-	stored := storedIn(s)
-	for key := range tail.written {
-		if !stored(s.Config().Placement.Place(key)) {
-			keys++
+		stored := storedIn(s)
+		for key := range tail.written {
+			if !stored(s.Config().Placement.Place(key)) {
+				keys++
+			}
 		}
-	}
-	return keys - capacity, nil
+		excess = keys - c.Capacity
+	})
+	return excess, err
 }

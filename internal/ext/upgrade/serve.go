@@ -12,7 +12,14 @@ import (
 
 // Extension returns a server's hooks.
 func (k *Keeper) Extension() ext.Extension {
-	return ext.Extension{Serve: k.Serve, Polled: k.followController}
+	return ext.Extension{Serve: k.Serve, Report: k.keepReadable, Polled: k.followController}
+}
+
+// keepReadable takes out of a poll what a controller of an older release could not read.
+func (k *Keeper) keepReadable(poll *protocol.Poll) {
+	if k.version.Load() == protocol.Version1 {
+		poll.Health.FilesDeleted = false
+	}
 }
 
 func (k *Keeper) followController(ctx context.Context, config *protocol.Assignment) error {

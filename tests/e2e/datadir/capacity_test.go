@@ -29,12 +29,14 @@ func TestACapacityDeletesStoredKeysOnlyWithShrink(t *testing.T) {
 	s.AwaitStderr("evicting 2 keys")
 }
 
-func TestACacheRestartsWithoutShrink(t *testing.T) {
+func TestOnlyALowerCapacityNeedsShrink(t *testing.T) {
 	s := start(t, "server", t.TempDir(), "--capacity", "2", "0")
 	put(t, s.Addr, three)
 	s.Kill()
 	start(t, "server", s.dir, "--capacity", "2", "0").stop(t)
 
-	// Now it holds too many keys, as it would if it had died just before an eviction.
-	start(t, "server", s.dir, "--capacity", "1", "0").AwaitStderr("evicting 1 keys")
+	refused := process.Start(t, "server", "--data-dir", s.dir, "--capacity", "1", "0")
+	refused.AwaitStderr("would delete 1 of the keys .* add --shrink")
+	require.Equal(t, 1, refused.Wait())
+	start(t, "server", s.dir, "--capacity", "1", "--shrink", "0").AwaitStderr("evicting 1 keys")
 }

@@ -119,6 +119,28 @@ func TestTheDirectoryIsDeleted(t *testing.T) {
 
 	err := cluster.DialServer(t, s.Addr).Put(t.Context(), "later", "refused")
 	require.ErrorContains(t, err, "its files have been deleted")
+	require.NotContains(t, err.Error(), "check that it is running")
 	require.NotErrorIs(t, err, client.ErrUnknownOutcome)
 	requireHolds(t, s.Addr, fruit)
+}
+
+func TestStatusSaysThatADirectoryIsDeleted(t *testing.T) {
+	controller := start(t, "shardcontroller", t.TempDir(), "0")
+	s := start(t, "server", t.TempDir(), "0", controller.Addr)
+	kv := cluster.Dial(t, controller.Addr)
+	require.NoError(t, kv.Balance(t.Context()))
+	require.NoError(t, kv.Wait(cluster.Context(t)))
+	require.NoError(t, os.RemoveAll(s.dir))
+	require.NoError(t, os.RemoveAll(controller.dir))
+
+	var warnings []string
+	cluster.Await(t, "two warnings", func() bool {
+		status, err := kv.Status(t.Context())
+		require.NoError(t, err)
+		warnings = status.Warnings
+		return len(warnings) == 2
+	})
+	for i, who := range []string{"the controller", s.Addr} {
+		require.Contains(t, warnings[i], who+" takes no writes, because its data directory has been deleted")
+	}
 }
