@@ -26,45 +26,37 @@ const (
 func TestJoin(t *testing.T) {
 	c := cluster.Start(t)
 
-	// A new cluster has no servers.
-	requireQuery(t, c, layout{})
+	requireQuery(t, c, layout{}, "A new cluster has no servers.")
 
-	// A server joins with no shards, even the first.
 	join(t, c, tiger)
-	requireQuery(t, c, layout{tiger: ""})
+	requireQuery(t, c, layout{tiger: ""}, "A server joins with no shards, even the first.")
 
 	// Servers are listed in byte order, whichever joined first.
 	join(t, c, bear, elephant)
 	assert.Equal(t, "bear:713: \nelephant:4000: \ntiger:9999: \n", c.Config().String())
 
-	// A member cannot join again, and trying does not cost it its shards.
 	c.Move(bear, "[A, G]")
-	require.Error(t, c.Client.Join(t.Context(), bear))
-	requireQuery(t, c, layout{bear: "[A, G]", elephant: "", tiger: ""})
+	require.Error(t, c.Client.Join(t.Context(), bear), "A member cannot join again.")
+	requireQuery(t, c, layout{bear: "[A, G]", elephant: "", tiger: ""}, "Trying to join again does not cost a member its shards.")
 }
 
 func TestLeaveBeforeMove(t *testing.T) {
 	c := cluster.Start(t)
 
-	// Only a member can leave.
-	require.Error(t, c.Client.Leave(t.Context(), bear))
+	require.Error(t, c.Client.Leave(t.Context(), bear), "Only a member can leave.")
 
-	// Leaving removes that server and no other.
 	join(t, c, bear, elephant, tiger)
 	leave(t, c, elephant)
-	requireQuery(t, c, layout{bear: "", tiger: ""})
+	requireQuery(t, c, layout{bear: "", tiger: ""}, "Leaving removes that server and no other.")
 
-	// It cannot leave twice.
-	require.Error(t, c.Client.Leave(t.Context(), elephant))
-	requireQuery(t, c, layout{bear: "", tiger: ""})
+	require.Error(t, c.Client.Leave(t.Context(), elephant), "A server cannot leave twice.")
+	requireQuery(t, c, layout{bear: "", tiger: ""}, "A refused Leave changes nothing.")
 
-	// It may come back.
 	join(t, c, elephant)
-	requireQuery(t, c, layout{bear: "", elephant: "", tiger: ""})
+	requireQuery(t, c, layout{bear: "", elephant: "", tiger: ""}, "A server that has left may come back.")
 
-	// The cluster may become empty again.
 	leave(t, c, bear, elephant, tiger)
-	requireQuery(t, c, layout{})
+	requireQuery(t, c, layout{}, "The cluster may become empty again.")
 }
 
 func TestLeaveAfterMove(t *testing.T) {
@@ -74,24 +66,22 @@ func TestLeaveAfterMove(t *testing.T) {
 	c.Move(elephant, "[N, S]")
 	c.Move(tiger, "[0, 9], [H, M]")
 
-	// All of a server's shards go to the first server in byte order. They take
-	// their places in key order, and [A, G] is not merged with its neighbours.
 	leave(t, c, tiger)
-	requireQuery(t, c, layout{bear: "[0, 9], [A, G], [H, M]", elephant: "[N, S]"})
+	requireQuery(t, c, layout{bear: "[0, 9], [A, G], [H, M]", elephant: "[N, S]"},
+		"All of a leaver's shards go to the first server in byte order, and are not merged with their neighbours.")
 
-	// A server that comes back does not get its old shards.
 	join(t, c, tiger)
-	requireQuery(t, c, layout{bear: "[0, 9], [A, G], [H, M]", elephant: "[N, S]", tiger: ""})
+	requireQuery(t, c, layout{bear: "[0, 9], [A, G], [H, M]", elephant: "[N, S]", tiger: ""},
+		"A server that comes back does not get its old shards.")
 
-	// When the first server leaves, the next inherits, though another has less.
 	leave(t, c, bear)
-	requireQuery(t, c, layout{elephant: "[0, 9], [A, G], [H, M], [N, S]", tiger: ""})
+	requireQuery(t, c, layout{elephant: "[0, 9], [A, G], [H, M], [N, S]", tiger: ""},
+		"When the first server leaves, the next inherits, though another has less.")
 
-	// The last server's shards have nobody to go to, and stay unassigned.
 	leave(t, c, elephant, tiger)
-	requireQuery(t, c, layout{})
+	requireQuery(t, c, layout{}, "The cluster may become empty again.")
 	join(t, c, bear)
-	requireQuery(t, c, layout{bear: ""})
+	requireQuery(t, c, layout{bear: ""}, "The last server's shards have nobody to go to, and stay unassigned.")
 
 	// A server that polls becomes the holder of what it owns. This one polls once, and dies.
 	c.Move(bear, "[A, G]")
@@ -106,9 +96,8 @@ func TestLeaveAfterMove(t *testing.T) {
 	join(t, c, bear)
 	require.Equal(t, []protocol.Group{process}, holders(t, c), "Join must keep the entry of a holder")
 
-	// Another process cannot leave in its name.
 	ask[*protocol.Changed](t, c, &protocol.Leave{RequestID: protocol.RequestID{Caller: protocol.NewID(), Seq: 1}, Server: bear, ID: protocol.NewID()})
-	requireQuery(t, c, layout{bear: "", tiger: "[A, G]"})
+	requireQuery(t, c, layout{bear: "", tiger: "[A, G]"}, "Another process cannot leave in its name.")
 
 	// Once it counts as down it can be forced out, member or not, and its data is given up.
 	leave(t, c, bear)
@@ -121,28 +110,27 @@ func TestHandoutExampleMoves(t *testing.T) {
 	c := cluster.Start(t)
 	join(t, c, bear, elephant, tiger)
 
-	// A move assigns a range that nobody owned.
 	c.Move(bear, "[H, L]")
 	c.Move(elephant, "[0, 9]")
 	c.Move(tiger, "[A, G]")
-	requireQuery(t, c, layout{bear: "[H, L]", elephant: "[0, 9]", tiger: "[A, G]"})
+	requireQuery(t, c, layout{bear: "[H, L]", elephant: "[0, 9]", tiger: "[A, G]"}, "A move assigns a range that nobody owned.")
 
-	// Elephant is the first remaining server, so it inherits.
 	leave(t, c, bear)
-	requireQuery(t, c, layout{elephant: "[0, 9], [H, L]", tiger: "[A, G]"})
+	requireQuery(t, c, layout{elephant: "[0, 9], [H, L]", tiger: "[A, G]"},
+		"Elephant is the first remaining server, so it inherits.")
 
-	// Taking the middle of a shard leaves its two ends.
 	c.Move(tiger, "[2, 5]")
-	requireQuery(t, c, layout{elephant: "[0, 1], [6, 9], [H, L]", tiger: "[2, 5], [A, G]"})
+	requireQuery(t, c, layout{elephant: "[0, 1], [6, 9], [H, L]", tiger: "[2, 5], [A, G]"},
+		"Taking the middle of a shard leaves its two ends.")
 
-	// One range takes from two servers and from nobody, and arrives as one shard.
 	join(t, c, bear)
 	c.Move(bear, "[A, Z]")
-	requireQuery(t, c, layout{bear: "[A, Z]", elephant: "[0, 1], [6, 9]", tiger: "[2, 5]"})
+	requireQuery(t, c, layout{bear: "[A, Z]", elephant: "[0, 1], [6, 9]", tiger: "[2, 5]"},
+		"One range takes from two servers and from nobody, and arrives as one shard.")
 
-	// The range is cut out of the target too.
 	c.Move(bear, "[I, K]")
-	requireQuery(t, c, layout{bear: "[A, H], [I, K], [L, Z]", elephant: "[0, 1], [6, 9]", tiger: "[2, 5]"})
+	requireQuery(t, c, layout{bear: "[A, H], [I, K], [L, Z]", elephant: "[0, 1], [6, 9]", tiger: "[2, 5]"},
+		"The range is cut out of the target too.")
 }
 
 func TestComplexMoves(t *testing.T) {
@@ -150,40 +138,37 @@ func TestComplexMoves(t *testing.T) {
 	join(t, c, bear, elephant, tiger)
 	c.Move(bear, "[0, Z]")
 
-	// One move takes both ends of a shard.
 	c.Move(elephant, "[W, Z], [0, 3]")
-	requireQuery(t, c, layout{bear: "[4, V]", elephant: "[0, 3], [W, Z]", tiger: ""})
+	requireQuery(t, c, layout{bear: "[4, V]", elephant: "[0, 3], [W, Z]", tiger: ""}, "One move takes both ends of a shard.")
 
-	// A range over a boundary trims the shards on both sides, and A follows 9.
 	c.Move(tiger, "[2, 9]")
-	requireQuery(t, c, layout{bear: "[A, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9]"})
+	requireQuery(t, c, layout{bear: "[A, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9]"},
+		"A range over a boundary trims the shards on both sides, and A follows 9.")
 
-	// A shard may be one character wide, and several may come out of one.
 	c.Move(tiger, "[C, C], [E, E]")
-	requireQuery(t, c, layout{bear: "[A, B], [D, D], [F, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9], [C, C], [E, E]"})
+	requireQuery(t, c, layout{bear: "[A, B], [D, D], [F, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9], [C, C], [E, E]"},
+		"A shard may be one character wide, and several may come out of one.")
 
-	// A range that matches a shard exactly leaves nothing behind.
 	c.Move(elephant, "[D, D]")
-	requireQuery(t, c, layout{bear: "[A, B], [F, V]", elephant: "[0, 1], [D, D], [W, Z]", tiger: "[2, 9], [C, C], [E, E]"})
+	requireQuery(t, c, layout{bear: "[A, B], [F, V]", elephant: "[0, 1], [D, D], [W, Z]", tiger: "[2, 9], [C, C], [E, E]"},
+		"A range that matches a shard exactly leaves nothing behind.")
 
-	// A range swallows the shards inside it, the target's too, and trims those at its ends.
 	c.Move(tiger, "[B, G]")
-	requireQuery(t, c, layout{bear: "[A, A], [H, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9], [B, G]"})
+	requireQuery(t, c, layout{bear: "[A, A], [H, V]", elephant: "[0, 1], [W, Z]", tiger: "[2, 9], [B, G]"},
+		"A range swallows the shards inside it, the target's too, and trims those at its ends.")
 
-	// Wider bounds divide a character between two servers.
 	c.Move(elephant, "[H0, HM]")
 	settled := layout{bear: "[A, A], [HN, VZ]", elephant: "[0, 1], [H0, HM], [W, Z]", tiger: "[2, 9], [B, G]"}
-	requireQuery(t, c, settled)
+	requireQuery(t, c, settled, "Wider bounds divide a character between two servers.")
 
-	// A move to a stranger, or of ranges that overlap, fails and changes nothing.
-	require.Error(t, c.Client.Move(t.Context(), "walrus:1", cluster.Shards(t, "[0, Z]")...))
+	require.Error(t, c.Client.Move(t.Context(), "walrus:1", cluster.Shards(t, "[0, Z]")...), "A move to a server that is no member is refused.")
 	overlapping := append(cluster.Shards(t, "[0, 5], [K, P]"), cluster.Shards(t, "[P, T]")...)
-	require.Error(t, c.Client.Move(t.Context(), bear, overlapping...))
-	requireQuery(t, c, settled)
+	require.Error(t, c.Client.Move(t.Context(), bear, overlapping...), "A move of ranges that overlap is refused.")
+	require.Error(t, c.Client.Move(t.Context(), bear), "A move of no ranges is refused.")
+	requireQuery(t, c, settled, "A refused move changes nothing.")
 
-	// The whole keyspace is one range like any other.
 	c.Move(tiger, "[0, Z]")
-	requireQuery(t, c, layout{bear: "", elephant: "", tiger: "[0, Z]"})
+	requireQuery(t, c, layout{bear: "", elephant: "", tiger: "[0, Z]"}, "The whole keyspace is one range like any other.")
 }
 
 func TestConcurrentJoinsAndLeaves(t *testing.T) {
@@ -205,14 +190,12 @@ func TestConcurrentJoinsAndLeaves(t *testing.T) {
 	requireOneOfTwoSucceeds(t, leavers, func(name string) error { return c.Client.Leave(t.Context(), name) })
 	joins.Wait()
 
-	// No join or leave was lost, and the shard, passed on from one leaver to
-	// the next, ended at the first server that stayed.
 	want := layout{}
 	for _, name := range stayers {
 		want[name] = ""
 	}
 	want[stayers[0]] = "[0, Z]"
-	requireQuery(t, c, want)
+	requireQuery(t, c, want, "No join or leave is lost, and a shard that passes from leaver to leaver ends at the first server that stays.")
 }
 
 func TestConcurrentMoves(t *testing.T) {
@@ -221,7 +204,6 @@ func TestConcurrentMoves(t *testing.T) {
 	shards := common.SplitInto(len(names))
 	join(t, c, names...)
 
-	// The first round assigns every shard. In the second, each server loses one and gains another.
 	for round := range 2 {
 		want := layout{}
 		var moves sync.WaitGroup
@@ -232,7 +214,7 @@ func TestConcurrentMoves(t *testing.T) {
 		}
 		moves.Wait()
 		// The ranges are disjoint, so every order of the moves ends the same way.
-		requireQuery(t, c, want)
+		requireQuery(t, c, want, "The first round assigns every shard. In the second, each server loses one and gains another.")
 	}
 
 	// When all servers claim the same range, one gets the whole of it.
@@ -253,15 +235,16 @@ func TestConcurrentMoves(t *testing.T) {
 // A layout gives each server's shards as "query" prints them.
 type layout map[string]string
 
-// requireQuery checks that Query returns exactly these servers and shards.
-func requireQuery(t *testing.T, c *cluster.Cluster, want layout) {
+// requireQuery checks that Query returns exactly these servers and shards. The rule is
+// what "make grade" tells a student if it does not.
+func requireQuery(t *testing.T, c *cluster.Cluster, want layout, rule ...any) {
 	t.Helper()
 	got := layout{}
 	for line := range strings.Lines(c.Config().String()) {
 		name, shards, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
 		got[name] = shards
 	}
-	require.Equal(t, want, got)
+	require.Equal(t, want, got, rule...)
 }
 
 // holders returns the server of each holding, as Query gives it to a client.

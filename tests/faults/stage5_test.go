@@ -20,7 +20,7 @@ const longestSetback = 3 * time.Second
 func TestStage5WriteReplyLost(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
-		w.put("kiwi", "old")
+		require.NoError(t, w.dial("caller").Put(t.Context(), "kiwi", "old"))
 		var newID atomic.Bool
 		loseOneReply := func() {
 			var first *protocol.Write

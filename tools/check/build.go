@@ -108,6 +108,10 @@ func (c *checker) goCommand(ctx context.Context, subcommand string, args ...stri
 	} else {
 		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	}
+	if !c.deadline.IsZero() {
+		// Go would start a compiler for each core of the host, however little memory the grader has.
+		cmd.Env = append(cmd.Environ(), "GOMAXPROCS=2")
+	}
 	cmd.Args = append(cmd.Args, args...)
 
 	var stderr strings.Builder

@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"shardkv/tests/course"
+	"shardkv/tests/harness/hang"
 )
 
 // maxOutputBytes bounds what one test adds to the results.
@@ -21,7 +21,11 @@ var (
 	// unwritten matches the error of a stencil's stub, where that ended a test.
 	unwritten = regexp.MustCompile(`(?m)^(?:panic: | +\t +\t.*?)(` + course.NotWritten + `.*?HANDOUT\.md)`)
 	// complaint matches the line that says why a test failed.
-	complaint = regexp.MustCompile(`(?m)^(panic: .*|fatal error: .*|WARNING: DATA RACE| +\tError: .*)`)
+	complaint = regexp.MustCompile(`(?m)^(panic: .*|fatal error: .*|WARNING: DATA RACE|` + hang.Prefix + `.*| +\tError: .*)`)
+	// story matches the message of a failed assertion, from the end of its complaint.
+	story = regexp.MustCompile(`^(?:\n +\t(?: +\t|Test:).*|\n *)*\n +\tMessages: +\t(.*)`)
+	// studentsLine matches a line of a student's code in a stack.
+	studentsLine = regexp.MustCompile(`(?m)^\s+\S*/(assignment/\w+\.go:\d+)`)
 )
 
 // grade runs the tests of a stencil's rubric, prints their points, and writes
@@ -42,19 +46,33 @@ func (c *checker) grade(ctx context.Context, path string) error {
 		results.Output = "The code does not build, so no test ran.\n" + clip(buildErr.Error())
 		fmt.Fprintln(c.report.out, results.Output)
 	}
+	waiting, complete := c.rubric.Tests(), 0 // complete counts the first parts that have full marks.
 	for i, part := range c.rubric {
 		fmt.Fprintln(c.report.out, part.Title)
-		outcomes := slices.Repeat([]result{{verdict: failed, detail: "the code does not build"}}, len(part.Tests))
-		if buildErr == nil {
-			outcomes = c.runPart(ctx, packages, part)
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("interrupted: %w", context.Cause(ctx))
-		}
+		before := results.Score
 		for j, test := range part.Tests {
-			mark := markOf(test, fmt.Sprintf("%d.%d", i+1, j+1), outcomes[j])
+			waiting = waiting[1:]
+			outcome := result{verdict: failed}
+			switch {
+			case buildErr != nil:
+				outcome.detail = "the code does not build"
+			case complete < part.Requires:
+				outcome.detail = fmt.Sprintf("not run until the first %d stages have full marks", part.Requires)
+			default:
+				// One test at a time, so that each may use nearly all the memory.
+				t := c.newTest(packages[test.Package], test.Function())
+				t.limit = min(t.limit, c.timeFor(test, waiting))
+				outcome = t.run(ctx)
+			}
+			if ctx.Err() != nil {
+				return fmt.Errorf("interrupted: %w", context.Cause(ctx))
+			}
+			mark := markOf(test, fmt.Sprintf("%d.%d", i+1, j+1), outcome)
 			results.Score, results.Tests = results.Score+mark.Score, append(results.Tests, mark)
 			c.printMark(mark)
+		}
+		if complete == i && results.Score-before == part.Points() {
+			complete++
 		}
 	}
 	fmt.Fprintf(c.report.out, "Score: %d of %d. The details are in %s.\n", results.Score, c.rubric.Points(), path)
@@ -73,22 +91,13 @@ func (c *checker) readRubric() error {
 	return nil
 }
 
-func (c *checker) runPart(ctx context.Context, packages map[string]testPackage, part course.Part) (outcomes []result) {
-	var tests []test
-	for _, graded := range part.Tests {
-		tests = append(tests, c.newTest(packages[graded.Package], graded.Function()))
-	}
-	c.runTogether(ctx, tests, func(_ string, r result) { outcomes = append(outcomes, r) })
-	return outcomes
-}
-
 // markOf gives a skipped test nothing, as it has shown nothing.
 func markOf(test course.Test, number string, r result) course.Mark {
 	mark := course.Mark{Name: test.Name, Number: number, MaxScore: test.Points}
 	if r.verdict == passed {
 		mark.Score = test.Points
 	} else {
-		mark.Output = clip(explain(r.detail))
+		mark.Output = clip(withReasonFirst(explain(r.detail)))
 	}
 	return mark
 }
@@ -98,11 +107,29 @@ func (c *checker) printMark(mark course.Mark) {
 	if mark.Output == "" {
 		return
 	}
-	reason := complaint.FindString(mark.Output)
-	if reason == "" {
-		reason = mark.Output[strings.LastIndex(mark.Output, "\n")+1:]
+	reason, _, _ := strings.Cut(mark.Output, "\n")
+	fmt.Fprintf(c.report.out, "         %s\n", reason)
+}
+
+// withReasonFirst puts the sentence that says why a test failed before all its output.
+func withReasonFirst(output string) string {
+	if !strings.Contains(output, "\n") {
+		return output
 	}
-	fmt.Fprintf(c.report.out, "         %.200s\n", strings.Join(strings.Fields(reason), " "))
+	reason := output[strings.LastIndex(output, "\n")+1:]
+	if at := complaint.FindStringIndex(output); at != nil {
+		reason = strings.TrimPrefix(strings.TrimSpace(output[at[0]:at[1]]), "Error:")
+		rest := output[at[1]:]
+		if message := story.FindStringSubmatch(rest); message != nil {
+			reason = message[1]
+		} else if line := studentsLine.FindStringSubmatch(rest); line != nil && output[at[0]] != ' ' {
+			reason += " (at " + line[1] + ")"
+		} else if strings.HasSuffix(reason, ":") {
+			next, _, _ := strings.Cut(strings.TrimSpace(rest), "\n")
+			reason += " " + next
+		}
+	}
+	return fmt.Sprintf("%.400s\n\n%s", strings.Join(strings.Fields(reason), " "), output)
 }
 
 // explain returns a failed test's output, or only the function to write if it

@@ -37,7 +37,10 @@ func main() {
 	// reach them, so the runner must outlive each of these to end them.
 	ctx, stop := signal.NotifyContext(context.Background(),
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	c := checker{root: ".", limit: *limit, all: *all, report: report{out: os.Stdout}}
+	c := checker{root: ".", limit: *limit, all: *all, maxTestBytes: maxTestBytes, report: report{out: os.Stdout}}
+	if *results != "" {
+		c.deadline = time.Now().Add(max(gradingTime, gradingTime*(*limit/time.Second)/60))
+	}
 	c.detectRaceDetector(ctx)
 	ok := true
 	if *results == "" {
@@ -58,8 +61,12 @@ type checker struct {
 	limit  time.Duration
 	all    bool // run the long suites too
 	race   bool
-	rubric course.Rubric // only a stencil has one
 	report report
+
+	// Only a stencil has these.
+	rubric       course.Rubric
+	maxTestBytes int
+	deadline     time.Time // for all the grading; zero if there is none
 }
 
 // check runs the named suites, or the module's tests if none is named, and

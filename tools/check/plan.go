@@ -55,7 +55,7 @@ func (c *checker) planModule(ctx context.Context, scratch string) ([]test, error
 	}
 	programs, err := c.buildPrograms(ctx, scratch)
 	for i := range tests {
-		tests[i].env = programs
+		tests[i].env = slices.Concat(tests[i].env, programs)
 	}
 	return tests, err
 }
@@ -128,8 +128,14 @@ func (c *checker) planSuites(ctx context.Context, scratch string, suites []strin
 	return tests, nil
 }
 
-// membersOf returns a suite's tests. In a stencil, each graded test is a suite of one.
+// membersOf returns a suite's tests. In a stencil, each graded test is a suite of one,
+// and "stage4" is the part whose title begins with "Stage 4:".
 func (c *checker) membersOf(suite string) (members []course.Test) {
+	for _, part := range c.rubric {
+		if number, ok := strings.CutPrefix(suite, "stage"); ok && strings.HasPrefix(part.Title, "Stage "+number+":") {
+			return part.Tests
+		}
+	}
 	if graded, ok := c.rubric.Find(suite); ok {
 		return []course.Test{graded}
 	}
@@ -165,13 +171,17 @@ func (c *checker) newTest(p testPackage, function string) test {
 		}
 	}
 	graded, _ := c.rubric.Find(function)
-	return test{
+	t := test{
 		label:    p.name + " " + name,
 		dir:      filepath.Join(c.root, p.name),
 		binary:   p.binary,
 		function: function,
 		limit:    c.limit * time.Duration(max(1, graded.TimeFactor)),
 	}
+	if c.rubric != nil {
+		t.maxBytes, t.env = c.maxTestBytes, stencilEnv
+	}
+	return t
 }
 
 // install gives a binary another name: a hard link where the file system has

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"shardkv/tests/harness/hang"
 )
 
 // stackDumpTime is how long a test that is past its limit gets to print its
@@ -23,6 +25,7 @@ type test struct {
 	function string
 	limit    time.Duration
 	env      []string
+	maxBytes int // of memory, or 0 for any amount
 }
 
 func (t test) run(ctx context.Context) result {
@@ -40,7 +43,7 @@ func runIsolated(ctx context.Context, limit time.Duration, t test, args ...strin
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("still running after %v", limit))
 	defer cancel()
 
-	var output strings.Builder
+	var output boundedOutput
 	cmd := exec.CommandContext(ctx, t.binary, args...)
 	cmd.Dir = t.dir
 	// By default the race detector sleeps for a second before every exit.
@@ -52,10 +55,16 @@ func runIsolated(ctx context.Context, limit time.Duration, t test, args ...strin
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}
+	stopGuard := guardMemory(cmd.Process, t.maxBytes)
 	err := cmd.Wait()
+	excess := stopGuard()
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Fails if the group is empty, as it should be.
-	if err != nil {
-		err = errors.Join(err, context.Cause(ctx))
+	if err == nil {
+		return output.String(), nil
 	}
-	return output.String(), err
+	text := hang.Shorten(output.String(), excess)
+	if excess != "" && !strings.Contains(text, excess) {
+		text += "\n" + hang.Prefix + excess
+	}
+	return strings.TrimSuffix(text, "\n") + "\n", errors.Join(err, context.Cause(ctx))
 }
