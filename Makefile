@@ -74,7 +74,7 @@ stencil:
 	@$(ABSOLUTE_OUT); cd $(ROOT) && exec build/.stencil $(if $(filter-out 0,$(HARD)),-hard) $(if $(SOLVED),-solved "$(SOLVED)") "$$OUT"
 
 stencil-check:
-	@$(GO) run ./tools/stencil -check $(if $(filter-out 0,$(PARTS)),-parts)
+	@$(GO) run ./tools/stencil -check $(if $(filter-out 0,$(PARTS)),-parts) $(if $(filter-out 0,$(MISTAKES)),-mistakes)
 
 # Without cgo, the checks share their compiled packages with the programs.
 lint: export CGO_ENABLED := 0
@@ -129,9 +129,10 @@ help:
 	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
 	@echo 'make proof        measure what balancing gains over static ranges and a ring'
 	@echo 'make core         write the core alone, as a module of its own, into OUT=DIR'
-	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds the handoff,'
-	@echo '                  and SOLVED=N or SOLVED=all leaves answers in place'
-	@echo 'make stencil-check  grade the stencils without and with their bodies; PARTS=1 takes each part'
+	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds a ring'
+	@echo '                  and the random faults, and SOLVED=N or SOLVED=all fills in the answers'
+	@echo 'make stencil-check  grade the stencils without and with their answers; PARTS=1 takes each stage,'
+	@echo '                  and MISTAKES=1 shows that each of a list of mistakes loses points'
 	@echo 'make lint         run gofmt, go vet and golangci-lint'
 	@echo 'make licenses     copy the licences of the libraries in the programs into build/licenses/'
 	@echo 'make dist         pack the programs, docs and licences into an archive in build/'

@@ -10,56 +10,75 @@ import (
 	"strings"
 
 	"shardkv/tests/course"
+	"shardkv/tests/harness/hang"
 	"shardkv/tools/core/tree"
 )
 
-// checkStencils grades the plain stencil with no bodies and with all, and the
-// harder one without and with its own part. With everyPart it grades each step between too.
-func checkStencils(root string, everyPart bool, out io.Writer) error {
-	var stencils []stencil
-	for solved := range len(courseParts) + 1 {
-		stencils = append(stencils, stencil{root: root, solved: solved})
-	}
-	stencils = append(stencils, stencil{root: root, hard: true})
-	if !everyPart {
-		stencils = []stencil{stencils[0], stencils[len(courseParts)]}
-	}
-	for _, solved := range []int{len(courseParts), len(courseParts) + 1} {
-		stencils = append(stencils, stencil{root: root, hard: true, solved: solved})
-	}
-	for _, s := range stencils {
-		name := fmt.Sprintf("%d of %d parts solved", s.solved, len(s.parts()))
-		results, err := s.grade()
-		if err == nil {
-			err = s.checkMarks(results)
+// naiveCopy is the stage whose answer moves keys, but loses writes.
+const naiveCopy = 3
+
+// coreOnlyTests are the core's named fault tests that the answers need not pass.
+// The core slows writers and copies in rounds, and students are not asked to.
+const coreOnlyTests = "TestAMoveEndsHoweverFastTheWriters"
+
+// checkStencils grades the bare stencil, the naive copy, and the harder stencil with
+// every answer. With everyStage it grades each step between too.
+func checkStencils(root string, everyStage bool, out io.Writer) error {
+	stencils := []stencil{{root: root}, {root: root, solved: naiveCopy}}
+	if everyStage {
+		stencils = nil
+		for solved := range len(stages) + 1 {
+			stencils = append(stencils, stencil{root: root, solved: solved})
 		}
+		stencils = append(stencils, stencil{root: root, hard: true}, stencil{root: root, hard: true, solved: len(stages)})
+	}
+	for _, s := range append(stencils, finished(root)) {
+		name := fmt.Sprintf("%d of %d stages solved", s.solved, s.stageCount())
+		score, err := s.check()
 		if err != nil {
 			return fmt.Errorf("with %s: %w", name, err)
 		}
-		fmt.Fprintf(out, "ok  %s: %d of %d points\n", name, results.Score, s.rubric().Points())
+		fmt.Fprintf(out, "ok  %s: %d of %d points\n", name, score, s.rubric().Points())
 	}
 	return nil
 }
 
-// grade runs "make grade" in a new stencil, as a student would.
-func (s stencil) grade() (results course.Results, err error) {
-	// The build cache knows a package by its directory, so this is always the same one.
-	dir := filepath.Join(s.root, "build", ".stencil-check")
-	if err := os.RemoveAll(dir); err != nil {
-		return results, err
-	}
-	defer os.RemoveAll(dir) //nolint:errcheck // "make clean" removes what is left.
+func finished(root string) stencil { return stencil{root: root, hard: true, solved: len(stages) + 1} }
 
-	write := s.write
+// writeScratch writes the stencil into the build directory.
+func (s stencil) writeScratch() (dir string, remove func(), err error) {
+	// The build cache knows a package by its directory, so this is always the same one.
+	dir = filepath.Join(s.root, "build", ".stencil-check")
+	remove = func() { _ = os.RemoveAll(dir) } // "make clean" removes what is left.
+	remove()
 	if s.solved == 0 {
-		write = s.publish
+		return dir, remove, s.publish(dir)
 	}
-	if err := write(dir); err != nil {
-		return results, err
+	return dir, remove, s.write(dir)
+}
+
+func (s stencil) check() (score int, err error) {
+	dir, remove, err := s.writeScratch()
+	defer remove()
+	if err != nil {
+		return 0, err
 	}
+	isFinished := s == finished(s.root)
+	results, err := grade(dir, isFinished) // Only a finished stencil is worth the race detector's time.
+	if err == nil {
+		err = s.checkMarks(results)
+	}
+	if err == nil && isFinished {
+		err = s.checkAgainstCore(dir)
+	}
+	return results.Score, err
+}
+
+// grade runs "make grade" in a stencil, as a student would.
+func grade(dir string, race bool) (results course.Results, err error) {
 	args := []string{"grade"}
-	if s.solved < len(s.parts()) {
-		args = append(args, "CC=false") // Only a finished stencil is worth the race detector's time.
+	if !race {
+		args = append(args, "CC=false")
 	}
 	if _, err := tree.Run(dir, "make", args...); err != nil {
 		return results, err
@@ -71,25 +90,48 @@ func (s stencil) grade() (results course.Results, err error) {
 	return results, json.Unmarshal(text, &results)
 }
 
-// checkMarks makes sure that exactly the tests of the solved parts passed, and
-// that every other course test names a function to write.
+// checkMarks makes sure that exactly the tests of the solved stages passed. A bare
+// stencil must name a function to write, and no later one may merely hang.
 func (s stencil) checkMarks(results course.Results) error {
 	marks := map[string]course.Mark{}
 	for _, mark := range results.Tests {
 		marks[mark.Name] = mark
 	}
 	var failures []error
-	for i, part := range s.parts() {
+	for i, part := range s.rubric() {
+		stage := i + 1
+		if i >= len(stages) {
+			stage = i // The random faults are a part, but belong to the stage before them.
+		}
 		for _, test := range part.Tests {
 			switch mark := marks[test.Name]; {
-			case i < s.solved && mark.Score != test.Points:
+			case stage <= s.solved && mark.Score != test.Points:
 				failures = append(failures, fmt.Errorf("%s should pass:\n%s%s", test.Name, results.Output, mark.Output))
-			case i >= s.solved && mark.Score != 0:
-				failures = append(failures, fmt.Errorf("%s passes before part %d is written", test.Name, i+1))
-			case i >= s.solved && test.Package != faultsPackage && !strings.HasPrefix(mark.Output, course.NotWritten):
+			case stage <= s.solved:
+			case mark.Score != 0:
+				failures = append(failures, fmt.Errorf("%s passes before stage %d is written", test.Name, stage))
+			case s.solved == 0 && part.Requires == 0 && !strings.HasPrefix(mark.Output, course.NotWritten):
 				failures = append(failures, fmt.Errorf("%s does not say what to write:\n%s%s", test.Name, results.Output, mark.Output))
+			case strings.HasPrefix(mark.Output, hang.Prefix), strings.HasPrefix(mark.Output, "panic: "):
+				failures = append(failures, fmt.Errorf("%s fails without telling why:\n%s", test.Name, mark.Output))
 			}
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// checkAgainstCore runs the core's own fault tests on the answers. So the stencil
+// cannot fall behind when the core learns to keep a new promise.
+func (s stencil) checkAgainstCore(dir string) error {
+	for _, name := range namedFaultTests {
+		text, err := os.ReadFile(filepath.Join(s.root, name))
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
+			return err
+		}
+	}
+	_, err := tree.Run(dir, "env", "CGO_ENABLED=0", "go", "test", "-vet=off", "-timeout=5m", "-skip=^TestStage|^TestRandomFaults|"+coreOnlyTests, "./"+faultsPackage)
+	return err
 }

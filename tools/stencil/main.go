@@ -1,10 +1,11 @@
 // Stencil is the program behind "make stencil". It writes a course's starting
-// repository: the core of this module, with the assigned bodies taken out.
+// repository: the core of this module, with its protocol left for students to write.
 //
 // Usage, from the module's root:
 //
-//	stencil [-hard] [-solved PARTS|all] DIR
+//	stencil [-hard] [-solved STAGES|all] DIR
 //	stencil -check [-parts]
+//	stencil -check -mistakes [WORD...]
 package main
 
 import (
@@ -16,16 +17,20 @@ import (
 )
 
 func main() {
-	hard := flag.Bool("hard", false, "add the part in which students write the handoff")
-	solved := flag.String("solved", "0", "leave the bodies of this many parts in place, or of all")
-	check := flag.Bool("check", false, "write no stencil, but grade each kind without and with its bodies")
-	everyPart := flag.Bool("parts", false, "with -check, put the bodies back a part at a time")
+	hard := flag.Bool("hard", false, "add the hash ring, and grade the random faults")
+	solved := flag.String("solved", "0", "fill in the answers of this many stages, or of all")
+	check := flag.Bool("check", false, "write no stencil, but grade some without and with their answers")
+	everyPart := flag.Bool("parts", false, "with -check, fill in the answers a stage at a time")
+	everyMistake := flag.Bool("mistakes", false, "with -check, show that each of a list of mistakes loses points")
 	flag.Parse()
 
 	var err error
-	if *check {
+	switch {
+	case *check && *everyMistake:
+		err = checkMistakes(".", flag.Args(), os.Stdout)
+	case *check:
 		err = checkStencils(".", *everyPart, os.Stdout)
-	} else {
+	default:
 		err = makeStencil(*hard, *solved, flag.Args())
 	}
 	if err != nil {
@@ -40,7 +45,7 @@ func makeStencil(hard bool, solved string, args []string) (err error) {
 	}
 	out := args[0]
 	s := stencil{root: ".", hard: hard}
-	s.solved, err = parseSolved(solved, len(s.parts()))
+	s.solved, err = parseSolved(solved, s.stageCount())
 	if err != nil {
 		return err
 	}
@@ -51,14 +56,14 @@ func makeStencil(hard bool, solved string, args []string) (err error) {
 	return nil
 }
 
-// parseSolved returns how many of a stencil's parts keep their bodies.
-func parseSolved(text string, parts int) (int, error) {
+// parseSolved returns how many of a stencil's stages have their answers.
+func parseSolved(text string, stages int) (int, error) {
 	if text == "all" {
-		return parts, nil
+		return stages, nil
 	}
 	solved, err := strconv.Atoi(text)
-	if err != nil || solved < 0 || solved > parts {
-		return 0, fmt.Errorf("this stencil has %d parts, so from 0 to %[1]d can be solved, or all", parts)
+	if err != nil || solved < 0 || solved > stages {
+		return 0, fmt.Errorf("this stencil has %d stages, so from 0 to %[1]d can be solved, or all", stages)
 	}
 	return solved, nil
 }

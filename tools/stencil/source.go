@@ -1,19 +1,17 @@
 package main
 
-// This file finds a function in Go source, and takes it or its body out.
+// This file takes declarations and comments out of Go source.
 
 import (
 	"fmt"
 	"go/ast"
 	"go/format"
 	"go/parser"
+	"go/scanner"
 	"go/token"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-
-	"shardkv/tools/core/tree"
 )
 
 // A file is Go source. It is edited as text, at the places that its syntax tree
@@ -24,39 +22,9 @@ type file struct {
 	syntax *ast.File
 }
 
-// findFunction finds a function such as "Start" or "Server.poll" in the package in dir.
-func findFunction(files tree.Files, dir, name string) (*file, *ast.FuncDecl, error) {
-	for filePath, text := range files {
-		if path.Dir(filePath) != dir || path.Ext(filePath) != ".go" {
-			continue
-		}
-		f := &file{path: filePath}
-		if err := f.setText(text); err != nil {
-			return nil, nil, err
-		}
-		for _, declaration := range f.syntax.Decls {
-			if function, ok := declaration.(*ast.FuncDecl); ok && f.nameOf(function) == name {
-				return f, function, nil
-			}
-		}
-	}
-	return nil, nil, fmt.Errorf("%s no longer has %s; bring tools/stencil/parts.go into line with it", dir, name)
-}
-
-// removeFunction removes a function with its comment.
-func removeFunction(files tree.Files, dir, name string) error {
-	f, function, err := findFunction(files, dir, name)
-	if err != nil {
-		return err
-	}
-	start := function.Pos()
-	if function.Doc != nil {
-		start = function.Doc.Pos()
-	}
-	if err := f.replace(start, function.End(), ""); err != nil {
-		return err
-	}
-	return f.saveIn(files)
+func parse(path, text string) (*file, error) {
+	f := &file{path: path}
+	return f, f.setText(text)
 }
 
 func (f *file) setText(text string) (err error) {
@@ -71,57 +39,106 @@ func (f *file) textOf(node ast.Node) string {
 	return f.text[f.offset(node.Pos()):f.offset(node.End())]
 }
 
-func (f *file) replace(start, end token.Pos, text string) error {
-	return f.setText(f.text[:f.offset(start)] + text + f.text[f.offset(end):])
+// codeOf returns a node's tokens, without comments and layout.
+func (f *file) codeOf(node ast.Node) string {
+	text := []byte(f.textOf(node))
+	var tokens scanner.Scanner
+	tokens.Init(token.NewFileSet().AddFile("", -1, len(text)), text, nil, 0)
+	var code strings.Builder
+	for {
+		_, kind, literal := tokens.Scan()
+		if kind == token.EOF {
+			return code.String()
+		}
+		fmt.Fprintln(&code, kind, literal)
+	}
 }
 
-func (f *file) nameOf(function *ast.FuncDecl) string {
-	if function.Recv == nil {
-		return function.Name.Name
+// find returns the declaration of a name such as "delta" or "Server.poll".
+func (f *file) find(name string) (ast.Decl, error) {
+	for _, declaration := range f.syntax.Decls {
+		if f.nameOf(declaration) == name {
+			return declaration, nil
+		}
 	}
-	receiver := strings.TrimPrefix(f.textOf(function.Recv.List[0].Type), "*")
-	receiver, _, _ = strings.Cut(receiver, "[") // type parameters
-	return receiver + "." + function.Name.Name
+	return nil, fmt.Errorf("%s no longer has %s; bring tools/stencil/cuts.go into line with it", f.path, name)
 }
 
-// addImport puts a package of this module among the file's imports.
-func (f *file) addImport(importPath string) error {
-	line := strconv.Quote(importPath)
-	if strings.Contains(f.text, line) {
-		return nil
+// nameOf returns "" for a declaration of several names.
+func (f *file) nameOf(declaration ast.Decl) string {
+	switch d := declaration.(type) {
+	case *ast.FuncDecl:
+		if d.Recv == nil {
+			return d.Name.Name
+		}
+		return strings.TrimPrefix(f.textOf(d.Recv.List[0].Type), "*") + "." + d.Name.Name
+	case *ast.GenDecl:
+		if !d.Lparen.IsValid() {
+			return strings.Fields(f.textOf(d.Specs[0]))[0]
+		}
 	}
-	block, ok := f.syntax.Decls[0].(*ast.GenDecl)
-	if !ok || block.Tok != token.IMPORT || !block.Rparen.IsValid() {
-		return f.replace(f.syntax.Name.End(), f.syntax.Name.End(), "\n\nimport "+line)
-	}
-	if !strings.Contains(f.textOf(block), `"shardkv/`) {
-		line = "\n" + line // This module's packages are a group of their own.
-	}
-	return f.replace(block.Rparen, block.Rparen, line+"\n")
+	return ""
 }
 
-// saveIn drops the imports that only the answer used, and puts the file back.
-func (f *file) saveIn(files tree.Files) error {
-	used := map[string]bool{}
+// startOf returns where a declaration's comment begins.
+func startOf(declaration ast.Decl) token.Pos {
+	var comment *ast.CommentGroup
+	switch d := declaration.(type) {
+	case *ast.FuncDecl:
+		comment = d.Doc
+	case *ast.GenDecl:
+		comment = d.Doc
+	}
+	if comment == nil {
+		return declaration.Pos()
+	}
+	return comment.Pos()
+}
+
+func (f *file) remove(name string) error {
+	declaration, err := f.find(name)
+	if err != nil {
+		return err
+	}
+	return f.setText(f.text[:f.offset(startOf(declaration))] + f.text[f.offset(declaration.End()):])
+}
+
+// removeLooseComments removes the comments that belong to no declaration.
+func (f *file) removeLooseComments() error {
+	// Going backwards, each removal leaves the places of the other comments as they were.
+	text := f.text
+	for _, comment := range slices.Backward(f.syntax.Comments) {
+		belongs := func(d ast.Decl) bool { return startOf(d) <= comment.Pos() && comment.Pos() < d.End() }
+		if comment.Pos() > f.syntax.Package && !slices.ContainsFunc(f.syntax.Decls, belongs) {
+			text = text[:f.offset(comment.Pos())] + text[f.offset(comment.End()):]
+		}
+	}
+	return f.setText(text)
+}
+
+// tidy returns Go source formatted, and without the imports that it does not use.
+func tidy(path, text string) (string, error) {
+	f, err := parse(path, text)
+	if err != nil {
+		return "", err
+	}
+	used := map[string]bool{"_": true}
 	for node := range ast.Preorder(f.syntax) {
 		if selector, ok := node.(*ast.SelectorExpr); ok {
 			used[f.textOf(selector.X)] = true
 		}
 	}
-	// Going backwards, each cut leaves the places of the other imports as they were.
-	text := f.text
 	for _, spec := range slices.Backward(f.syntax.Imports) {
 		if !used[importName(spec)] {
 			lineStart := strings.LastIndex(text[:f.offset(spec.Pos())], "\n")
 			text = text[:lineStart] + text[f.offset(spec.End()):]
 		}
 	}
-	formatted, err := format.Source([]byte(text))
+	formatted, err := format.Source([]byte(strings.Replace(text, "import (\n)\n", "", 1)))
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.path, err)
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	files[f.path] = string(formatted)
-	return nil
+	return string(formatted), nil
 }
 
 // importName returns what the file calls an imported package.

@@ -17,15 +17,19 @@ import (
 )
 
 const (
-	coursePackage = "tests/course"
-	faultsPackage = "tests/faults"
-	simnetPackage = "internal/sim/simnet"
 	graderPackage = "tools/check"
+	studentsDir   = "assignment"
 )
 
-// testedPackages keep their tests in a stencil. The other packages' tests are
-// about plumbing, or hold models of the answers.
-var testedPackages = []string{coursePackage, "common", "internal/keyspace"}
+// isStudents reports whether students write a file of a stencil.
+func isStudents(name string) bool { return path.Dir(name) == studentsDir }
+
+// namedFaultTests check the core's own protocol, down to its messages and its log
+// lines. A student's protocol may differ from that and be right.
+var namedFaultTests = []string{
+	faultsPackage + "/membership_test.go", faultsPackage + "/moves_test.go",
+	faultsPackage + "/network_test.go", faultsPackage + "/pressure_test.go",
+}
 
 // templates are the files that only a stencil has, each with ".tmpl" after its name.
 //
@@ -36,14 +40,21 @@ var templates embed.FS
 type stencil struct {
 	root   string // of this module
 	hard   bool
-	solved int // how many parts keep their bodies
+	solved int // how many stages have their answers
 }
 
-func (s stencil) parts() []part {
+func (s stencil) stageCount() int {
 	if s.hard {
-		return append(slices.Clone(courseParts), handoffPart)
+		return len(stages) + 1
 	}
-	return courseParts
+	return len(stages)
+}
+
+func (s stencil) rubric() course.Rubric {
+	if s.hard {
+		return append(slices.Clone(stages), randomFaults, ringStage)
+	}
+	return stages
 }
 
 // publish writes the stencil into out, and makes sure that it compiles.
@@ -65,78 +76,88 @@ func (s stencil) write(out string) error {
 	return files.Write(out)
 }
 
-// generate returns the core with the grader and the handout, and without the answers.
+// generate returns the core with the students' package in place of its protocol,
+// and with the grader and the handout.
 func (s stencil) generate() (tree.Files, error) {
+	files, err := s.source()
+	if err != nil {
+		return nil, err
+	}
+	source := maps.Clone(files)
+	for _, c := range cuts {
+		if err := c.apply(files); err != nil {
+			return nil, err
+		}
+	}
+	edits := joints
+	if s.hard {
+		edits = slices.Concat(joints, ringJoints)
+	}
+	for _, e := range edits {
+		if err := e.apply(files); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.addTemplates(files); err != nil {
+		return nil, err
+	}
+	for name, text := range files {
+		if path.Ext(name) != ".go" || text == source[name] {
+			continue
+		}
+		if files[name], err = tidy(name, text); err != nil {
+			return nil, err
+		}
+	}
+	files[course.RubricFile], err = rubricText(s.rubric())
+	return files, err
+}
+
+func rubricText(rubric course.Rubric) (string, error) {
+	text, err := json.MarshalIndent(rubric, "", "  ")
+	return string(text) + "\n", err
+}
+
+// source returns the files that the stencil takes from this module, as they are here.
+func (s stencil) source() (tree.Files, error) {
 	files, err := tree.Core(s.root)
 	if err != nil {
 		return nil, err
 	}
-	if err := files.AddPackage(os.DirFS(s.root), graderPackage); err != nil {
+	module := os.DirFS(s.root)
+	if err := files.AddPackage(module, graderPackage); err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(files, func(name, _ string) bool { return !s.keeps(name) })
-
-	places := map[string]string{} // the file of each task
-	for i, part := range s.parts() {
-		for _, t := range part.Tasks {
-			f, _, err := findFunction(files, t.Dir, t.Name)
-			if err != nil {
-				return nil, err
-			}
-			places[t.Name] = f.path
-			if i < s.solved {
-				continue
-			}
-			if err := t.assign(files, i+1); err != nil {
-				return nil, err
-			}
-		}
+	maps.DeleteFunc(files, func(name, _ string) bool { return !studentsGet(name) })
+	if s.hard {
+		err = files.Add(module, ringFiles...)
 	}
-
-	rubric, err := json.MarshalIndent(s.rubric(), "", "  ")
-	if err != nil {
-		return nil, err
-	}
-	files[course.RubricFile] = string(rubric) + "\n"
-	return files, s.addTemplates(files, places)
+	return files, err
 }
 
-// keeps reports whether students get a file of the core.
-func (s stencil) keeps(name string) bool {
-	dir := path.Dir(name)
+func studentsGet(name string) bool {
 	switch {
 	case strings.HasPrefix(name, "docs/"):
 		return false // The tour and the handoff walk through the answers.
-	case dir == faultsPackage || dir == simnetPackage:
-		return s.hard
 	case strings.HasSuffix(name, "_test.go"):
-		return slices.Contains(testedPackages, dir)
+		// The packages' own tests are about plumbing, or about code that is cut.
+		isGraded := path.Dir(name) == coursePackage || path.Dir(name) == faultsPackage
+		return isGraded && !slices.Contains(namedFaultTests, name)
 	}
 	return true
 }
 
-func (s stencil) rubric() (rubric course.Rubric) {
-	for i, part := range s.parts() {
-		rubric = append(rubric, course.Part{Title: fmt.Sprintf("Part %d: %s", i+1, part.Title), Tests: part.Tests})
-	}
-	return rubric
-}
-
-func (s stencil) addTemplates(files tree.Files, places map[string]string) error {
+// addTemplates adds each template that has something to say in this stencil.
+func (s stencil) addTemplates(files tree.Files) error {
 	functions := template.FuncMap{
-		"part":   func(number int) part { return s.parts()[number-1] },
-		"fileOf": func(t task) string { return places[t.Name] },
+		"solved": func(stage int) bool { return stage <= s.solved },
+		"stage":  func(number int) course.Part { return append(slices.Clone(stages), ringStage)[number-1] },
 	}
-	var dirs []string
-	for _, file := range places {
-		dirs = append(dirs, path.Dir(file))
-	}
-	slices.Sort(dirs)
 	facts := struct {
-		Hard   bool
-		Rubric course.Rubric
-		Dirs   []string // that students edit
-	}{s.hard, s.rubric(), slices.Compact(dirs)}
+		Hard        bool
+		Rubric      course.Rubric
+		CourseTests []string
+	}{s.hard, s.rubric(), course.Tests()}
 
 	return fs.WalkDir(templates, "files", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -147,8 +168,12 @@ func (s stencil) addTemplates(files tree.Files, places map[string]string) error 
 			return err
 		}
 		var text strings.Builder
-		err = page.Execute(&text, facts)
-		files[strings.TrimSuffix(strings.TrimPrefix(name, "files/"), ".tmpl")] = text.String()
-		return err
+		if err := page.Execute(&text, facts); err != nil {
+			return err
+		}
+		if text.Len() > 0 {
+			files[strings.TrimSuffix(strings.TrimPrefix(name, "files/"), ".tmpl")] = text.String()
+		}
+		return nil
 	})
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
-	"go/ast"
+	"flag"
+	"fmt"
+	"os"
 	"path"
 	"strings"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/tests/course"
 	"shardkv/tools/core/tree"
 )
 
@@ -16,86 +19,117 @@ import (
 
 const root = "../.."
 
-func generate(t *testing.T, s stencil) (core, files tree.Files) {
+var update = flag.Bool("update", false, "record the core's code as the one that the answers follow")
+
+func generate(t *testing.T, s stencil) tree.Files {
 	t.Helper()
+	files, err := s.generate()
+	require.NoError(t, err)
+	return files
+}
+
+func TestTheAnswersFollowTheCore(t *testing.T) {
+	const recorded = "testdata/fingerprints.txt"
 	core, err := tree.Core(root)
 	require.NoError(t, err)
-	files, err = s.generate()
+	now, err := fingerprints(core)
 	require.NoError(t, err)
-	return core, files
+	if *update {
+		require.NoError(t, os.WriteFile(recorded, []byte(now), 0o644))
+	}
+	before, err := os.ReadFile(recorded)
+	require.NoError(t, err)
+	assert.Equal(t, string(before), now, "Code that a stencil replaces has changed. If the glue or the answers in "+
+		"tools/stencil/files should change too, change them. Then run: go test ./tools/stencil -update")
 }
 
-func TestNoAnswerIsLeftInAStencil(t *testing.T) {
-	s := stencil{root: root, hard: true}
-	core, files := generate(t, s)
-	for _, part := range s.parts() {
-		for _, task := range part.Tasks {
-			for _, name := range append([]string{task.Name}, task.helpers...) {
-				f, function, err := findFunction(core, task.Dir, name)
-				require.NoError(t, err)
-				assert.NotContains(t, files[f.path], f.textOf(function.Body), name)
-			}
-			assert.Contains(t, files["HANDOUT.md"], "`"+task.Name+"`")
-		}
-		for _, test := range part.Tests {
-			assert.Contains(t, files["HANDOUT.md"], "`"+test.Name+"`")
-		}
-	}
-	for name := range files {
+func TestABareStencilHasNoAnswer(t *testing.T) {
+	files := generate(t, stencil{root: root, hard: true})
+	for name, text := range files {
 		assert.NotRegexp(t, "^docs/", name, "the tour explains the answers")
 		if strings.HasSuffix(name, "_test.go") {
-			assert.NotContains(t, []string{"shardcontroller", "server", "client"}, path.Dir(name), "their tests have models of the answers")
+			assert.Contains(t, []string{coursePackage, faultsPackage}, path.Dir(name), "other tests have models of the answers")
+		}
+		if isStudents(name) {
+			assert.NotRegexp(t, `\.(Send|Freeze|Begin|SetRecord|Members)\b`, text, name)
 		}
 	}
-}
-
-func TestAStencilChangesNothingButItsTasks(t *testing.T) {
-	s := stencil{root: root, hard: true}
-	assigned := map[string]bool{}
-	for _, part := range s.parts() {
-		for _, task := range part.Tasks {
-			for _, name := range append([]string{task.Name}, task.helpers...) {
-				assigned[task.Dir+" "+name] = true
-			}
-		}
-	}
-	given := func(name, text string) (declarations []string) {
-		f := &file{path: name}
-		require.NoError(t, f.setText(text))
-		for _, declaration := range f.syntax.Decls {
-			function, ok := declaration.(*ast.FuncDecl)
-			isTask := ok && assigned[path.Dir(name)+" "+f.nameOf(function)]
-			if !isTask && !strings.HasPrefix(f.textOf(declaration), "import") {
-				declarations = append(declarations, f.textOf(declaration))
-			}
-		}
-		return declarations
-	}
-
-	core, files := generate(t, s)
-	for name, text := range core {
-		if path.Ext(name) == ".go" && s.keeps(name) {
-			assert.Equal(t, given(name, text), given(name, files[name]), name)
-		}
-	}
-}
-
-func TestASolvedStencilHasTheCoresCode(t *testing.T) {
-	for _, hard := range []bool{false, true} {
-		s := stencil{root: root, hard: hard}
-		var err error
-		s.solved, err = parseSolved("all", len(s.parts()))
+	for _, c := range cuts {
+		f, err := parse(c.file, files[c.file])
 		require.NoError(t, err)
-		core, files := generate(t, s)
-		for name, text := range core {
-			if path.Ext(name) == ".go" && s.keeps(name) {
-				assert.Equal(t, text, files[name], name)
+		for _, name := range c.names {
+			_, err := f.find(name)
+			assert.Error(t, err, name)
+		}
+		assert.NotContains(t, f.text, "// This file", c.file)
+	}
+}
+
+func TestSolvingAStageChangesOnlyTheStudentsFiles(t *testing.T) {
+	before := generate(t, stencil{root: root, hard: true})
+	for solved := 1; solved <= finished(root).solved; solved++ {
+		after := generate(t, stencil{root: root, hard: true, solved: solved})
+		var changed []string
+		for name, text := range after {
+			if text != before[name] {
+				changed = append(changed, name)
+				assert.True(t, isStudents(name), name)
 			}
+		}
+		assert.NotEmpty(t, changed, "stage %d", solved)
+		before = after
+	}
+}
+
+func TestAStudentReadsAboutAThousandLines(t *testing.T) {
+	lines := 0
+	for name, text := range generate(t, finished(root)) {
+		if name == "README.md" || name == "HANDOUT.md" || strings.HasPrefix(name, studentsDir+"/") {
+			lines += strings.Count(text, "\n")
+		}
+	}
+	t.Log(lines, "lines, with every answer")
+	assert.LessOrEqual(t, lines, 1000)
+}
+
+func TestStudentsCodeCanReachOnlyWhatIsGiven(t *testing.T) {
+	for name, text := range generate(t, finished(root)) {
+		if isStudents(name) {
+			assert.NotContains(t, strings.ReplaceAll(text, `"shardkv/assignment/given"`, ""), `"shardkv/`, name)
 		}
 	}
 }
 
-func TestSolvedIsANumberOfPartsOrAll(t *testing.T) {
+func TestEveryStageHasItsTestsASectionAndHints(t *testing.T) {
+	for s, points := range map[stencil]int{{root: root}: 100, {root: root, hard: true}: 145} {
+		files := generate(t, s)
+		assert.Equal(t, points, s.rubric().Points())
+		for _, name := range course.Tests() {
+			_, graded := s.rubric().Find(name)
+			assert.True(t, graded, name)
+		}
+		for _, test := range s.rubric().Tests() {
+			assert.Contains(t, files["HANDOUT.md"], "`"+test.Name+"`")
+		}
+		for stage := 1; stage <= len(stages)+1; stage++ {
+			_, hasHints := files[fmt.Sprintf(".hints/%d.txt", stage)]
+			assert.Equal(t, stage <= s.stageCount(), hasHints, "stage %d", stage)
+			assert.Equal(t, stage <= s.stageCount(), strings.Contains(files["HANDOUT.md"], fmt.Sprintf("## Stage %d: ", stage)))
+		}
+	}
+}
+
+func TestEveryMistakeCanStillBeMade(t *testing.T) {
+	s := finished(root)
+	answers := generate(t, s)
+	assert.GreaterOrEqual(t, len(mistakes), 20)
+	for _, m := range mistakes {
+		_, err := m.made(answers, s.rubric())
+		assert.NoError(t, err, m.name)
+	}
+}
+
+func TestSolvedIsANumberOfStagesOrAll(t *testing.T) {
 	for text, want := range map[string]int{"0": 0, "6": 6, "all": 6} {
 		solved, err := parseSolved(text, 6)
 		require.NoError(t, err)
@@ -107,9 +141,9 @@ func TestSolvedIsANumberOfPartsOrAll(t *testing.T) {
 	}
 }
 
-func TestAFunctionThatIsGoneIsAnError(t *testing.T) {
+func TestCodeThatIsGoneIsAnError(t *testing.T) {
 	core, err := tree.Core(root)
 	require.NoError(t, err)
-	gone := task{Dir: "common", Name: "Config.GetOwner"}
-	assert.ErrorContains(t, gone.assign(core, 1), "common no longer has Config.GetOwner")
+	assert.ErrorContains(t, cut{"common/config.go", []string{"Config.GetOwner"}}.apply(core), "no longer has Config.GetOwner")
+	assert.ErrorContains(t, edit{"common/config.go", "GetOwner", ""}.apply(core), "has 0 places")
 }
