@@ -51,15 +51,7 @@ func Log(options Options) replica.Opener {
 		if err != nil {
 			return nil, fmt.Errorf("durable: %w", err)
 		}
-		opener, unlock, err := storage.Open(checked, func(reason error) { options.reportFailure(member, reason) })
-		if err != nil {
-			return nil, err
-		}
-		log, err := opener(member)
-		if err != nil {
-			return nil, errors.Join(err, unlock())
-		}
-		return lockedLog{Log: log, unlock: unlock}, nil
+		return storage.Log(checked, func(reason error) { options.reportFailure(member, reason) })(member)
 	}
 }
 
@@ -119,16 +111,4 @@ func (o Options) reportFailure(member replica.Member, reason error) {
 		return
 	}
 	go o.OnFailure(reason)
-}
-
-// A lockedLog holds its directory's lock until it is closed.
-type lockedLog struct {
-	replica.Log
-	unlock func() error
-}
-
-func (l lockedLog) Close() {
-	l.Log.Close()
-	// Every acknowledged write has been synced, so an error here loses nothing.
-	_ = l.unlock()
 }

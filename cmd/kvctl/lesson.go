@@ -1,14 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"time"
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
@@ -18,8 +13,10 @@ import (
 
 const aboutLesson = `
 Learn sharding from short experiments, each on a real cluster in this process.
-Without a NAME, list the lessons in the order to take them. On a terminal, Enter
-takes the next step and Ctrl-C stops. On a pipe, a lesson runs straight through.`
+Without a NAME, list the lessons in the order to take them. On a terminal, a
+lesson asks what you expect before it shows you, and ends at a prompt on its own
+cluster. Enter takes the next step, and Ctrl-C stops. On a pipe, a lesson runs
+straight through.`
 
 func giveLesson(out *console.Console, args []string) error {
 	flags := cli.NewFlags("kvctl lesson", "[NAME]")
@@ -47,46 +44,13 @@ func giveLesson(out *console.Console, args []string) error {
 }
 
 func runLesson(out *console.Console, l lesson.Lesson) error {
-	ctx := cli.ServiceSignals().First // A closed pipe, too, must let the lesson clean up.
-	if !repl.Interactive() {
-		err := l.Run(ctx, out, func(context.Context) error { return nil })
-		if err != nil && ctx.Err() != nil {
-			return errors.New("the lesson was interrupted")
-		}
-		return err
+	if repl.Interactive() {
+		return runAtTerminal(out, l)
 	}
-	keyboard := bufio.NewReader(os.Stdin)
-	err := l.Run(ctx, out, func(ctx context.Context) error { return awaitEnter(ctx, keyboard) })
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
-		out.Line("")
-		return nil // The reader has had enough.
+	ctx := cli.ServiceSignals().First // A closed pipe, too, must let the lesson clean up.
+	err := l.Run(ctx, out, nil)
+	if err != nil && ctx.Err() != nil {
+		return errors.New("the lesson was interrupted")
 	}
 	return err
-}
-
-// An Enter that is read this soon was pressed before its prompt.
-const typedAhead = 20 * time.Millisecond
-
-func awaitEnter(ctx context.Context, keyboard *bufio.Reader) error {
-	const eraseTwoLines = "\x1b[2A\x1b[J"
-	fmt.Print("\n(Enter goes on, Ctrl-C stops) ")
-	prompted := time.Now()
-	pressed := make(chan error, 1)
-	go func() { // A read cannot be interrupted, so it may end with the process.
-		_, err := keyboard.ReadString('\n')
-		pressed <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-pressed:
-		if err != nil || os.Getenv("TERM") == "dumb" {
-			return err
-		}
-		if time.Since(prompted) < typedAhead {
-			fmt.Println() // The terminal echoed this Enter earlier, so the cursor is still behind the prompt.
-		}
-		fmt.Print(eraseTwoLines)
-		return nil
-	}
 }

@@ -13,33 +13,42 @@ import (
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
+	"shardkv/internal/ctl/local"
+	"shardkv/internal/ctl/sandbox"
 	"shardkv/internal/ctl/up"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/gateway/router"
 )
 
+// An upPrompt is a client's prompt, with the commands of a cluster in this process.
+type upPrompt struct {
+	client  *commands.Client
+	cluster local.Cluster // empty until the cluster has started
+}
+
 func runUp(out *console.Console, args []string) error {
-	client := commands.NewClient(out)
-	options, err := parseUp(out, client, args)
+	p := &upPrompt{client: commands.NewClient(out)}
+	vocabulary := append(p.client.Commands(), sandbox.Commands(&p.cluster, out)...)
+	options, err := parseUp(out, p.client, vocabulary, args)
 	if err != nil {
 		return err
 	}
-	shell, run := repl.New(out, "client", client.Commands()), withCluster
+	shell, run := repl.New(out, "client", vocabulary), p.withCluster
 	if options.temporary {
-		run = withTemporaryCluster
+		run = p.withTemporaryCluster
 	}
 	if options.serve {
-		return run(cli.ServiceSignals().First, out, options, client, shell.Serve)
+		return run(cli.ServiceSignals().First, out, options, shell.Serve)
 	}
 	ctx, stop := cli.ClientSignals()
 	defer stop()
-	return run(ctx, out, options, client, shell.Run)
+	return run(ctx, out, options, shell.Run)
 }
 
 // withTemporaryCluster is withCluster in a directory that it removes afterwards.
 // So no signal that could be caught may simply end the process.
-func withTemporaryCluster(ctx context.Context, out *console.Console, options upOptions, client *commands.Client, loop func(context.Context) error) (err error) {
+func (p *upPrompt) withTemporaryCluster(ctx context.Context, out *console.Console, options upOptions, loop func(context.Context) error) (err error) {
 	signal.Ignore(syscall.SIGPIPE)
 	interruptible, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
@@ -51,12 +60,12 @@ func withTemporaryCluster(ctx context.Context, out *console.Console, options upO
 		return err
 	}
 	out.Note(fmt.Sprintf("keeping the data in %s, which is removed at the end; to keep it, give --data-dir", options.DataDir))
-	err = withCluster(ctx, out, options, client, loop)
+	err = p.withCluster(ctx, out, options, loop)
 	return cmp.Or(err, os.RemoveAll(options.DataDir))
 }
 
-// withCluster runs loop while the cluster is up and client is connected to it.
-func withCluster(ctx context.Context, out *console.Console, options upOptions, client *commands.Client, loop func(context.Context) error) error {
+// withCluster runs loop while the cluster is up and the client is connected to it.
+func (p *upPrompt) withCluster(ctx context.Context, out *console.Console, options upOptions, loop func(context.Context) error) error {
 	ctx, options.OnFailure = storage.WithFailure(ctx)
 	defer options.OnFailure(nil)
 	listener, url, err := options.security.ListenHTTP(options.HTTP)
@@ -69,12 +78,13 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 		return fmt.Errorf("cannot start the cluster: %w", cmp.Or(storage.Failure(ctx), err))
 	}
 	defer cluster.Close()
-	if err := client.Dial(ctx, commands.Cluster{Controller: cluster.Controller(), Network: options.clientNetwork}); err != nil {
+	p.cluster = local.Cluster{Controller: strings.Split(cluster.Controller(), ","), Network: options.clientNetwork, Members: cluster.Members()}
+	if err := p.client.Dial(ctx, commands.Cluster{Controller: cluster.Controller(), Network: options.clientNetwork}); err != nil {
 		return cmp.Or(storage.Failure(ctx), err)
 	}
-	defer client.Close()
+	defer p.client.Close()
 
-	options.router.Client = client.Library()
+	options.router.Client = p.client.Library()
 	front, err := router.Start(options.router) // with no address, it does nothing
 	if err != nil {
 		return err
@@ -86,7 +96,7 @@ func withCluster(ctx context.Context, out *console.Console, options upOptions, c
 	printAddresses(out, cluster, front)
 	out.Line("Dashboard on: " + url)
 	if repl.Interactive() {
-		printHints(out, front)
+		printHints(out, cluster.Members()[0].Name, front)
 	}
 	err = loop(ctx)
 	return cmp.Or(storage.Failure(ctx), err)
@@ -109,8 +119,9 @@ func printAddresses(out *console.Console, cluster *up.Cluster, front *router.Rou
 	}
 }
 
-func printHints(out *console.Console, front *router.Router) {
+func printHints(out *console.Console, server string, front *router.Router) {
 	out.Line("Try: put greeting hello, get greeting, query, help, exit")
+	out.Line(fmt.Sprintf("Look inside: draw, print store %s, kill %[1]s, restart %[1]s", server))
 	if front.Addr() != "" {
 		out.Line("Or in another terminal: curl -i -X PUT -d hello http://" + front.Addr() + "/v1/keys/greeting")
 	}

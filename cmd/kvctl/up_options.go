@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
 	"shardkv/internal/ctl/up"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/ring"
@@ -34,9 +35,9 @@ type upOptions struct {
 	temporary     bool // it needs a directory, and was given none
 }
 
-func parseUp(out *console.Console, client *commands.Client, args []string) (o upOptions, err error) {
+func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Commands, args []string) (o upOptions, err error) {
 	flags := cli.NewFlags("kvctl up", "[FLAGS]")
-	flags.About = aboutUp + client.Commands().Help()
+	flags.About = aboutUp + vocabulary.Help()
 	flags.IntVar(&o.Servers, "servers", 3, "start `N` servers")
 	flags.IntVar(&o.Replicas, "replicas", 1, "make the controller and each server a group of `N`: 1, 3 or 5")
 	flags.DataDir(&o.DataDir, "keep the cluster in `DIR`")

@@ -9,20 +9,20 @@ package experiment
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"shardkv/client"
+	"shardkv/internal/ctl/local"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 )
 
 // A Cluster is a controller, its servers and a client, each on a free port.
 type Cluster struct {
-	Controller string // its address
-	Client     *client.ShardKvClient
+	local.Cluster
+	Client *client.ShardKvClient
 
-	members []io.Closer
+	controller *shardcontroller.Controller
 }
 
 // StartCluster returns a cluster with no servers.
@@ -36,25 +36,32 @@ func StartCluster(ctx context.Context, options shardcontroller.Options) (*Cluste
 	if err != nil {
 		return nil, errors.Join(err, controller.Close())
 	}
-	return &Cluster{Controller: controller.Addr(), Client: kv, members: []io.Closer{controller, kv}}, nil
+	return &Cluster{Cluster: local.Cluster{Controller: []string{controller.Addr()}}, Client: kv, controller: controller}, nil
 }
 
-// AddServer returns a server that has joined. A Group in the options gives it a
+// Addr returns the controller's address.
+func (c *Cluster) Addr() string { return c.controller.Addr() }
+
+// AddServer returns once a lone server has joined. A Group in the options gives it a
 // name that is the same in every run, and so the same points on a ring.
-func (c *Cluster) AddServer(ctx context.Context, options server.Options) (*server.Server, error) {
-	options.Listen, options.Controller = "0", c.Controller
-	s, err := server.Start(ctx, options)
-	if err == nil {
-		c.members = append(c.members, s)
-	}
-	return s, err
+func (c *Cluster) AddServer(ctx context.Context, options server.Options) error {
+	options.Listen = "0"
+	return c.AddMember(options.Group, options).Start(ctx)
+}
+
+// AddMember returns a member of the cluster that has yet to start.
+func (c *Cluster) AddMember(name string, options server.Options) *local.Member {
+	options.Controller = c.Addr()
+	member := &local.Member{Name: name, Options: options}
+	c.Members = append(c.Members, member)
+	return member
 }
 
 // Close stops everything at once.
 func (c *Cluster) Close() error {
 	var errs []error
-	for _, member := range slices.Backward(c.members) {
+	for _, member := range slices.Backward(c.Members) {
 		errs = append(errs, member.Close())
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, c.Client.Close(), c.controller.Close())...)
 }

@@ -66,7 +66,7 @@ func Prepare(ctx context.Context, setup Setup) (*Trial, error) {
 		t.Balancer.Close()
 		return nil, err
 	}
-	t.remote = balancer.Remote{Pool: rpc.NewPool(nil), Controller: protocol.Group{Members: []string{t.Controller}}}
+	t.remote = balancer.Remote{Pool: rpc.NewPool(nil), Controller: protocol.Group{Members: t.Controller}}
 	if err := t.arrange(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
@@ -96,8 +96,7 @@ func (t *Trial) arrange(ctx context.Context) error {
 }
 
 func (t *Trial) addServer(ctx context.Context, i int) error {
-	_, err := t.AddServer(ctx, server.Options{Group: t.setup.Servers[i], Around: serveAt(t.setup.Rate, &t.served[i])})
-	return err
+	return t.AddServer(ctx, server.Options{Group: t.setup.Servers[i], Around: serveAt(t.setup.Rate, &t.served[i])})
 }
 
 func (t *Trial) storeKeys(ctx context.Context) error {

@@ -1,15 +1,12 @@
 package lesson
 
 import (
-	"maps"
-	"slices"
-
 	"shardkv/internal/balance/balancer"
 	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
 	"shardkv/internal/course/experiment"
-	"shardkv/internal/protocol"
-	"shardkv/internal/rpc"
+	"shardkv/internal/ctl/sandbox"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 )
@@ -18,12 +15,11 @@ import (
 type cluster struct {
 	*prompt
 	running *experiment.Cluster // nil if the lesson has failed
-	servers map[string]*server.Server
 }
 
 // startCluster starts a controller, and a plain server for each name.
 func (s *stage) startCluster(options shardcontroller.Options, names ...string) *cluster {
-	c := &cluster{servers: map[string]*server.Server{}}
+	c := &cluster{}
 	if s.ok(nil) {
 		var err error
 		if c.running, err = experiment.StartCluster(s.ctx, options); err == nil {
@@ -39,18 +35,20 @@ func (s *stage) startCluster(options shardcontroller.Options, names ...string) *
 }
 
 func (c *cluster) dial(s *stage, name string) *prompt {
-	return s.newPrompt(name, func(client *commands.Client) (repl.Commands, error) {
-		return client.Commands(), client.Dial(s.ctx, commands.Cluster{Controller: c.running.Controller})
+	return s.newPrompt(name, func(client *commands.Client, out *console.Console) (repl.Commands, error) {
+		return s.connect(client, out, c.running)
 	})
 }
 
+// connect dials a cluster, and returns the commands that kvctl up would have for it.
+func (s *stage) connect(client *commands.Client, out *console.Console, to *experiment.Cluster) (repl.Commands, error) {
+	return append(client.Commands(), sandbox.Commands(&to.Cluster, out)...), client.Dial(s.ctx, commands.Cluster{Controller: to.Addr()})
+}
+
 func (c *cluster) add(name string, options server.Options) {
-	if !c.ok(nil) {
-		return
-	}
-	options.Group, options.Poll = name, poll
-	if added, err := c.running.AddServer(c.ctx, options); c.ok(err) {
-		c.servers[name] = added
+	if c.ok(nil) {
+		options.Group, options.Poll = name, poll
+		c.ok(c.running.AddServer(c.ctx, options))
 	}
 }
 
@@ -62,15 +60,21 @@ func (c *cluster) settle() {
 	})
 }
 
-func (c *cluster) names() []string { return slices.Sorted(maps.Keys(c.servers)) }
+// drawKeys is the draw command, without its legend.
+func (c *cluster) drawKeys() {
+	if c.ok(nil) {
+		rows, err := sandbox.Picture(c.ctx, &c.running.Cluster)
+		c.ok(err)
+		c.draw(rows...)
+	}
+}
+
+func (s *stage) draw(rows ...sandbox.Row) { s.print(picture, "  ", sandbox.Lines(rows)) }
 
 // survey asks a controller who owns and holds what, and where the requests fall.
 func (s *stage) survey(of *experiment.Cluster) *balancer.Cluster {
 	if s.ok(nil) {
-		pool := rpc.NewPool(nil)
-		defer pool.Close()
-		survey, err := protocol.Expect[*protocol.Survey](pool.CallAddress(s.ctx, of.Controller, &protocol.QuerySurvey{}))
-		if s.ok(err) {
+		if survey, err := sandbox.Survey(s.ctx, &of.Cluster); s.ok(err) {
 			return balancer.ClusterOf(survey)
 		}
 	}

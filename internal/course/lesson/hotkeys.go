@@ -2,13 +2,16 @@ package lesson
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 	"time"
 
 	"shardkv/internal/balance/balancer"
 	"shardkv/internal/course/experiment"
+	"shardkv/internal/ctl/sandbox"
 	"shardkv/internal/ctl/ycsb"
 	"shardkv/internal/keyspace"
 )
@@ -26,7 +29,7 @@ var hotServers = []string{"ant", "bee", "cat", "dog"}
 var hotKeys = Lesson{
 	Name: "hot-keys", Question: "What if everyone wants the same few keys?",
 	read: "internal/balance/balancer/plan.go", toSee: "where loads go in and moves come out",
-	script: func(s *stage) {
+	script: func(s *stage) handOver {
 		h := hotLoad{stage: s, workload: ycsb.Default()}
 		h.workload.Distribution, h.workload.Keys = ycsb.HotPrefix, hotColumns*columnKeys
 		s.say(`Four servers share %d keys. We limit each to %d requests a second, as if it
@@ -39,6 +42,12 @@ var hotKeys = Lesson{
 		s.say(`The same four servers answer %.0f requests a second in place of %.0f, and the
 			balancer goes on watching, for tomorrow's news. One thing it cannot mend: a
 			single key cannot be split, so one key never gets more than one server.`, after.Throughput(), before.Throughput())
+		if !s.ok(nil) {
+			return handOver{}
+		}
+		return handOver{dynamic.Cluster, "So are its callers. Pause the balancer, leave bee with nothing, and ask what the balancer would do about it.", []string{
+			"pause", "leave bee", "wait", "join bee", "draw", "plan", "resume",
+		}}
 	},
 }
 
@@ -53,7 +62,13 @@ func (h hotLoad) prepare(strategy experiment.Strategy) *experiment.Trial {
 	}
 	trial, err := experiment.Prepare(h.ctx, experiment.Setup{Strategy: strategy, Servers: hotServers, Rate: hotRate, Workload: h.workload})
 	if err == nil {
-		h.atEnd(trial.Close)
+		h.atEnd(func() error {
+			// Requests may well fail once the learner can kill servers and change keys.
+			if err := trial.Close(); !h.handedOver {
+				return err
+			}
+			return nil
+		})
 	}
 	h.ok(err)
 	return trial
@@ -76,6 +91,7 @@ func (h hotLoad) measure(length time.Duration, trials ...*experiment.Trial) []ex
 func (h hotLoad) showStatic(static *experiment.Trial) (counts experiment.Counts, hot int) {
 	h.step("Static: every server has as many keys")
 	h.say("The keys are split evenly, by balance --by-keys. The requests run for a few seconds.")
+	p := h.predict("About how many requests a second will the four servers answer together?", rateChoices...)
 	if !h.ok(nil) || !h.ok(static.Begin(h.ctx)) {
 		return counts, 0
 	}
@@ -85,6 +101,7 @@ func (h hotLoad) showStatic(static *experiment.Trial) (counts experiment.Counts,
 	hot = h.hottestColumn(now)
 	h.drawLoad(now, counts, hot)
 	h.check(counts.Imbalance() > swamped, "one server would get most of the requests")
+	p.turnedOut(nearestRate(counts))
 	h.say(`Equal keys are not equal work. Callers queue at one server while three stand
 		nearly idle, and the cluster answers %.0f requests a second. More servers would
 		stand idle too.`, counts.Throughput())
@@ -97,6 +114,7 @@ func (h hotLoad) race(static, dynamic *experiment.Trial) (counts experiment.Coun
 	h.say(`Under shardcontroller --dynamic, servers report where their requests fall, and a
 		balancer splits and moves ranges to suit. Here is a second cluster under the same
 		load, from the worst start: ant owns everything.`)
+	p := h.predict("About how many requests a second will it answer once the balancer is done?", rateChoices...)
 	if !h.ok(nil) || !h.ok(dynamic.Begin(h.ctx)) {
 		return counts
 	}
@@ -112,7 +130,16 @@ func (h hotLoad) race(static, dynamic *experiment.Trial) (counts experiment.Coun
 		}
 		return evenFor == 2
 	})
+	p.turnedOut(nearestRate(counts))
 	return counts
+}
+
+// rateChoices are what one to four busy servers answer.
+var rateChoices = []string{strconv.Itoa(hotRate), strconv.Itoa(2 * hotRate), strconv.Itoa(3 * hotRate), strconv.Itoa(4 * hotRate)}
+
+func nearestRate(c experiment.Counts) string {
+	busyServers := int(math.Round(c.Throughput() / hotRate))
+	return rateChoices[min(max(busyServers, 1), len(rateChoices))-1]
 }
 
 func bar(c experiment.Counts) string {
@@ -130,28 +157,28 @@ func (h hotLoad) showDynamic(dynamic *experiment.Trial, counts experiment.Counts
 	h.drawLoad(now, counts, hot)
 	h.say("A column stands for %d keys and shows only the first one's owner. Magnify the hot one:", columnKeys)
 	positions := h.positions(hot*columnKeys, columnKeys/hotColumns)
-	rows := []row{h.heading(hot*columnKeys, columnKeys)}
+	rows := []sandbox.Row{h.heading(hot*columnKeys, columnKeys)}
 	for _, name := range hotServers {
-		marks := strip(now, name, positions)
+		marks := sandbox.Strip(now, name, positions)
 		h.check(strings.ContainsAny(marks, "#oh"), "every server would have some of the hot keys")
-		rows = append(rows, row{name, marks, ""})
+		rows = append(rows, sandbox.Row{Name: name, Strip: marks})
 	}
 	h.draw(rows...)
 	h.say("It cut the range where the requests divide, and gave every server a piece.")
 }
 
 func (h hotLoad) drawLoad(now *balancer.Cluster, counts experiment.Counts, hot int) {
-	rows := []row{h.heading(0, h.workload.Keys)}
+	rows := []sandbox.Row{h.heading(0, h.workload.Keys)}
 	for i, name := range hotServers {
 		rate := float64(counts.Served[i]) / counts.Length.Seconds()
-		rows = append(rows, row{name, strip(now, name, h.positions(0, columnKeys)), fmt.Sprintf("%3.0f a second", rate)})
+		rows = append(rows, sandbox.Row{Name: name, Strip: sandbox.Strip(now, name, h.positions(0, columnKeys)), Remark: fmt.Sprintf("%3.0f a second", rate)})
 	}
-	h.draw(append(rows, row{strip: strings.Repeat(" ", hot) + "^ hot"})...)
+	h.draw(append(rows, sandbox.Row{Strip: strings.Repeat(" ", hot) + "^ hot"})...)
 }
 
-func (h hotLoad) heading(first, count int) row {
+func (h hotLoad) heading(first, count int) sandbox.Row {
 	last := h.workload.Key(first + count - 1)
-	return row{strip: fmt.Sprintf("%-*s%s", hotColumns-len(last), h.workload.Key(first), last)}
+	return sandbox.Row{Strip: fmt.Sprintf("%-*s%s", hotColumns-len(last), h.workload.Key(first), last)}
 }
 
 // positions returns that of each column's first key.

@@ -16,28 +16,31 @@ type Lesson struct {
 	Name     string
 	Question string
 
-	script func(*stage)
+	script func(*stage) handOver
 	read   string // the file to read next
 	toSee  string // what is in it
 }
 
-// All returns the lessons, in the order to take them.
+// All returns the lessons, in the order to take them. A problem comes before its solution.
 func All() []Lesson {
-	return []Lesson{ranges, move, lostWrite, retries, ring, failover, hotKeys}
+	return []Lesson{ranges, lostWrite, move, retries, ring, failover, hotKeys}
 }
 
-// Run gives the lesson, and calls pause between its steps. Whatever the lesson
-// started has stopped when Run returns.
-func (l Lesson) Run(ctx context.Context, out *console.Console, pause func(context.Context) error) error {
-	s := &stage{ctx: ctx, out: out, pause: pause}
+// Run gives the lesson. If learner is nil, it runs straight through and asks nothing.
+// Whatever the lesson started has stopped when Run returns.
+func (l Lesson) Run(ctx context.Context, out *console.Console, learner Learner) error {
+	s := &stage{ctx: ctx, out: out, learner: learner}
 	s.say("Lesson %s: %s", l.Name, l.Question)
-	l.script(s)
+	ending := l.script(s)
 	s.say("Read next: %s, %s.", l.read, l.toSee)
 	all := All()
 	for i, earlier := range all[:len(all)-1] {
 		if earlier.Name == l.Name {
 			s.say("Next lesson: kvctl lesson %s", all[i+1].Name)
 		}
+	}
+	if learner != nil {
+		s.yourTurn(ending)
 	}
 	s.strike()
 	if s.err != nil {

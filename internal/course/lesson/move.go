@@ -14,8 +14,9 @@ import (
 var move = Lesson{
 	Name: "move", Question: "How do keys change servers while people are writing to them?",
 	read: "server/handoff_send.go", toSee: "where handOff takes these phases in turn",
-	script: func(s *stage) {
-		s.say(`Copying a range takes time, and the writers will not stop for it. We will move
+	script: func(s *stage) handOver {
+		s.say(`Copying a range takes time, and the writers will not stop for it. A plain copy
+			would lose their writes, as the lesson lost-write showed. We will move
 			M to Z from ant to bee, stop the move in each phase by delaying a message, and
 			write to the range while it stands still.`)
 		m := newHeldMove(s)
@@ -28,6 +29,9 @@ var move = Lesson{
 			m.commitPhase(m.freezePhase())
 		})
 		m.atFullSpeed()
+		return handOver{m.running, "Hold a move yourself: kill its receiver first, and see who answers meanwhile.", []string{
+			"kill ant", "move ant M Z", "draw", "get plum", "restart ant", "wait", "draw",
+		}}
 	},
 }
 
@@ -73,9 +77,13 @@ func (m *heldMove) copyPhase() {
 	m.await("ant would begin to copy", m.chunks.reached)
 	m.expectChunk(m.chunks, "plum=1, yuzu=1")
 	m.say("While that copy is on its way, change both keys.")
+	p := m.predict("The range is in the middle of a move. What happens to these writes?", "ant applies them", "bee applies them", "they wait for the move")
+	earlier := len(m.writes.arrived.all())
 	m.run("append plum 2")
 	m.run("delete yuzu")
+	m.check(len(m.writes.arrived.all()) >= earlier+2, "both writes would go to ant")
 	m.drawKeys()
+	p.turnedOut("ant applies them")
 	m.say(`bee is the owner (o): the range ought to be there. But ant is still the holder
 		(h): it has the data, so it answers. The copy is out of date before it arrives,
 		and ant notes which keys have changed.`)
@@ -90,7 +98,8 @@ func (m *heldMove) freezePhase() <-chan error {
 	m.chunks.open()
 	m.await("ant would ask to commit", m.commits.reached)
 	m.expectChunk(m.chunks, "plum=12, yuzu is deleted")
-	m.say("The two copies now match. What happens to a write that arrives now?")
+	m.say("The two copies now match, and another write arrives.")
+	p := m.predict("What happens to it?", "ant applies it", "it waits", "it fails")
 	earlier := len(m.writes.arrived.all())
 	outcome := m.other.begin("append plum 3")
 	m.await("the write would reach ant", func() bool { return len(m.writes.arrived.all()) > earlier })
@@ -98,7 +107,8 @@ func (m *heldMove) freezePhase() <-chan error {
 	m.check(len(outcome) == 0, "a write to a frozen range would wait")
 	m.show("[no answer after %d ms]", watched.Milliseconds())
 	m.expect("get fig", "Got value: 1")
-	m.say("It waits. fig is outside the range, and is served as usual.")
+	p.turnedOut("it waits")
+	m.say("The write waits. fig is outside the range, and is served as usual.")
 	return outcome
 }
 
@@ -106,6 +116,7 @@ func (m *heldMove) commitPhase(outcome <-chan error) {
 	m.step("Phase 3: commit")
 	m.say(`ant asks the controller to make bee the holder. That one edit is the instant of
 		the move. ant then turns the waiting write away, and its client tries bee.`)
+	p := m.predict("plum was 1. We appended 2 during the copy, and 3 during the freeze. What is it now?", "12", "13", "123")
 	m.commits.open()
 	m.await("the waiting write would end", func() bool { return len(outcome) > 0 })
 	if m.ok(nil) && m.ok(<-outcome) {
@@ -115,6 +126,7 @@ func (m *heldMove) commitPhase(outcome <-chan error) {
 	m.expectError("get yuzu", client.ErrNotFound)
 	m.settle()
 	m.drawKeys()
+	p.turnedOut("123")
 	m.say("plum has the writes from before, during and after the copy. yuzu stayed deleted.")
 }
 

@@ -20,14 +20,14 @@ type prompt struct {
 }
 
 // newPrompt calls dial to connect the client, and to learn what it can do.
-func (s *stage) newPrompt(name string, dial func(*commands.Client) (repl.Commands, error)) *prompt {
+func (s *stage) newPrompt(name string, dial func(*commands.Client, *console.Console) (repl.Commands, error)) *prompt {
 	p := &prompt{stage: s, name: name}
 	if !s.ok(nil) {
 		return p
 	}
 	out := console.New(&p.printed, io.Discard)
 	client := commands.NewClient(out)
-	vocabulary, err := dial(client)
+	vocabulary, err := dial(client, out)
 	if err == nil {
 		s.atEnd(client.Close)
 	}

@@ -9,12 +9,15 @@ import (
 var ranges = Lesson{
 	Name: "ranges", Question: "Which server has my key?",
 	read: "shardcontroller/static.go", toSee: "where Join, Move and Leave edit the table",
-	script: func(s *stage) {
+	script: func(s *stage) handOver {
 		s.say(`When one machine cannot keep all your keys, you deal them out to several.
-			That is sharding. Everyone must then agree where each key is, so one
-			program, the controller, keeps a table of who owns what.`)
-		s.say(`A controller and two servers, ant and bee, have just started on this
-			machine. The commands below really run. The first prints the table.`)
+			That is sharding.`)
+		withoutATable(s)
+		s.step("One table for everyone")
+		s.say(`Everyone must agree where each key is, so one program, the controller, keeps
+			a table of who owns what.`)
+		s.say(`Here are ant and bee again, new and empty, and this time with a controller.
+			The first command prints its table.`)
 		c := s.startCluster(shardcontroller.Options{}, "ant", "bee")
 		c.expect("query", "ant: \nbee: ")
 		c.expectError("put fig 1", client.ErrNoOwner)
@@ -22,7 +25,21 @@ var ranges = Lesson{
 		dealRanges(c)
 		joinAndMove(c)
 		leave(c)
+		return handOver{c.running, "Can you bring bee back, and give it only the keys that start with K?", []string{
+			"join bee", "move bee K K", "wait", "draw", "print store bee",
+		}}
 	},
+}
+
+func withoutATable(s *stage) {
+	s.say(`Two servers, ant and bee, have just started on this machine. The commands below
+		really run. Alice stores a key at ant, and Bob asks bee for it.`)
+	ant, bee := s.startLone("ant"), s.startLone("bee")
+	ant.as("alice").run("put fig 1")
+	p := s.predict("What does Bob get?", "the value 1", "no such key", "the advice to ask ant")
+	bee.as("bob").expectError("get fig", client.ErrNotFound)
+	p.turnedOut("no such key")
+	s.say("bee knows nothing of ant. The key exists, and Bob is told that it does not.")
 }
 
 func dealRanges(c *cluster) {
@@ -42,10 +59,12 @@ func dealRanges(c *cluster) {
 
 func joinAndMove(c *cluster) {
 	c.step("Join adds a server")
-	c.say("Start a third server, cat. It joins by itself. Which keys will it get?")
+	c.say("Start a third server, cat. It joins by itself.")
+	p := c.predict("Which keys will cat get?", "a third of them", "half of the fuller server's", "none")
 	c.add("cat", server.Options{})
 	c.expect("query", "ant: [0, L]\nbee: [M, Z]\ncat: ")
-	c.say("None. A server that joins has nothing until it is given a range.")
+	p.turnedOut("none")
+	c.say("A server that joins has nothing until it is given a range.")
 
 	c.step("Move changes an owner")
 	c.say("Give cat F to P. That cuts across both of the shards that exist.")
@@ -61,14 +80,18 @@ func joinAndMove(c *cluster) {
 
 func leave(c *cluster) {
 	c.step("Leave hands everything on")
-	c.say("Take bee out. What becomes of yuzu?")
+	c.say("Take bee out. It has yuzu.")
+	p := c.predict("What becomes of yuzu?", "it goes to ant", "it goes to its neighbour, cat", "it is lost")
 	c.run("leave bee")
 	c.run("wait")
 	c.expect("query", "ant: [0, E], [Q, Z]\ncat: [F, P]")
 	c.expect("multiget apple fig kiwi mango yuzu", "Got values: 1 2 3 4 5")
 	c.drawKeys()
+	p.turnedOut("it goes to ant")
 	c.say(`bee's shard went to the first remaining server by name, keys and all. So a
 		key is with whoever owns its range, and a server may own many ranges.`)
-	c.say(`To try it yourself, run kvctl up. Its servers have ports for names, as in:
-		move 13101 F P`)
+	if c.learner == nil {
+		c.say(`To try it yourself, run kvctl up. Its servers have ports for names, as in:
+			move 13101 F P`)
+	}
 }

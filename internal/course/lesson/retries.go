@@ -18,7 +18,7 @@ import (
 var retries = Lesson{
 	Name: "retries", Question: "If the reply to a write is lost, is it safe to send it again?",
 	read: "server/dedup.go", toSee: "where a server remembers what each ticket did",
-	script: func(s *stage) {
+	script: func(s *stage) handOver {
 		s.say(`A client sends a write, and the connection breaks. Either the write was lost or
 			only its reply was, and the client cannot tell which. If it gives up, the write
 			may never happen. If it sends it again, it may happen twice.`)
@@ -32,14 +32,19 @@ var retries = Lesson{
 		w.withoutTickets()
 		w.withTickets()
 		w.acrossAMove()
+		return handOver{w.running, "No more replies will be lost. A command that you type twice gets two tickets: does it count twice?", []string{
+			"append plum x", "append plum x", "get plum",
+		}}
 	},
 }
 
 func (w *wiretap) withoutTickets() {
 	w.step("A server that cannot recognize a retry")
 	w.say("First we disguise the retry, so that it looks like a new write.")
+	p := w.predictValue("fig")
 	w.appendOnce("fig", mishap{disguise: true}, protocol.FirstTime)
 	w.expect("get fig", "Got value: xx")
+	p.turnedOut("xx")
 	w.say(`One append, two x's. Had it been a payment, you would have paid twice. Nor is
 		put safe: a late retry can overwrite somebody's newer value.`)
 }
@@ -48,8 +53,10 @@ func (w *wiretap) withTickets() {
 	w.step("Tickets and receipts")
 	w.say(`So each write carries a ticket: a random name for the caller, and a number that
 		goes up with each new write. A retry carries the same ticket. This time, no disguise.`)
+	p := w.predictValue("kiwi")
 	w.appendOnce("kiwi", mishap{}, protocol.OwnRecord)
 	w.expect("get kiwi", "Got value: x")
+	p.turnedOut("x")
 	w.say(`With the write, ant stored a receipt: the ticket and the answer. The retry got
 		that answer and changed nothing. A caller sends one write at a time, so its
 		latest receipt is the only one worth keeping.`)
@@ -59,13 +66,19 @@ func (w *wiretap) withTickets() {
 
 func (w *wiretap) acrossAMove() {
 	w.step("The key moves before the retry")
-	w.say("Now the retry will reach bee, which never saw the first attempt. One x, or two?")
+	w.say("Now the retry will reach bee, which never saw the first attempt.")
+	p := w.predictValue("plum")
 	w.appendOnce("plum", mishap{moveAway: true}, protocol.InheritedRecord)
 	w.expect("get plum", "Got value: x")
 	w.drawKeys()
-	w.say(`One, because receipts move with the keys. A network cannot promise to deliver a
+	p.turnedOut("x")
+	w.say(`One x, because receipts move with the keys. A network cannot promise to deliver a
 		write exactly once. But retry until answered, ignore repeats, and it takes effect
 		exactly once.`)
+}
+
+func (w *wiretap) predictValue(key string) *prediction {
+	return w.predict(fmt.Sprintf("We append one x to the new key %s, and the reply is lost. What is its value afterwards?", key), "x", "xx", "it has none")
 }
 
 // A wiretap reports the writes that its cluster answers, and loses replies.
@@ -90,6 +103,7 @@ func (w *wiretap) appendOnce(key string, m mishap, retry protocol.Replay) {
 	e := &episode{mishap: m}
 	w.episode.Store(e)
 	w.run("append %s x", key)
+	w.episode.Store(nil)
 	for _, event := range e.events.all() {
 		w.show("[%s]", event)
 	}
@@ -106,10 +120,10 @@ func (w *wiretap) listenAt(name string) rpc.Middleware {
 	return func(next rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			write, isWrite := request.(*protocol.Write)
-			if !isWrite {
+			e := w.episode.Load()
+			if !isWrite || e == nil {
 				return next(ctx, request)
 			}
-			e := w.episode.Load()
 			what := fmt.Sprintf("ticket %04x/%d", write.RequestID.Caller>>48, write.RequestID.Seq)
 			if e.disguise {
 				write.RequestID.Caller, what = protocol.NewID(), "a write"

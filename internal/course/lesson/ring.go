@@ -3,7 +3,6 @@ package lesson
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -13,10 +12,9 @@ import (
 )
 
 const (
-	ringKeys    = 3000
-	ringColumns = 50
-	manyPoints  = 256
-	newcomer    = "dog"
+	ringKeys   = 3000
+	manyPoints = 256
+	newcomer   = "dog"
 )
 
 var ringServers = []string{"ant", "bee", "cat"}
@@ -24,7 +22,7 @@ var ringServers = []string{"ant", "bee", "cat"}
 var ring = Lesson{
 	Name: "ring", Question: "How many keys must move when a server is added?",
 	read: "internal/ext/ring/ring.go", toSee: "which is the whole ring",
-	script: func(s *stage) {
+	script: func(s *stage) handOver {
 		s.say(`Ranges need someone to choose them: the keys user:0 to user:%d all start with
 			U. A hash needs nobody. It turns each key into a number that looks random, and
 			the number picks the server.`, ringKeys-1)
@@ -36,7 +34,9 @@ var ring = Lesson{
 		}
 		modulo := byModulo(s, keys)
 		onePoint := withOnePoint(s, keys, modulo)
-		withManyPoints(s, keys, onePoint)
+		return handOver{withManyPoints(s, keys, onePoint).running, "Take bee out. Does one server get all its keys, or does each get some?", []string{
+			"leave bee", "wait", "draw", "owner user:7",
+		}}
 	},
 }
 
@@ -70,9 +70,15 @@ func (c change) String() string {
 
 func percent(keys int) string { return fmt.Sprintf("%.0f%%", 100*float64(keys)/ringKeys) }
 
+var quarters = []string{"about 25%", "about 50%", "about 75%", "nearly all"}
+
+// inQuarters returns the one of quarters that is nearest to a number of keys.
+func inQuarters(keys int) string { return quarters[max(1, (4*keys+ringKeys/2)/ringKeys)-1] }
+
 func byModulo(s *stage, keys []string) change {
 	s.step("Hash modulo the number of servers")
 	s.say("The simplest rule takes the remainder. shardkv does not offer it, so we work it out.")
+	p := s.predict("We go from hash mod 3 to hash mod 4. How many of the keys move?", quarters...)
 	names := append(slices.Clone(ringServers), newcomer)
 	before, after := map[string]string{}, map[string]string{}
 	s.show("key     %20s  mod 3   mod 4", "hash")
@@ -86,6 +92,7 @@ func byModulo(s *stage, keys []string) change {
 	c := compare(before, after)
 	s.show("...\n%s", c)
 	s.check(c.needless > c.moved/2, "most moves would be needless")
+	p.turnedOut(inQuarters(c.moved))
 	s.say("A new divisor changes most remainders. Most of that copying gains nothing.")
 	return c
 }
@@ -95,26 +102,31 @@ func withOnePoint(s *stage, keys []string, modulo change) change {
 	s.say(`Bend the hashes into a circle, and hash each server's name to a point on it. A
 		key belongs to the next point round. Here is a real cluster's ring, cut open:
 		its right end joins its left.`)
-	c := growRing(s, 1, keys)
+	p := s.predict("Each server has one point. From how many servers will dog take keys?", "one", "two", "all three")
+	_, c := growRing(s, 1, keys)
 	s.check(c.needless == 0 && c.moved < modulo.moved && len(c.from) == 1, "keys would move from one server, to the new one")
+	p.turnedOut("one")
 	s.say(`dog's point split one arc, and no other key moved. But so few points fall
 		unevenly: one server has %s of the keys, and dog relieved only %s.`, percent(c.busiest), strings.Join(slices.Sorted(maps.Keys(c.from)), ""))
 	return c
 }
 
-func withManyPoints(s *stage, keys []string, onePoint change) {
+func withManyPoints(s *stage, keys []string, onePoint change) *cluster {
 	s.step("Virtual nodes")
 	s.say(`Give each server %d points, called virtual nodes, and luck evens out. The arcs
 		are now too thin to draw, so each column shows the owner of one spot.`, manyPoints)
-	c := growRing(s, manyPoints, keys)
+	p := s.predict("How many of the keys move when dog joins this time?", quarters...)
+	grown, c := growRing(s, manyPoints, keys)
 	s.check(c.needless == 0 && len(c.from) == len(ringServers) && c.busiest < onePoint.busiest, "the shares would be more even")
+	p.turnedOut(inQuarters(c.moved))
 	s.say(`dog took a little from everyone, and the fullest server has %s. The price of
 		hashing is order: neighbouring keys are scattered, so listing the keys
 		with one prefix means asking every server.`, percent(c.busiest))
+	return grown
 }
 
 // growRing adds the newcomer to a new cluster, and looks where the keys really went.
-func growRing(s *stage, points int, keys []string) change {
+func growRing(s *stage, points int, keys []string) (*cluster, change) {
 	c := s.startCluster(shardcontroller.Options{Placement: "hash", VirtualNodes: points}, ringServers...)
 	c.settle()
 	if s.ok(nil) {
@@ -128,25 +140,20 @@ func growRing(s *stage, points int, keys []string) change {
 	s.check(len(before) == len(keys) && len(after) == len(keys), "no key would be lost")
 	moved := compare(before, after)
 	s.show("%s", moved)
-	return moved
+	return c, moved
 }
 
 // drawRing returns the server of each key.
 func (c *cluster) drawRing() map[string]string {
-	positions := make([]string, ringColumns)
-	for i := range positions {
-		positions[i] = fmt.Sprintf("%016X", uint64(2*i+1)*(math.MaxUint64/(2*ringColumns)))
+	c.drawKeys()
+	servers := map[string]string{}
+	if !c.ok(nil) {
+		return servers
 	}
-	rows := []row{{strip: fmt.Sprintf("%-*s2^64", ringColumns-len("2^64"), "0")}}
-	now, servers := c.survey(c.running), map[string]string{}
-	for _, name := range c.names() {
-		count := 0
-		for key := range c.servers[name].All() {
-			servers[key] = name
-			count++
+	for _, m := range c.running.Members {
+		for key := range m.Running().All() {
+			servers[key] = m.Name
 		}
-		rows = append(rows, row{name, strip(now, name, positions), fmt.Sprintf("%4d keys, %s", count, percent(count))})
 	}
-	c.draw(rows...)
 	return servers
 }

@@ -21,15 +21,18 @@ const (
 // A stage is where a lesson shows things. It remembers the first error, and then
 // shows and starts nothing more, so a script need not check after every line.
 type stage struct {
-	ctx   context.Context
-	out   *console.Console
-	pause func(context.Context) error
+	ctx     context.Context
+	out     *console.Console
+	learner Learner // nil if nobody is there
 
 	err      error
 	closers  []func() error
 	last     paragraph
 	hurrying bool
 	backlog  []func() error
+
+	asked, foreseen int  // predictions
+	handedOver      bool // The learner has had the cluster, and may have broken it.
 }
 
 // A paragraph is a kind of output. A blank line parts one kind from the next.
@@ -68,15 +71,18 @@ func (s *stage) sleep(length time.Duration) {
 
 // say prints a paragraph, whatever the line breaks in its source.
 func (s *stage) say(format string, args ...any) {
-	var lines []string
-	for _, word := range strings.Fields(fmt.Sprintf(format, args...)) {
+	s.print(prose, "", wrap(fmt.Sprintf(format, args...)))
+}
+
+func wrap(text string) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
 		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= textWidth {
 			lines[last] += " " + word
 		} else {
 			lines = append(lines, word)
 		}
 	}
-	s.print(prose, "", lines)
+	return lines
 }
 
 // show adds to a transcript of things that happened.
@@ -85,13 +91,18 @@ func (s *stage) show(format string, args ...any) {
 }
 
 func (s *stage) print(kind paragraph, indent string, lines []string) {
+	s.printLater(kind, indent, func() []string { return lines })
+}
+
+// printLater asks for the lines only when their turn has come.
+func (s *stage) printLater(kind paragraph, indent string, lines func() []string) {
 	apart := s.last != none && (s.last != transcript || kind != transcript)
 	s.last = kind
 	s.present(func() error {
 		if apart {
 			s.out.Line("")
 		}
-		for _, line := range lines {
+		for _, line := range lines() {
 			s.out.Line(strings.TrimRight(indent+line, " "))
 		}
 		return s.out.Flush()
@@ -100,7 +111,9 @@ func (s *stage) print(kind paragraph, indent string, lines []string) {
 
 // step lets the reader catch up, and then heads the next part.
 func (s *stage) step(title string) {
-	s.present(func() error { return s.pause(s.ctx) })
+	if s.learner != nil {
+		s.present(func() error { return s.learner.Pause(s.ctx) })
+	}
 	s.print(prose, "", []string{title, strings.Repeat("-", len(title))})
 }
 

@@ -6,17 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"shardkv/client"
+	"shardkv/internal/balance/balancer"
+	"shardkv/internal/ctl/local"
 	"shardkv/net"
+	"shardkv/shardcontroller"
 )
 
 // Options describe a cluster. Port, Servers, Replicas and Settings lay out a new
@@ -46,13 +47,13 @@ type Cluster struct {
 	options  Options
 	dir      *os.File // nil in memory
 	manifest manifest
-	ports    ports
+	ports    local.Ports
 	pages    []*page     // one for each member of the controller
 	running  atomic.Bool // between Start and Close
 
-	mu       sync.Mutex // servers start side by side
-	members  []io.Closer
-	releases []func() error
+	controllers []*shardcontroller.Controller
+	balancers   []*balancer.Balancer
+	servers     []*local.Member
 }
 
 // Start returns a new cluster once the keyspace is spread evenly and every shard
@@ -72,7 +73,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := c.recall(); err != nil {
 		return err
 	}
-	if err := c.ports.open(&c.manifest.Layout); err != nil {
+	if err := c.openPorts(); err != nil {
 		return err
 	}
 	if c.manifest.Ready {
@@ -89,6 +90,19 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	c.manifest.Ready = true
 	return c.record()
+}
+
+// openPorts writes the chosen port in place of each 0. It runs before the manifest is
+// written, which must record no port that is another program's.
+func (c *Cluster) openPorts() (err error) {
+	for _, group := range c.manifest.groups() {
+		for i, wanted := range group.Members {
+			if group.Members[i], err = c.ports.Open(wanted); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // recall takes up the cluster in the data directory, if there is one.
@@ -149,18 +163,26 @@ func (c *Cluster) Servers() []Group {
 	return c.manifest.Servers
 }
 
+// Members returns the members of all the servers.
+func (c *Cluster) Members() []*local.Member {
+	return c.servers
+}
+
 // Close stops everything at once. Nothing drains or is handed over, as nobody
 // would be left to take it.
 func (c *Cluster) Close() error {
 	c.running.Store(false)
 	var errs []error
-	for _, member := range slices.Backward(c.members) {
+	for _, member := range slices.Backward(c.servers) {
 		errs = append(errs, member.Close())
 	}
-	c.ports.close()
-	for _, release := range c.releases {
-		errs = append(errs, release())
+	for _, member := range slices.Backward(c.controllers) {
+		errs = append(errs, member.Close())
 	}
+	for _, b := range c.balancers {
+		b.Close()
+	}
+	errs = append(errs, c.ports.Close())
 	if c.dir != nil {
 		errs = append(errs, c.dir.Close())
 	}

@@ -75,3 +75,15 @@ func (l *Layout) Port() int {
 func (g *Group) directory(i int) string {
 	return fmt.Sprintf("%s-%d", g.Name, i+1)
 }
+
+// memberName is what the prompt calls member i: the shortest word that tells it from the others.
+func (g *Group) memberName(i int) string {
+	switch {
+	case len(g.Members) > 1:
+		return g.directory(i)
+	case g.Name != "":
+		return g.Name
+	}
+	_, port, _ := net.SplitHostPort(g.Members[i])
+	return port
+}

@@ -31,6 +31,34 @@ func Open(options Options, onFailure func(error)) (log replica.Opener, release f
 	return log, directory.Close, nil
 }
 
+// Log returns an Opener that locks the directory each time that it is called, until
+// the log that it returns is closed. So a member can be started again with it.
+func Log(options Options, onFailure func(error)) replica.Opener {
+	return func(member replica.Member) (replica.Log, error) {
+		opener, unlock, err := Open(options, onFailure)
+		if err != nil {
+			return nil, err
+		}
+		log, err := opener(member)
+		if err != nil {
+			return nil, errors.Join(err, unlock())
+		}
+		return lockedLog{Log: log, unlock: unlock}, nil
+	}
+}
+
+// A lockedLog holds its directory's lock until it is closed.
+type lockedLog struct {
+	replica.Log
+	unlock func() error
+}
+
+func (l lockedLog) Close() {
+	l.Log.Close()
+	// Every acknowledged write has been synced, so an error here loses nothing.
+	_ = l.unlock()
+}
+
 // Run runs a program of one member, whose log is nil if it has no directory. If
 // the member can never take part, Run cancels the program and returns why.
 func Run(ctx context.Context, options Options, program func(context.Context, replica.Opener) error) error {

@@ -16,14 +16,21 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-// A terminal has a simple_client at its other end.
+// A terminal has a program at its other end.
 type terminal struct {
 	t        *testing.T
 	keyboard io.Writer
 	screen   *process.Output
+	program  *exec.Cmd
 }
 
 func openTerminal(t *testing.T, kind string, columns uint16, server string) terminal {
+	term := runOnTerminal(t, kind, columns, "simple_client", server)
+	term.await("> ")
+	return term
+}
+
+func runOnTerminal(t *testing.T, kind string, columns uint16, program string, args ...string) terminal {
 	near, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 	require.NoError(t, err)
 	t.Cleanup(func() { near.Close() })
@@ -35,16 +42,15 @@ func openTerminal(t *testing.T, kind string, columns uint16, server string) term
 	defer far.Close()
 	require.NoError(t, unix.IoctlSetWinsize(int(far.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: columns}))
 
-	cmd := exec.CommandContext(t.Context(), process.Path(t, "simple_client"), server)
+	cmd := exec.CommandContext(t.Context(), process.Path(t, program), args...)
 	cmd.Env = append(cmd.Environ(), "TERM="+kind)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = far, far, far
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // The end of the test kills it.
 
-	term := terminal{t: t, keyboard: near, screen: &process.Output{}}
+	term := terminal{t: t, keyboard: near, screen: &process.Output{}, program: cmd}
 	go func() { _, _ = io.Copy(term.screen, near) }()
-	term.await("> ")
 	return term
 }
 
