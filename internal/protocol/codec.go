@@ -193,6 +193,10 @@ func (c *codec) small(v, limit byte) byte {
 	return v
 }
 
+// numbersRoom is kept free in a spill's buffer, for the numbers that follow a string.
+// If one of them did not fit, append would copy the whole buffer.
+const numbersRoom = 3 * binary.MaxVarintLen64
+
 func (c *codec) string(v *string) {
 	switch size := c.bounded(len(*v), len(c.data)); {
 	case c.mode == measuring:
@@ -204,9 +208,12 @@ func (c *codec) string(v *string) {
 		*v, c.data = c.text[start:start+size], c.data[size:]
 	case c.mode == decoding:
 		*v, c.data = string(c.data[:size]), c.data[size:]
-	case c.spill != nil && size > cap(c.data)-len(c.data):
+	case c.spill != nil && size+numbersRoom > cap(c.data)-len(c.data):
 		_, _ = c.spill.Write(c.data)
 		_, _ = c.spill.WriteString(*v)
+		if c.spill.Available() < numbersRoom {
+			_ = c.spill.Flush()
+		}
 		c.data = c.spill.AvailableBuffer()
 	default:
 		c.data = append(c.data, *v...)

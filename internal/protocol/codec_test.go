@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math"
 	"reflect"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -141,6 +143,19 @@ func TestAListIsNotAllocatedOnTheWordOfItsLength(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	require.ErrorIs(t, err, errMalformed)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(len(data)))
+}
+
+// Such garbage would cost a move's sender one collection of its whole store after another.
+func TestStreamingRowsDoesNotCopyThem(t *testing.T) {
+	for _, valueBytes := range []int{0, 7, 100, 5000} {
+		row := Row{Key: "user:00000012345", Value: strings.Repeat("v", valueBytes), Tag: math.MaxUint64}
+		chunk := &Chunk{Rows: slices.Repeat([]Row{row}, 5000)}
+		require.Equal(t, Encode(chunk), streamed(t, chunk))
+
+		w := bufio.NewWriter(io.Discard)
+		allocations := testing.AllocsPerRun(10, func() { Body{Message: chunk}.Encode(w) })
+		assert.Less(t, allocations, 5.0, "with values of %d bytes", valueBytes)
+	}
 }
 
 func TestLongListsSurvive(t *testing.T) {
