@@ -203,6 +203,13 @@ func (t term) poll(ctx context.Context, r *protocol.Poll) (protocol.Message, err
 	}
 	group := r.Sender.Group
 	known, listed := t.server(group.Name)
+	if listed && known.ID == 0 && r.Sender.Version.Number < known.changed {
+		// An operator has joined this name, and no process has it yet. This may be a
+		// dead one's delayed poll. A live one proves itself by polling with a newer config.
+		return read(t.state, func(s *state) *protocol.Assignment {
+			return &protocol.Assignment{Version: s.version(), Placement: s.placement, Joined: known.joined}
+		}), nil
+	}
 	t.presence.record(r)
 	var commands []protocol.Message
 	if listed {

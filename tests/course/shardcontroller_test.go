@@ -83,10 +83,11 @@ func TestLeaveAfterMove(t *testing.T) {
 	join(t, c, bear)
 	requireQuery(t, c, layout{bear: ""}, "The last server's shards have nobody to go to, and stay unassigned.")
 
-	// A server that polls becomes the holder of what it owns. This one polls once, and dies.
+	// A server that polls becomes the holder of what it owns. This one polls twice, and dies.
 	c.Move(bear, "[A, G]")
 	process := protocol.Group{Name: bear, ID: protocol.NewID(), Members: []string{bear}}
-	ask[*protocol.Assignment](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process}})
+	first := ask[*protocol.Assignment](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process}})
+	ask[*protocol.Assignment](t, c, &protocol.Poll{Sender: protocol.Sender{Group: process, Version: first.Version}})
 	require.Equal(t, []protocol.Group{process}, holders(t, c), "Query must list the holdings")
 
 	// It is still the holder, and the same process, when it has left and when it is put back.
