@@ -7,7 +7,7 @@ VERSION := $(shell git -C $(ROOT) describe --tags --always --dirty 2>/dev/null |
 BUILD   := CGO_ENABLED=0 $(GO) build -ldflags "-X shardkv/internal/cli.Version=$(VERSION)"
 DIST     = shardkv-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-TARGETS := all run check check-all soak mutants fuzz bench proof core stencil stencil-check lint licenses dist clean help
+TARGETS := all run check check-all soak replay lab lab-site mutants fuzz bench proof core stencil stencil-check lint licenses dist clean help
 COURSE_TESTS := test_join test_leave_before_move test_leave_after_move \
 	test_handout_example_moves test_complex_moves test_concurrent_joins_and_leaves \
 	test_concurrent_moves test_get_server test_join_leave test_process_config \
@@ -42,6 +42,14 @@ SEEDS ?= 10000
 soak:
 	$(GO) test ./tests/faults -run '^TestRandomFaults' -count 1 -timeout 0 -v -seeds $(SEEDS) > $(ROOT)/build/soak.log; \
 		status=$$?; grep -vE '^ *(=== |--- PASS: .*/)' $(ROOT)/build/soak.log; exit $$status
+
+replay:
+	@CGO_ENABLED=0 $(GO) build -o build/.replay ./tools/replay
+	@cd $(ROOT) && exec build/.replay $(ARGS) $${SEED:+-- "$$SEED"}
+
+lab lab-site:
+	@CGO_ENABLED=0 $(GO) build -o build/.lab ./tools/lab
+	@cd $(ROOT) && exec build/.lab $(if $(filter lab,$@),-serve) $${SEED:+-seed "$$SEED"}
 
 mutants:
 	@$(GO) run ./tools/mutants
@@ -124,6 +132,9 @@ help:
 	@echo '                  shardcontroller_tests, server_tests, shardkv_client_tests, test_NAME'
 	@echo 'make test_NAME    build one course test as build/test_NAME, for a debugger'
 	@echo 'make soak         run the random fault tests on 10,000 seeds, or SEEDS=N'
+	@echo 'make replay       find a fault seed that fails; SEED=N repeats one exactly, and prints its events'
+	@echo 'make lab          build the lab into build/lab/, and serve it; SEED=N opens a fault seed'
+	@echo 'make lab-site     only build it'
 	@echo 'make mutants      show that the fault tests catch each of a list of flaws'
 	@echo 'make fuzz         fuzz each parser for 5 minutes, or FUZZTIME=30s'
 	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'

@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
 	"shardkv/internal/store"
+	"shardkv/net"
 )
 
 // This file shows the server to its extensions. Package ext says what each
@@ -31,6 +32,12 @@ func (h host) CallController(ctx context.Context, request protocol.Message) (pro
 
 func (h host) View(look func(ext.State)) {
 	h.s.machine.view(func(s *state) { look(lockedState{s}) })
+}
+
+func (s *Server) showTo(network net.Network) {
+	if observer, observes := network.(ext.Observer); observes {
+		observer.ObserveServer(s.address, host{s}.View)
+	}
 }
 
 func (h host) ServeView(ctx context.Context, callerConfig uint64, look func(ext.State) (protocol.Message, error)) (protocol.Message, error) {

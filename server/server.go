@@ -104,6 +104,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	s.log.Start()
+	s.showTo(options.Network)
 	s.service = rpc.Serve(listener, ext.Handler(s.extensions, s.handle), s.introduce, s.logger)
 	s.running.Go(func() { s.log.Lead(life, s.lead) })
 

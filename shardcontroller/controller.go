@@ -63,6 +63,7 @@ func Start(options Options) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.log.Start()
+	c.showTo(options.Network)
 	c.service = rpc.Serve(listener, rpc.Chain(c.around)(c.handle), c.introduce, c.logger)
 	c.running.Go(func() { c.log.Lead(ctx, c.lead) })
 	return c, nil

@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
+	"shardkv/net"
 )
 
 // This file shows the controller to its extensions. A reader of the core may skip it.
@@ -59,6 +60,18 @@ func (s *state) choosePolicy() {
 	s.policy = ranges{}
 	if s.wiring.newPolicy != nil {
 		s.policy = cmp.Or(s.wiring.newPolicy(s), s.policy)
+	}
+}
+
+func (c *Controller) showTo(network net.Network) {
+	config := func(s *state) *protocol.Config {
+		if len(s.terms) == 0 {
+			return &protocol.Config{}
+		}
+		return s.query()
+	}
+	if observer, observes := network.(ext.Observer); observes {
+		observer.ObserveController(c.address, func() *protocol.Config { return read(c.state, config) })
 	}
 }
 

@@ -135,6 +135,16 @@ type Tx interface {
 	WriteOnce(w *protocol.Write, keys []string) (protocol.Results, error)
 }
 
+// An Observer is a network that looks inside the programs that run on it. The
+// simulated network is one, so that the lab can draw them.
+type Observer interface {
+	ObserveServer(address string, view View)
+	ObserveController(address string, config func() *protocol.Config)
+}
+
+// A View is Host.View.
+type View func(look func(State))
+
 // A Policy decides who owns what when a cluster's membership changes. The
 // controller has one: ranges by default, or a hash ring. Its methods run inside
 // logged commands, so they must be deterministic.

@@ -105,7 +105,7 @@ func TestAPutOfALostBatchIsRecognisedWhenItComesAlone(t *testing.T) {
 		unfreeze()
 		w.requireValue("apple", "old")
 		w.requireValue("kiwi", "new")
-		assert.Equal(t, 1, w.journal.count("c", "retry-inherited"))
+		assert.Equal(t, 1, w.journal.Count("c", "retry-inherited"))
 	})
 }
 

@@ -179,7 +179,7 @@ func TestAMemberThatCatchesUpEvictsNothingWithoutShrink(t *testing.T) {
 				w.put("key0000", items["key0000"])
 				w.requireSettled()
 				require.Len(t, w.keysOn(late), len(items))
-				assert.Equal(t, 1, w.journal.count(late, "capacity-ignored"))
+				assert.Equal(t, 1, w.journal.Count(late, "capacity-ignored"))
 			})
 		})
 	}

@@ -144,7 +144,7 @@ func TestReceiverRestartsAfterConfirmingAndTheCommitWins(t *testing.T) {
 		w.move("b", "[A, Z]")
 		commit.await()
 		time.Sleep(100 * time.Millisecond)
-		require.Positive(t, w.journal.count("b", "snapshot-taken"), "some of what is staged is in a snapshot")
+		require.Positive(t, w.journal.Count("b", "snapshot-taken"), "some of what is staged is in a snapshot")
 		w.kill("b")
 		commit.release()
 		w.awaitEvent("a", "move-sent")

@@ -39,7 +39,7 @@ func TestWritesOutlastAShortageOfFiles(t *testing.T) {
 		drive.SetOutOfFiles(true)
 		time.AfterFunc(time.Second, func() { drive.SetOutOfFiles(false) })
 		w.put("key", "waited")
-		assert.Equal(t, 1, w.journal.count("a", "out-of-files"))
+		assert.Equal(t, 1, w.journal.Count("a", "out-of-files"))
 
 		// A server that is still waiting can be stopped.
 		drive.SetOutOfFiles(true)
@@ -88,11 +88,11 @@ func TestAFollowerFetchesASnapshotThatHasBeenReplaced(t *testing.T) {
 		leader, follower := w.leader("a"), w.followers("a")[0]
 		w.kill(follower)
 		w.fill("key", 1000)
-		failures, installs := w.journal.count(follower, "snapshot-failed"), w.journal.count(follower, "snapshot-installed")
+		failures, installs := w.journal.Count(follower, "snapshot-failed"), w.journal.Count(follower, "snapshot-installed")
 		fetch := w.trap(request[*protocol.FetchSnapshot], held)
 		started := inBackground(func() error { return w.tryStart(follower) })
 		fetch.await()
-		for taken := w.journal.count(leader, "snapshot-taken"); w.journal.count(leader, "snapshot-taken") == taken; {
+		for taken := w.journal.Count(leader, "snapshot-taken"); w.journal.Count(leader, "snapshot-taken") == taken; {
 			w.put("busy", strings.Repeat("v", 5000))
 		}
 		fetch.release()
@@ -101,8 +101,8 @@ func TestAFollowerFetchesASnapshotThatHasBeenReplaced(t *testing.T) {
 		w.await("the follower to catch up", func() bool {
 			return !slices.ContainsFunc(w.status().Servers[0].Members, func(m client.MemberStatus) bool { return !m.Up || m.Lag > 0 })
 		})
-		assert.Equal(t, failures, w.journal.count(follower, "snapshot-failed"))
-		assert.Equal(t, installs+1, w.journal.count(follower, "snapshot-installed"))
+		assert.Equal(t, failures, w.journal.Count(follower, "snapshot-failed"))
+		assert.Equal(t, installs+1, w.journal.Count(follower, "snapshot-installed"))
 	})
 }
 
@@ -135,7 +135,7 @@ func TestAControllersMembersMustAgreeOnThePlacement(t *testing.T) {
 				}
 				w.awaitEvent("c1", "gave-up")
 				require.ErrorContains(t, w.machine("c1").failure, "this member has --placement hash --virtual-nodes 256")
-				assert.Zero(t, w.journal.count("", "elected"))
+				assert.Zero(t, w.journal.Count("", "elected"))
 			})
 		})
 	}
@@ -154,14 +154,14 @@ func TestAControllersNewMemberCannotBringAnotherPlacement(t *testing.T) {
 		w.awaitEvent(host, "gave-up")
 		require.ErrorContains(t, w.machine(host).failure, "has --placement hash --virtual-nodes 4")
 
-		installs := w.journal.count(host, "snapshot-installed")
+		installs := w.journal.Count(host, "snapshot-installed")
 		replace(shardcontroller.Options{})
-		w.await("a member without flags to join", func() bool { return w.journal.count(host, "snapshot-installed") > installs })
+		w.await("a member without flags to join", func() bool { return w.journal.Count(host, "snapshot-installed") > installs })
 	})
 }
 
 func (w *world) startControllerWith(host string, options shardcontroller.Options) {
-	options.Listen, options.Network, options.Logger = name(host), w.net.Host(host), w.journal.logger(host)
+	options.Listen, options.Network, options.Logger = name(host), w.net.Host(host), w.journal.Logger(host)
 	options.Log = w.logOn(host, func(error) {})
 	started, err := shardcontroller.Start(options)
 	require.NoError(w.t, err)

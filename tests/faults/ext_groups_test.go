@@ -89,7 +89,7 @@ func TestDeposedLeaderDoesNotAnswerARead(t *testing.T) {
 		})
 		w.await("a new leader", func() bool { return w.leader("a") != deposed })
 		require.NoError(t, w.dial("caller").Put(t.Context(), "key", "new"))
-		require.Zero(t, w.journal.count(deposed, "leaderless"), "it must not know yet")
+		require.Zero(t, w.journal.Count(deposed, "leaderless"), "it must not know yet")
 
 		_, err := reader.Get(t.Context(), "key")
 		require.ErrorIs(t, err, client.ErrUnavailable)
@@ -268,7 +268,7 @@ func TestSlowWatcherGetsOnlyTheLatestEvents(t *testing.T) {
 func TestSlowAppendsDeposeNoLeader(t *testing.T) {
 	simulateLayout(t, trios, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
-		elections, copies := w.journal.count("", "elected"), 0
+		elections, copies := w.journal.Count("", "elected"), 0
 		w.net.SetRule(func(p simnet.Packet) simnet.Fate {
 			if request[*protocol.RaftBatch](p) && (protocol.Body{Message: p.Request}).Size() > 1<<20 {
 				copies++
@@ -279,8 +279,8 @@ func TestSlowAppendsDeposeNoLeader(t *testing.T) {
 		for range 5 {
 			w.put("key", strings.Repeat("x", 1<<20))
 		}
-		assert.Equal(t, elections, w.journal.count("", "elected"))
-		assert.Zero(t, w.journal.count("", "leaderless"))
+		assert.Equal(t, elections, w.journal.Count("", "elected"))
+		assert.Zero(t, w.journal.Count("", "leaderless"))
 		assert.Equal(t, 10, copies, "each goes once to each follower")
 	})
 }

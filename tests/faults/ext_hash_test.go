@@ -65,7 +65,7 @@ func TestRingSurvivesTheControllersRestart(t *testing.T) {
 		for range 50 { // so that the ring comes back from a snapshot
 			require.NoError(t, w.admin.Balance(t.Context()))
 		}
-		require.Positive(t, w.journal.count(controller, "snapshot-taken"))
+		require.Positive(t, w.journal.Count(controller, "snapshot-taken"))
 
 		w.kill(controller)
 		w.virtualNodes = 8

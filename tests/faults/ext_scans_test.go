@@ -27,7 +27,7 @@ var landmarks = []string{"!", "7", "8", "APPLE", "B", "b", "g", "kiwis", "L", "q
 // checkScan scans in small pages with pauses between, and goes on from its cursor after an error.
 func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
 	request := client.PageRequest{Range: client.Range{Prefix: pick(random, []string{"", "", "user:"})}, Limit: 1 + random.IntN(8)}
-	start, seen := w.journal.now(), []string(nil)
+	var seen []string
 	for {
 		page, err := c.ScanPage(w.within(pick(random, []time.Duration{30 * time.Millisecond, 20 * time.Second})), request)
 		for _, entry := range page.Entries {
@@ -51,7 +51,7 @@ func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
 	for _, key := range landmarks {
 		assert.Equal(w.t, strings.HasPrefix(key, request.Prefix), slices.Contains(seen, key), "%q in the scan of %q: %q", key, request.Prefix, seen)
 	}
-	w.journal.note(start, "callers", "scan-complete", fmt.Sprintf("%q", seen))
+	w.journal.Note("callers", "scan-complete", fmt.Sprintf("%q", seen))
 }
 
 func scanned(ctx context.Context, t *testing.T, c *client.ShardKvClient, r client.Range) (keys []string) {

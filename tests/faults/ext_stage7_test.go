@@ -18,7 +18,7 @@ func simulateRing(t *testing.T, servers []string, test func(*testing.T, *world))
 	t.Helper()
 	simulate(t, nil, func(t *testing.T, w *world) {
 		w.kill(controller)
-		options := shardcontroller.Options{Listen: name(controller), Network: w.net.Host(controller), Placement: "hash", Logger: w.journal.logger(controller)}
+		options := shardcontroller.Options{Listen: name(controller), Network: w.net.Host(controller), Placement: "hash", Logger: w.journal.Logger(controller)}
 		onRing, err := shardcontroller.Start(options)
 		require.NoError(t, err)
 		w.change(controller, func(m *machine) { *m = machine{owner: controller, controller: onRing} })

@@ -94,7 +94,7 @@ func (w *world) logOn(host string, gaveUp func(error)) replica.Opener {
 		Replace:       m.replace,
 		SnapshotBytes: 2048, // so small that snapshots are taken and sent all the time
 		OnFailure: func(why error) {
-			w.journal.note(w.journal.now(), host, "gave-up", why.Error())
+			w.journal.Note(host, "gave-up", why.Error())
 			w.change(host, func(m *machine) { m.failure = why })
 			gaveUp(why)
 		},
@@ -103,9 +103,9 @@ func (w *world) logOn(host string, gaveUp func(error)) replica.Opener {
 
 // leader returns the host that was last elected in a group.
 func (w *world) leader(owner string) (host string) {
-	for _, e := range w.journal.all() {
-		if e.event == "elected" && strings.HasPrefix(e.host, owner) && len(e.host) == len(owner)+1 {
-			host = e.host
+	for _, e := range w.journal.Entries(0) {
+		if e.Event == "elected" && strings.HasPrefix(e.Host, owner) && len(e.Host) == len(owner)+1 {
+			host = e.Host
 		}
 	}
 	return host
@@ -151,13 +151,13 @@ func (n *nemesis) failSync(random *rand.Rand) {
 	w, host := n.world, pick(random, n.durable)
 	failsFor, runsFor := upTo(random, time.Second), upTo(random, time.Second)
 	n.restart("failing-disk", []string{host}, 0, func() {
-		drive, start, failures := w.machine(host).drive, w.journal.now(), w.journal.count(host, "disk-failed")
+		drive, failures := w.machine(host).drive, w.journal.Count(host, "disk-failed")
 		drive.SetFailing(true)
 		time.Sleep(failsFor)
 		w.endProcess(host)
 		drive.SetFailing(false)
-		if w.journal.count(host, "disk-failed") > failures {
-			w.journal.note(start, "faults", "failed-sync", "a sync failed on "+host)
+		if w.journal.Count(host, "disk-failed") > failures {
+			w.journal.Note("faults", "failed-sync", "a sync failed on "+host)
 		}
 		assert.NoError(w.t, w.tryStart(host), "starting %s", host)
 		time.Sleep(runsFor)

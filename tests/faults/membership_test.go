@@ -9,6 +9,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
+	"shardkv/internal/sim/simnet"
 	"shardkv/server"
 )
 
@@ -28,6 +29,23 @@ func TestServerWithoutADiskIsRestarted(t *testing.T) {
 		w.put("apple", "served again")
 		w.requireValue("pear", "kept")
 		assert.Equal(t, []client.Loss{{Server: "a:1", Shards: []string{"[A, M]"}, Reason: "it restarted without its keys"}}, w.status().Losses)
+	})
+}
+
+func TestDeadProcessCannotAnswerAJoin(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		old := w.trap(func(p simnet.Packet) bool { return request[*protocol.Poll](p) && p.From == "b" }, late)
+		old.await()
+		require.NoError(t, w.shutDown("b"))
+		w.start("b")
+		require.NoError(t, w.admin.Leave(t.Context(), "b:1"))
+		time.Sleep(2 * time.Second) // The controller forgets b, which goes on polling.
+
+		require.NoError(t, w.admin.Join(t.Context(), "b:1"))
+		old.release()
+		w.assign("b", "[A, Z]")
+		w.put("key", "value")
+		assert.Equal(t, map[string]string{"key": "value"}, w.keysOn("b"))
 	})
 }
 
@@ -125,6 +143,6 @@ func TestEmptyServerStopsWhileTheControllerIsAway(t *testing.T) {
 		began := time.Now()
 		require.NoError(t, w.shutDown("b"))
 		assert.Less(t, time.Since(began), 5*time.Second, "it has nothing to wait for")
-		assert.Equal(t, 1, w.journal.count("b", "left-unheard"))
+		assert.Equal(t, 1, w.journal.Count("b", "left-unheard"))
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"shardkv/common"
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simnet"
+	"shardkv/internal/sim/trace"
 )
 
 // A nemesis does to a cluster what operators and networks do. Each of its loops
@@ -34,7 +35,7 @@ var bounds = []string{"0", "8", "B", "G", "L", "Q", "USER:5", "V"}
 
 // weather returns a rule that delays every packet a little and mistreats a few.
 // Those of a move get the worst of it, since they are the rarest.
-func weather(random *rand.Rand, story *journal) simnet.Rule {
+func weather(random *rand.Rand, story *trace.Journal) simnet.Rule {
 	latency := pick(random, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
 	percent := pick(random, []int{0, 2, 6})
 	return func(packet simnet.Packet) simnet.Fate {
@@ -79,7 +80,6 @@ func (n *nemesis) operate(random *rand.Rand) {
 	assert.NoError(w.t, err)
 
 	var what string
-	start := w.journal.now()
 	choice := random.IntN(12)
 	if !w.allowsMoves() {
 		choice = pick(random, []int{8, 8, 9, 9, 11}) // Only membership moves keys then.
@@ -96,7 +96,10 @@ func (n *nemesis) operate(random *rand.Rand) {
 	default:
 		what, err = "balance", w.admin.Balance(ctx)
 	}
-	w.journal.note(start, "operator", what, fmt.Sprint(what, ": ", err))
+	if err != nil {
+		what += ": " + err.Error()
+	}
+	w.journal.Note("operator", "command", what)
 }
 
 func (n *nemesis) swap(a, b string) error {
@@ -129,19 +132,19 @@ func (n *nemesis) disrupt(random *rand.Rand) {
 	default:
 		what, heals = "deafen "+a, []func(){network.Block("*", a)}
 	}
-	start := n.world.journal.now()
+	n.world.journal.Note("faults", "disruption", fmt.Sprint(what, " for ", lasts.Round(time.Millisecond)))
 	n.running.Go(func() {
 		time.Sleep(lasts)
 		for _, heal := range slices.Backward(heals) {
 			heal()
 		}
-		n.world.journal.note(start, "faults", what, fmt.Sprint(what, " for ", lasts))
+		n.world.journal.Note("faults", "healed", "no longer "+what)
 	})
 }
 
 // restart takes hosts down in the given way for a while, unless one is down already.
 func (n *nemesis) restart(event string, hosts []string, lasts time.Duration, stop func()) {
-	w, start := n.world, n.world.journal.now()
+	w := n.world
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if slices.ContainsFunc(hosts, func(host string) bool { return n.down[host] }) {
@@ -151,12 +154,13 @@ func (n *nemesis) restart(event string, hosts []string, lasts time.Duration, sto
 		n.down[host] = true
 	}
 	n.running.Go(func() {
+		w.journal.Note("faults", "stopping", fmt.Sprint(event, " of ", hosts, " begins"))
 		stop()
 		time.Sleep(lasts)
 		if !assert.NoError(w.t, atOnce(hosts, w.tryStart), "starting %s", hosts) {
 			return // They stay down, so no other fault meets a program that is not there.
 		}
-		w.journal.note(start, "faults", event, fmt.Sprint(event, " of ", hosts))
+		w.journal.Note("faults", event, fmt.Sprint(event, " of ", hosts, " is over"))
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		for _, host := range hosts {
@@ -174,7 +178,7 @@ func (n *nemesis) restartCleanly(random *rand.Rand) {
 
 // crowd starts several servers at once, gives them keys, and stops them all at once.
 func (n *nemesis) crowd(random *rand.Rand) {
-	w, start := n.world, n.world.journal.now()
+	w := n.world
 	var hosts []string
 	for i := range 3 + random.IntN(6) {
 		hosts = append(hosts, fmt.Sprint("crowd", i))
@@ -183,7 +187,7 @@ func (n *nemesis) crowd(random *rand.Rand) {
 	_ = w.admin.Balance(w.within(2 * time.Second)) // It may well time out.
 	time.Sleep(upTo(random, 2*time.Second))
 	assert.NoError(w.t, atOnce(hosts, w.shutDown))
-	w.journal.note(start, "faults", "crowd", fmt.Sprint(hosts, " came and went"))
+	w.journal.Note("faults", "crowd", fmt.Sprint(hosts, " came and went"))
 }
 
 // forceOutUnheardLeavers does what status asks of an operator. A server with no keys
@@ -191,7 +195,7 @@ func (n *nemesis) crowd(random *rand.Rand) {
 func (w *world) forceOutUnheardLeavers() {
 	for _, s := range w.status().Servers {
 		if host := strings.TrimSuffix(s.Name, ":1"); strings.HasPrefix(host, "crowd") {
-			assert.Positive(w.t, w.journal.count(host, "left-unheard"), "%s is still listed", host)
+			assert.Positive(w.t, w.journal.Count(host, "left-unheard"), "%s is still listed", host)
 			assert.NoError(w.t, w.admin.ForceLeave(w.within(time.Minute), s.Name))
 		}
 	}

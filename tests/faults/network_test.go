@@ -80,7 +80,7 @@ func TestAppendReplyLostAndKeyMovesBeforeTheRetry(t *testing.T) {
 
 		require.NoError(t, appended())
 		w.requireValue("key", "once")
-		assert.Equal(t, 1, w.journal.count("b", "retry-inherited"))
+		assert.Equal(t, 1, w.journal.Count("b", "retry-inherited"))
 	})
 }
 
@@ -130,7 +130,7 @@ func TestAChunkIsOvertakenByTheNext(t *testing.T) {
 			second.release()
 			w.requireSettled()
 			assert.Equal(t, items, w.keysOn("b"))
-			assert.Zero(t, w.journal.count("a", "move-aborted"))
+			assert.Zero(t, w.journal.Count("a", "move-aborted"))
 		})
 	}
 }
@@ -147,13 +147,13 @@ func TestMoveToADistantServerUnderHeavyWrites(t *testing.T) {
 			return simnet.Fate{Hold: arrived}
 		})
 		value := strings.Repeat("v", 50<<10) // Four of these take two chunks, whose replies come together.
-		for i := 0; w.journal.count("a", "move-sent")+w.journal.count("a", "move-aborted") == 0; i++ {
+		for i := 0; w.journal.Count("a", "move-sent")+w.journal.Count("a", "move-aborted") == 0; i++ {
 			if w.put(fmt.Sprint("key", i%4), value); i == 4 {
 				w.move("b", "[0, Z]")
 			}
 			time.Sleep(200 * time.Millisecond)
 		}
-		assert.Zero(t, w.journal.count("a", "move-aborted"))
+		assert.Zero(t, w.journal.Count("a", "move-aborted"))
 	})
 }
 

@@ -68,7 +68,7 @@ func TestAMoveEndsHoweverFastTheWriters(t *testing.T) {
 				})
 				w.move("b", "[0, Z]")
 				require.NoError(t, w.admin.Wait(w.within(5*time.Minute)))
-				assert.Zero(t, w.journal.count("a", "move-aborted"))
+				assert.Zero(t, w.journal.Count("a", "move-aborted"))
 			})
 		})
 	}

@@ -40,7 +40,7 @@ func TestStage3SlowMove(t *testing.T) {
 		w.expectKeys("c", map[string]string{"pear": "green"}, "a slow move to b held up a quick one to c")
 
 		time.Sleep(2 * time.Second)
-		require.Zero(t, w.journal.count("b", "move-dropped"),
+		require.Zero(t, w.journal.Count("b", "move-dropped"),
 			"a move that lasted for several polls was aborted, though nothing had failed. Does each poll start another mover for the same owner?")
 		w.expectMovesToEnd(time.Minute, "a slow move never ended")
 		w.expectKeys("b", want, "a move committed, but the receiver had not been sent every row, and a last parcel")

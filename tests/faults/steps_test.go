@@ -104,7 +104,7 @@ func (w *world) await(what string, condition func() bool) {
 
 func (w *world) awaitEvent(host, event string) {
 	w.t.Helper()
-	w.await(host+" to log "+event, func() bool { return w.journal.count(host, event) > 0 })
+	w.await(host+" to log "+event, func() bool { return w.journal.Count(host, event) > 0 })
 }
 
 // requireSettled checks that no move is open, that each key is on its owner

@@ -17,6 +17,7 @@ import (
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simdisk"
 	"shardkv/internal/sim/simnet"
+	"shardkv/internal/sim/trace"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 )
@@ -136,8 +137,8 @@ func faultPercent(packet simnet.Packet, usual int) int {
 }
 
 // noteFault hears of each packet that is mistreated.
-func noteFault(story *journal, packet simnet.Packet) {
+func noteFault(story *trace.Journal, packet simnet.Packet) {
 	if protocol.Calls(packet.Request) > 1 {
-		story.note(story.now(), "network", "batch-struck", fmt.Sprintf("a batch between %s and %s is lost, cut or late", packet.From, packet.To))
+		story.Note("network", "batch-struck", fmt.Sprintf("a batch between %s and %s is lost, cut or late", packet.From, packet.To))
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/sim/simnet"
+	"shardkv/internal/sim/trace"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 	"shardkv/tests/harness/hang"
@@ -31,7 +32,7 @@ const controller = "controller"
 type world struct {
 	t       *testing.T
 	net     *simnet.Network
-	journal *journal
+	journal *trace.Journal
 	admin   *client.ShardKvClient
 	settings
 
@@ -65,7 +66,7 @@ func memoryMachines(servers []string) map[string]*machine {
 // simulateMachines runs test in a bubble, which fails it if a goroutine outlives it.
 func simulateMachines(t *testing.T, machines map[string]*machine, options settings, test func(*testing.T, *world)) {
 	t.Helper()
-	story := &journal{}
+	story := &trace.Journal{}
 	defer hang.Watch(t.Name(), 3*spinLimit, story)()
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() {
@@ -73,12 +74,12 @@ func simulateMachines(t *testing.T, machines map[string]*machine, options settin
 				t.Log("what happened:\n" + story.String())
 			}
 		})
-		test(t, newWorld(t, story, machines, options))
+		test(t, newWorld(t, simnet.New(), story, machines, options))
 	})
 }
 
-func newWorld(t *testing.T, j *journal, machines map[string]*machine, options settings) *world {
-	w := &world{t: t, net: simnet.New(), journal: j, settings: options, machines: machines}
+func newWorld(t *testing.T, network *simnet.Network, j *trace.Journal, machines map[string]*machine, options settings) *world {
+	w := &world{t: t, net: network, journal: j, settings: options, machines: machines}
 	t.Cleanup(func() {
 		w.kill(w.hosts()...)
 		w.net.Close()
@@ -145,7 +146,7 @@ func atOnce(hosts []string, act func(host string) error) error {
 func (w *world) tryStart(host string) (err error) {
 	m := w.machine(host)
 	network := w.net.Host(host)
-	logger := w.journal.logger(host)
+	logger := w.journal.Logger(host)
 	if m.owner == controller {
 		options := shardcontroller.Options{Listen: name(host), Network: network, Logger: logger}
 		m.controller, err = w.startController(host, options)

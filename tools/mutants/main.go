@@ -96,7 +96,7 @@ func failuresWith(scratch string, replace map[string]string) (failures []string,
 		return nil, fmt.Errorf("it does not build: %w\n%s", err, output)
 	}
 	for _, selection := range []string{"-test.skip=Random", "-test.run=Random"} {
-		test := exec.Command(binary, selection, "-test.failfast", "-test.timeout=5m", "-pictures", scratch)
+		test := exec.Command(binary, selection, "-test.failfast", "-test.timeout=5m", "-pictures", scratch, "-search=0")
 		test.Dir = suite
 		output, err := test.CombinedOutput()
 		if failed := failedTest.FindSubmatch(output); failed != nil {

@@ -43,8 +43,9 @@ type shared struct {
 }
 
 type segment struct {
-	data []byte
-	due  time.Time
+	data   []byte
+	due    time.Time
+	packet Packet // the zero Packet for a greeting or a heartbeat
 }
 
 func connect(n *Network, from, to string) (near, far *conn) {
@@ -114,6 +115,9 @@ func (c *conn) tryRead(p []byte) (n int, retryAt time.Time, err error) {
 		n = copy(p, c.inbox[0].data)
 		c.inbox[0].data = c.inbox[0].data[n:]
 		if len(c.inbox[0].data) == 0 {
+			if packet := c.inbox[0].packet; packet.sender != nil && c.network.watcher != nil {
+				c.network.watcher.Arrived(packet)
+			}
 			c.inbox = c.inbox[1:]
 		}
 		return n, now, nil
@@ -139,7 +143,11 @@ func (c *conn) Write(p []byte) (int, error) {
 	for size := c.nextSize(); size <= len(c.unsent) && !c.isClosed(); size = c.nextSize() {
 		data := c.unsent[:size:size]
 		c.unsent = c.unsent[size:]
-		c.send(data, c.fateOf(data))
+		if !c.greeted || size == headerBytes {
+			c.peer.receive(segment{data: data}, 0) // a greeting or a heartbeat
+		} else {
+			c.send(segment{data: data, packet: c.decode(data)})
+		}
 		c.greeted = true
 	}
 	if c.isClosed() {
@@ -158,10 +166,7 @@ func (c *conn) nextSize() int {
 	return headerBytes + int(binary.BigEndian.Uint32(c.unsent))
 }
 
-func (c *conn) fateOf(frame []byte) Fate {
-	if !c.greeted || len(frame) == headerBytes {
-		return Fate{} // a greeting or a heartbeat
-	}
+func (c *conn) decode(frame []byte) Packet {
 	message, err := protocol.Decode(frame[headerBytes:])
 	if err != nil {
 		panic("a program sent what it cannot read: " + err.Error())
@@ -173,21 +178,22 @@ func (c *conn) fateOf(frame []byte) Fate {
 		packet.Request, packet.Reply = c.requests[id], message
 		delete(c.requests, id)
 	}
-	return c.network.judge(packet)
+	return packet
 }
 
-func (c *conn) send(data []byte, fate Fate) {
+func (c *conn) send(s segment) {
+	fate := c.network.judge(s.packet)
 	if fate.Cut || fate.Lose {
 		defer c.Close()
 	}
 	if fate.Instead != nil {
 		body := protocol.Encode(fate.Instead)
-		data = slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(body))), data[4:headerBytes], body)
+		s.data = slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(len(body))), s.data[4:headerBytes], body)
 	}
 	switch {
 	case fate.Lose:
 	case fate.Hold == nil:
-		c.peer.receive(data, fate.Delay)
+		c.peer.receive(s, fate.Delay)
 	default:
 		c.peer.held++
 		c.network.holding.Go(func() {
@@ -198,13 +204,14 @@ func (c *conn) send(data []byte, fate Fate) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.peer.held--
-			c.peer.receive(data, fate.Delay)
+			c.peer.receive(s, fate.Delay)
 		})
 	}
 }
 
-func (c *conn) receive(data []byte, delay time.Duration) {
-	c.inbox = append(c.inbox, segment{data, time.Now().Add(delay)})
+func (c *conn) receive(s segment, delay time.Duration) {
+	s.due = time.Now().Add(delay)
+	c.inbox = append(c.inbox, s)
 	c.notify()
 }
 

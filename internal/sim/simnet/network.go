@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/protocol"
 	"shardkv/internal/trigger"
 )
@@ -58,8 +59,9 @@ type Network struct {
 	blocked   map[[2]string]int // from, to; "*" is every host
 	paused    map[string]int
 
-	ruleMu sync.Mutex
-	rule   Rule
+	ruleMu  sync.Mutex
+	rule    Rule
+	watcher Watcher
 
 	closed  chan struct{}
 	holding sync.WaitGroup
@@ -86,6 +88,9 @@ func (n *Network) SetRule(rule Rule) {
 func (n *Network) judge(packet Packet) Fate {
 	n.ruleMu.Lock()
 	defer n.ruleMu.Unlock()
+	if n.watcher != nil {
+		n.watcher.Sent(packet)
+	}
 	if n.rule == nil {
 		return Fate{}
 	}
@@ -187,6 +192,10 @@ type listener struct {
 	network *Network
 	address addr
 	backlog chan *conn
+
+	// One of these looks inside the program that listens.
+	view   ext.View
+	config func() *protocol.Config
 }
 
 func (l *listener) Addr() net.Addr { return l.address }

@@ -25,7 +25,7 @@ var packages = []string{
 
 	"tests/harness/hang",
 
-	"tests/course", "tests/faults", "tests/harness/cluster", "internal/sim/simnet",
+	"tests/course", "tests/faults", "tests/harness/cluster", "internal/sim/simnet", "internal/sim/trace",
 }
 
 // otherFiles are the core's files that are not in a package.

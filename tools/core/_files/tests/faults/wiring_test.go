@@ -10,6 +10,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/sim/simnet"
+	"shardkv/internal/sim/trace"
 	"shardkv/server"
 	"shardkv/shardcontroller"
 )
@@ -46,4 +47,4 @@ func (*nemesis) startExtensionFaults(func() *rand.Rand)                {}
 
 func faultPercent(_ simnet.Packet, usual int) int { return usual }
 
-func noteFault(*journal, simnet.Packet) {}
+func noteFault(*trace.Journal, simnet.Packet) {}

@@ -1,0 +1,168 @@
+package trace
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// A Violation is a key whose calls cannot all have been answered rightly.
+type Violation struct {
+	Key     string        `json:"key"`
+	At      time.Duration `json:"at"`      // when the first wrong answer was given
+	Summary string        `json:"summary"` // the calls that matter
+	Meaning string        `json:"meaning"` // what is wrong with them
+	Story   []Entry       `json:"story"`   // those calls, and the protocol's events between them
+
+	history []call // up to the wrong answer
+}
+
+func (v *Violation) String() string {
+	return fmt.Sprintf("%s.\n%s\n\n%s", v.Summary, v.Meaning, lines(v.Story))
+}
+
+// Keys returns the keys on which calls have been made, in order.
+func (j *Journal) Keys() (keys []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, c := range j.calls {
+		keys = append(keys, c.key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (j *Journal) callsOn(key string) (calls []call) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, c := range j.calls {
+		if c.key == key {
+			calls = append(calls, *c)
+		}
+	}
+	slices.SortFunc(calls, func(a, b call) int { return int(a.start - b.start) })
+	return calls
+}
+
+// FirstViolation returns the violation that came first on any key, or nil.
+func (j *Journal) FirstViolation() (first *Violation, err error) {
+	for _, key := range j.Keys() {
+		v, err := j.Violation(key)
+		if err != nil {
+			return nil, err
+		}
+		if first == nil || (v != nil && v.At < first.At) {
+			first = v
+		}
+	}
+	return first, nil
+}
+
+// Violation checks one key. It returns nil if the key's history is linearizable.
+func (j *Journal) Violation(key string) (*Violation, error) {
+	calls := j.callsOn(key)
+	switch porcupine.CheckOperationsTimeout(model, operations(calls), searchTimeout) {
+	case porcupine.Ok:
+		return nil, nil
+	case porcupine.Unknown:
+		return nil, fmt.Errorf("the calls on %q could not be checked in %v", key, searchTimeout)
+	}
+	history := untilFirstWrongAnswer(calls)
+	wrong := history[len(history)-1]
+	proof := essential(history)
+	meaning := meaningOf(proof)
+	if twice, found := appendedTwice(history); found {
+		proof = []call{twice, wrong}
+		meaning = fmt.Sprintf("The append of %s was made once, and applied twice.", shorten(twice.value))
+	}
+
+	wire := j.wireOf(key, history)
+	var phrases []string
+	for _, c := range proof {
+		phrases = append(phrases, wire.phrase(c))
+	}
+	told := proof
+	if source, found := sourceOf(history); found && !slices.Contains(proof, source) {
+		told = append([]call{source}, proof...)
+	}
+	return &Violation{
+		Key: key, At: wrong.end, Summary: strings.Join(phrases, "; "), Meaning: meaning,
+		Story: wire.story(told, proof[0].start, wrong.end), history: history,
+	}, nil
+}
+
+// Story tells the last few calls on a key, with the protocol's events between them.
+func (j *Journal) Story(key string) []Entry {
+	const mostCalls = 6
+	calls := j.callsOn(key)
+	if len(calls) == 0 {
+		return nil
+	}
+	told := calls[max(0, len(calls)-mostCalls):]
+	return j.wireOf(key, calls).story(told, told[0].start, j.Now())
+}
+
+// meaningOf says what is wrong with the last call of a proof.
+func meaningOf(proof []call) string {
+	wrong := proof[len(proof)-1]
+	for _, earlier := range slices.Backward(proof[:len(proof)-1]) {
+		if earlier.unknown || earlier.refused || earlier.end > wrong.start {
+			continue
+		}
+		if earlier.verb == get {
+			return fmt.Sprintf("An earlier get had seen %v, and nothing that was written since explains the later answer.", earlier.saw)
+		}
+		return "That write had been acknowledged before the last call began, yet the call did not see it. " +
+			"The write was lost or undone, or the answer came from an old copy."
+	}
+	if len(proof) == 1 {
+		return "No calls could have given the key that value. A write that failed, or an old one, took effect."
+	}
+	return "No order of these calls explains their answers."
+}
+
+// appendedTwice finds an append that the last call saw more often than it was written.
+func appendedTwice(history []call) (call, bool) {
+	wrong := history[len(history)-1]
+	for _, suspect := range history {
+		if suspect.verb != appendTo {
+			continue
+		}
+		written := 0
+		for _, c := range history {
+			written += strings.Count(c.value, suspect.value)
+		}
+		if strings.Count(wrong.saw.value, suspect.value) > written {
+			return suspect, true
+		}
+	}
+	return call{}, false
+}
+
+// sourceOf finds the latest write whose value the last call saw.
+func sourceOf(history []call) (call, bool) {
+	wrong := history[len(history)-1]
+	for _, c := range slices.Backward(history) {
+		if c.value != "" && strings.HasSuffix(wrong.saw.value, c.value) {
+			return c, true
+		}
+	}
+	return call{}, false
+}
+
+// WritePicture writes a web page that shows the key's calls up to the wrong
+// answer, and the story beside them.
+func (v *Violation) WritePicture(path string) error {
+	shown := operations(v.history)
+	for i := range shown {
+		shown[i].Return = min(shown[i].Return, int64(v.At)+1)
+	}
+	_, picture := porcupine.CheckOperationsVerbose(model, shown, searchTimeout)
+	for _, e := range v.Story {
+		picture.AddAnnotations([]porcupine.Annotation{{Tag: e.Host, Start: int64(e.At), Description: e.Text}})
+	}
+	return porcupine.VisualizePath(model, picture, path)
+}
