@@ -14,8 +14,10 @@ package net
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -120,7 +122,7 @@ func (s *session) Read(p []byte) (int, error) {
 func (s *session) Write(p []byte) (int, error) {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 	written, err := s.conn.Write(p)
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fmt.Errorf("it does not read its replies: %w", err)
 	}
 	return written, err

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,7 +51,9 @@ func replay(t *testing.T, seed int) {
 			default:
 			}
 		}
-		go func() { steps = recordSteps(t.Context(), network, story, noted) }()
+		var recording sync.WaitGroup
+		recording.Go(func() { steps = recordSteps(t.Context(), network, story, noted) })
+		t.Cleanup(recording.Wait)
 		storm(t, seed, network, story)
 	})
 }

@@ -9,11 +9,14 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -25,7 +28,7 @@ var errSeedFails = errors.New("the seed fails")
 
 func main() {
 	first := flag.Int("first", 0, "the seed that a search tries before the others")
-	limit := flag.Duration("for", 5*time.Minute, "how long a search may go on")
+	limit := flag.Duration("for", 2*time.Minute, "how long a search may go on")
 	flag.Parse()
 
 	err := run(flag.Args(), *first, *limit)
@@ -52,18 +55,23 @@ func run(args []string, first int, limit time.Duration) (err error) {
 	if err != nil {
 		return err
 	}
-	r, err := newRunner(context.Background(), program)
+	r, err := newRunner(context.Background(), program, filepath.Join(wasm.Scratch, "compiled"))
 	if err != nil {
 		return err
 	}
 	if len(args) == 1 {
-		return replay(r, seed, program.ID())
+		err = replay(r, seed, program.ID(), os.Stdout)
+	} else {
+		seed, err = search(r, first, limit, os.Stdout)
 	}
-	return search(r, first, limit)
+	if err != nil {
+		return cmp.Or(wasm.RememberFailure(".", seed), err)
+	}
+	return wasm.ForgetFailure(".")
 }
 
-func replay(r *runner, seed int, build string) error {
-	out := bufio.NewWriter(os.Stdout)
+func replay(r *runner, seed int, build string, to io.Writer) error {
+	out := bufio.NewWriter(to)
 	defer out.Flush() //nolint:errcheck // Nothing can be done if the reader has gone.
 	fmt.Fprintf(out, "Seed %d of build %s. A change to the code, or to Go, makes another build.\n\n", seed, build)
 	passed, err := r.run(seed, out)
@@ -72,56 +80,44 @@ func replay(r *runner, seed int, build string) error {
 	}
 	if passed {
 		fmt.Fprintf(out, "\nSeed %d passes.\n", seed)
-		if failed, found := wasm.LastFailure("."); found && failed == seed {
-			return wasm.ForgetFailure(".")
-		}
 		return nil
 	}
 	fmt.Fprintf(out, "\nSeed %d fails. To see it in a browser:\n\tmake lab SEED=%[1]d\n", seed)
-	return errors.Join(wasm.RememberFailure(".", seed), errSeedFails)
+	return errSeedFails
 }
 
-// searchSeeds is how many seeds a search tries, if it has the time.
-const searchSeeds = 200
-
 // search tries the seed first, and then those from 0 upwards, several at a time.
-func search(r *runner, first int, limit time.Duration) error {
-	seeds := []int{first}
-	for seed := range searchSeeds {
-		if seed != first {
-			seeds = append(seeds, seed)
-		}
-	}
+func search(r *runner, first int, limit time.Duration, out io.Writer) (failed int, err error) {
 	type outcome struct {
 		seed   int
 		passed bool
 		err    error
 	}
-	outcomes := make(chan outcome, len(seeds))
+	outcomes := make(chan outcome, runtime.GOMAXPROCS(0))
 	deadline := time.Now().Add(limit)
 	started, passed := 0, 0
-	for {
-		for ; started < min(len(seeds), passed+runtime.GOMAXPROCS(0)) && (started == 0 || time.Now().Before(deadline)); started++ {
-			o := outcome{seed: seeds[started]}
+	for next := first; ; passed++ {
+		for started < passed+cap(outcomes) && (started == 0 || time.Now().Before(deadline)) {
+			o := outcome{seed: next}
 			go func() {
 				o.passed, o.err = r.run(o.seed, nil)
 				outcomes <- o
 			}()
+			next = started
+			if next >= first {
+				next++
+			}
+			started++
 		}
 		if passed == started {
-			break
+			fmt.Fprintf(out, "The %d seeds that were tried in %v pass under the replay runtime. To search for longer:\n\tmake replay ARGS=\"-for 10m\"\n", passed, limit)
+			return 0, nil
 		}
 		o := <-outcomes
 		if !o.passed {
-			fmt.Printf("Seed %d fails under the replay runtime, in the same way every time:\n\tmake replay SEED=%[1]d\n\tmake lab SEED=%[1]d\n", o.seed)
-			return errors.Join(wasm.RememberFailure(".", o.seed), o.err, errSeedFails)
+			fmt.Fprintf(out, "Seed %d fails under the replay runtime, in the same way every time:\n\tmake replay SEED=%[1]d\n\tmake lab SEED=%[1]d\n", o.seed)
+			return o.seed, cmp.Or(o.err, errSeedFails)
 		}
-		passed++
 		fmt.Fprintf(os.Stderr, "seed %d passes\n", o.seed)
 	}
-	fmt.Printf("All %d seeds that were tried pass under the replay runtime.\n", passed)
-	if passed < len(seeds) {
-		fmt.Printf("The search stopped after %v. \"make replay\" searches for five minutes, and ARGS=\"-for 1h\" for longer.\n", limit)
-	}
-	return wasm.ForgetFailure(".")
 }

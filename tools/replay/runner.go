@@ -26,9 +26,9 @@ type runner struct {
 	program wazero.CompiledModule
 }
 
-func newRunner(ctx context.Context, program wasm.Program) (*runner, error) {
-	// Turning WebAssembly into machine code takes seconds, so the newest build's is kept.
-	caches := filepath.Join(wasm.Scratch, "compiled")
+// newRunner turns the program into machine code. That takes seconds, so the newest
+// build's is kept in the directory caches.
+func newRunner(ctx context.Context, program wasm.Program, caches string) (*runner, error) {
 	if _, err := os.Stat(filepath.Join(caches, program.ID())); err != nil {
 		_ = os.RemoveAll(caches)
 	}

@@ -23,8 +23,12 @@ type Program []byte
 func (p Program) ID() string { return fmt.Sprintf("%.4x", sha256.Sum256(p)) }
 
 // Build runs a go command, such as "build ./cmd/x", in the module at root.
-func Build(root, name, verb string, args ...string) (Program, error) {
-	out := filepath.Join(Scratch, name+".wasm")
+// It leaves the program in the file out, which makes the next build quicker.
+func Build(root, out, verb string, args ...string) (Program, error) {
+	out, err := filepath.Abs(out)
+	if err != nil {
+		return nil, err
+	}
 	// Without -trimpath, the same code in another directory would be another build.
 	command := exec.Command("go", append([]string{verb, "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out}, args...)...)
 	command.Dir = root
@@ -32,12 +36,12 @@ func Build(root, name, verb string, args ...string) (Program, error) {
 	if output, err := command.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("the code does not build (%w):\n%s", err, output)
 	}
-	return os.ReadFile(filepath.Join(root, out))
+	return os.ReadFile(out)
 }
 
 // BuildFaultTests builds the program that runs a seed.
 func BuildFaultTests(root string) (Program, error) {
-	return Build(root, "faults", "test", "-c", "-vet=off", "./tests/faults")
+	return Build(root, filepath.Join(root, Scratch, "faults.wasm"), "test", "-c", "-vet=off", "./tests/faults")
 }
 
 // SeedArgs returns that program's arguments. The lab's page/worker.js has the same.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"shardkv/internal/protocol"
@@ -27,6 +28,7 @@ type conn struct {
 	wake       chan struct{} // something arrived, or the peer closed
 	closed     chan struct{}
 	closedOnce sync.Once
+	whyClosed  error // set before closed is
 
 	*shared
 	inbox    []segment
@@ -68,9 +70,19 @@ func (c *conn) isClosed() bool {
 }
 
 func (c *conn) Close() error {
-	c.closedOnce.Do(func() { close(c.closed) })
-	c.peer.notify()
+	c.end(net.ErrClosed)
 	return nil
+}
+
+// reset closes this end as a fault of the network would.
+func (c *conn) reset() { c.end(syscall.ECONNRESET) }
+
+func (c *conn) end(why error) {
+	c.closedOnce.Do(func() {
+		c.whyClosed = why
+		close(c.closed)
+	})
+	c.peer.notify()
 }
 
 func (c *conn) notify() {
@@ -106,7 +118,7 @@ func (c *conn) tryRead(p []byte) (n int, retryAt time.Time, err error) {
 	defer c.mu.Unlock()
 	switch now := time.Now(); {
 	case c.isClosed():
-		return 0, now, net.ErrClosed
+		return 0, now, c.whyClosed
 	case !running:
 		return 0, time.Time{}, nil
 	case open && len(c.inbox) > 0 && c.inbox[0].due.After(now):
@@ -151,7 +163,7 @@ func (c *conn) Write(p []byte) (int, error) {
 		c.greeted = true
 	}
 	if c.isClosed() {
-		return 0, net.ErrClosed
+		return 0, c.whyClosed
 	}
 	return len(p), nil
 }
@@ -184,7 +196,7 @@ func (c *conn) decode(frame []byte) Packet {
 func (c *conn) send(s segment) {
 	fate := c.network.judge(s.packet)
 	if fate.Cut || fate.Lose {
-		defer c.Close()
+		defer c.reset()
 	}
 	if fate.Instead != nil {
 		body := protocol.Encode(fate.Instead)

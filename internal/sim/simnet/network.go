@@ -30,8 +30,8 @@ type Packet struct {
 
 // Break breaks the packet's connection at both ends, and so loses whatever is on it.
 func (p Packet) Break() {
-	p.sender.Close()
-	p.sender.peer.Close()
+	p.sender.reset()
+	p.sender.peer.reset()
 }
 
 // Broken reports whether either end of the packet's connection has closed it.

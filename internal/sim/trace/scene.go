@@ -19,7 +19,6 @@ type Scene struct {
 	Hashed  bool      `json:"hashed"`
 	Owners  []Stretch `json:"owners"`
 	Holders []Stretch `json:"holders"`
-	Keys    []Stretch `json:"keys"`
 	Servers []Server  `json:"servers"` // those that are up
 }
 
@@ -27,7 +26,7 @@ type Scene struct {
 type Stretch struct {
 	From  float64 `json:"from"`
 	To    float64 `json:"to"`
-	Name  string  `json:"name"` // of a server, a phase or a key
+	Name  string  `json:"name"` // of a server or a phase
 	Range string  `json:"range"`
 }
 
@@ -66,10 +65,6 @@ func Look(network *simnet.Network, controller string, keys []string) Scene {
 	}
 	for _, s := range config.Holdings {
 		scene.Holders = append(scene.Holders, stretch(placement, s.Span, hostOf(config.Groups[s.Group].Name)))
-	}
-	for _, key := range keys {
-		at := position(placement, keyspace.Position(placement.Place(key)))
-		scene.Keys = append(scene.Keys, Stretch{From: at, To: at, Name: key})
 	}
 	views := network.Servers()
 	for _, address := range slices.Sorted(maps.Keys(views)) {

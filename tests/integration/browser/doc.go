@@ -1,3 +1,3 @@
 // Package dashboard tests the controller's page in headless Chromium. Its tests
 // are left out under the race detector, for which chromedp is slow to compile.
-package dashboard
+package browser

@@ -1,6 +1,6 @@
 //go:build !race
 
-package dashboard
+package browser
 
 import (
 	"context"

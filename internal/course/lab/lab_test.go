@@ -1,0 +1,149 @@
+package lab
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/sim/trace"
+)
+
+// The puzzles need the lab's own build, so tests/integration/browser solves them.
+
+func inLab(t *testing.T, test func(*testing.T, *Lab)) {
+	synctest.Test(t, func(t *testing.T) {
+		l, err := Start()
+		require.NoError(t, err)
+		defer l.Close()
+		l.Do("")
+		test(t, l)
+	})
+}
+
+func do(t *testing.T, l *Lab, actions ...string) (step Step) {
+	t.Helper()
+	for _, action := range actions {
+		step = l.Do(action)
+		require.Empty(t, step.Refusal, action)
+	}
+	return step
+}
+
+func rowsOf(step Step, key string) (rows []string) {
+	for _, s := range step.Scene.Servers {
+		for _, row := range s.Rows {
+			if row.Key == key {
+				rows = append(rows, fmt.Sprintf("%s %s %s", s.Host, row.Phase, row.Value))
+			}
+		}
+	}
+	return rows
+}
+
+func TestAMoveShowsEachPhase(t *testing.T) {
+	inLab(t, func(t *testing.T, l *Lab) {
+		var seen []string
+		for step := do(t, l, "x move bee K K"); !step.AtRest; {
+			require.Less(t, len(seen), 30)
+			seen = append(seen, strings.Join(rowsOf(step, "kiwi"), ", "))
+			step = do(t, l, "step")
+		}
+		assert.Equal(t, []string{
+			"ant serving 4",
+			"ant copying 4",
+			"ant copying 4, bee staged 4",
+			"ant frozen 4, bee staged 4",
+			"bee staged 4",
+		}, slices.Compact(seen))
+		assert.Equal(t, []string{"bee serving 4"}, rowsOf(do(t, l, ""), "kiwi"))
+	})
+}
+
+func TestADroppedReplyIsAnsweredFromTheRecord(t *testing.T) {
+	inLab(t, func(t *testing.T, l *Lab) {
+		reply := do(t, l, "x append kiwi 2", "step").Messages[0]
+		require.Equal(t, "done: append kiwi+=2", reply.Text)
+		step := do(t, l, "drop "+reply.ID, "check")
+		var story []string
+		for _, e := range step.Stories["kiwi"] {
+			story = append(story, e.Host+" "+e.Text)
+		}
+		assert.Subset(t, story, []string{
+			"ant applies append kiwi+=2, but the reply does not arrive",
+			"ant has a record of append kiwi+=2, and answers from that",
+			"x get kiwi returned 42",
+		})
+	})
+}
+
+func TestACrashIsNamedAsTheCauseOfALoss(t *testing.T) {
+	inLab(t, func(t *testing.T, l *Lab) {
+		assert.Len(t, do(t, l, "crash bee").Scene.Servers, 2)
+		step := do(t, l, "check")
+		require.Len(t, step.Violations, 1)
+		assert.Contains(t, step.Violations[0].Summary, `get pear at bee returned "not found"`)
+		assert.Contains(t, step.Violations[0].Meaning, "bee crashed with pear in its memory")
+	})
+}
+
+func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
+	inLab(t, func(t *testing.T, l *Lab) {
+		for action, why := range map[string]string{
+			"x":                                "the commands are: get KEY",
+			"x help":                           "the commands are: get KEY",
+			"x put kiwi":                       "usage: put KEY VALUE...",
+			"x move dog A Z":                   "the servers are ant, bee, cat",
+			`x put "two words" 1`:              "reads no quotes",
+			"x get " + strings.Repeat("k", 25): "up to 24 bytes",
+			"x multiget a b c d e f g h i j":   "room for 12 keys",
+			"deliver ant-bee-chunk-1":          "not in flight",
+			"crash controller":                 "the servers are",
+			"restart ant":                      "ant is running",
+			"cut ant ant":                      "two different hosts",
+			"mend ant bee":                     "not cut",
+			"dance with a bee":                 "not an action",
+		} {
+			step := l.Do(action)
+			assert.Contains(t, step.Refusal, why, action)
+			assert.Empty(t, step.Entries, action)
+		}
+	})
+}
+
+// Only a crash may cost the real cluster a key, whatever else the learner does.
+func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
+	moves := 0
+	for seed := range uint64(40) {
+		inLab(t, func(t *testing.T, l *Lab) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			pick := func(from ...string) string { return from[random.IntN(len(from))] }
+			step := l.Do("")
+			for i := range 150 {
+				action := "step"
+				switch choice := random.IntN(20); {
+				case choice < 3:
+					action = pick(clientHosts...) + pick(" get kiwi", " delete kiwi", fmt.Sprintf(" put kiwi %d", i), fmt.Sprintf(" append kiwi (%d)", i))
+				case choice < 4:
+					action = "x move " + pick(serverHosts...) + " K K"
+				case choice < 5:
+					action = pick("wait", pick("cut ", "mend ", "mend ")+pick("ant ", "bee ")+pick(controllerHost, "x", "cat"))
+				case choice < 10 && len(step.Messages) > 0:
+					action = pick("deliver ", "delay ", "resume ", "drop ", "repeat ") + step.Messages[random.IntN(len(step.Messages))].ID
+				}
+				step = l.Do(action) // Some are refused.
+			}
+			step = do(t, l, "check")
+			require.Empty(t, step.Violations, "seed %d", seed)
+			require.True(t, step.AtRest, "seed %d", seed)
+			require.True(t, slices.ContainsFunc(step.Entries, func(e trace.Entry) bool { return strings.HasPrefix(e.Text, "get kiwi returned") }))
+			moves += l.journal.Count("", "move-sent")
+		})
+	}
+	assert.Greater(t, moves, 40)
+}
