@@ -30,7 +30,7 @@ func Build(root, out, verb string, args ...string) (Program, error) {
 		return nil, err
 	}
 	// Without -trimpath, the same code in another directory would be another build.
-	command := exec.Command("go", append([]string{verb, "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out}, args...)...)
+	command := exec.Command("go", append([]string{verb, "-trimpath", "-buildvcs=false", "-o", out}, args...)...)
 	command.Dir = root
 	command.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "GOFLAGS=")
 	if output, err := command.CombinedOutput(); err != nil {

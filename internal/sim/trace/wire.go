@@ -91,6 +91,7 @@ type answer struct {
 	at         time.Duration
 	arrived    bool
 	fromRecord bool
+	tooLate    bool // The server refused it, as a copy of an old write.
 }
 
 func (j *Journal) wireOf(key string, calls []call) *wire {
@@ -177,21 +178,26 @@ func contentOf(chunk *protocol.Chunk, key, placed string) (content string, hasKe
 
 // answers gives each reply about the key to the latest call that could have asked for it.
 func answers(key string, calls []call, sightings []sighting) map[call][]answer {
-	arrived := map[protocol.Message]bool{}
+	arrived := map[*protocol.Results]bool{}
 	for _, s := range sightings {
-		arrived[s.Reply] = s.arrival
+		if reply, isAnswer := s.Reply.(*protocol.Results); isAnswer {
+			arrived[reply] = s.arrival
+		}
 	}
 	found := map[call][]answer{}
 	for _, s := range sightings {
 		reply, isAnswer := s.Reply.(*protocol.Results)
-		if !isAnswer || s.arrival {
+		refusal, _ := s.Reply.(*protocol.Refusal)
+		_, isWrite := s.Request.(*protocol.Write)
+		tooLate := isWrite && refusal != nil && refusal.Code == protocol.Invalid
+		if s.arrival || (!isAnswer && !tooLate) {
 			continue
 		}
 		for _, c := range slices.Backward(calls) {
 			isTheirs := s.To == c.host || s.To == CopyHost
 			isOver := c.verb == get && c.end < s.at
 			if isTheirs && c.start < s.at && !isOver && c.isAnsweredBy(s.Request, reply) {
-				found[c] = append(found[c], answer{s.From, s.at, arrived[s.Reply], reply.Replay != protocol.FirstTime})
+				found[c] = append(found[c], answer{s.From, s.at, arrived[reply], isAnswer && reply.Replay != protocol.FirstTime, tooLate})
 				break
 			}
 		}
@@ -295,6 +301,8 @@ func (w *wire) tell(c call, until time.Duration) (told []Entry) {
 			continue
 		case c.verb == get:
 			text = fmt.Sprintf("answers %s with %v", c.request(), c.saw)
+		case a.tooLate:
+			text = "refuses a late copy of " + c.request()
 		case a.fromRecord:
 			text = fmt.Sprintf("has a record of %s, and answers from that", c.request())
 		case c.refused:
@@ -304,7 +312,7 @@ func (w *wire) tell(c call, until time.Duration) (told []Entry) {
 		default:
 			text = "applies " + c.request()
 		}
-		if !a.arrived {
+		if !a.arrived && !a.tooLate {
 			text += ", but the reply does not arrive"
 		}
 		told = append(told, Entry{At: a.at, Host: a.server, Event: "answer", Text: text})

@@ -42,7 +42,7 @@ func startBrowser(t *testing.T) context.Context {
 	return browser
 }
 
-// A tab is the dashboard, open in a browser.
+// A tab is a page, open in a browser.
 type tab struct {
 	t   *testing.T
 	ctx context.Context

@@ -1,3 +1,3 @@
-// Package dashboard tests the controller's page in headless Chromium. Its tests
+// Package browser tests the dashboard and the lab in headless Chromium. Its tests
 // are left out under the race detector, for which chromedp is slow to compile.
 package browser

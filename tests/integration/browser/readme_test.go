@@ -34,7 +34,7 @@ import (
 	"shardkv/tests/harness/process"
 )
 
-var readme = flag.Bool("readme", false, "retake docs/operate/dashboard.png")
+var readme = flag.Bool("readme", false, "retake the manual's pictures")
 
 const (
 	maxPictureBytes = 200_000
