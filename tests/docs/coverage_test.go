@@ -12,6 +12,7 @@ import (
 var commandsNotRun = []struct{ pattern, reason string }{
 	{`^(make check|go test) ?`, "it is the test suite, or a longer run of a part of it"},
 	{`^make (soak|fuzz|bench|proof)\b`, "it takes minutes"},
+	{`^make (lab|replay)\b`, "tools/replay and tests/integration/browser test what it does"},
 	{`^export SHARDKV_PEERS`, "it goes with make bench"},
 	{`^make stencil `, "make stencil-check builds and grades the stencils"},
 	{`^(apt-get|micromamba|go mod tidy)\b`, "it downloads packages"},
@@ -21,6 +22,7 @@ var commandsNotRun = []struct{ pattern, reason string }{
 var blocksNotRun = []struct{ page, phrase, reason string }{
 	{"docs/operate/clusters.md", "systemctl", "it needs root and systemd; tests/e2e/secure runs the units' commands"},
 	{"docs/learn/course.md", "autograder.zip", "it needs a stencil"},
+	{"docs/learn/lab.md", "returned 4", "tests/integration/browser expects these words"},
 	{"docs/learn/concepts.md", "holder of", "a diagram"},
 	{"docs/learn/handoff.md", "Begin", "a diagram"},
 }

@@ -16,6 +16,7 @@ import (
 
 	"shardkv/internal/sim/simnet"
 	"shardkv/internal/sim/trace"
+	"shardkv/tests/harness/hang"
 )
 
 // A seed fixes a run's choices, but not the order in which Go runs its goroutines.
@@ -40,7 +41,7 @@ type replayStep struct {
 func replay(t *testing.T, seed int) {
 	story := &trace.Journal{}
 	var steps []replayStep
-	defer time.AfterFunc(spinLimit, func() { panic(fmt.Sprintf("seed %d is spinning", seed)) }).Stop()
+	defer hang.Watch(fmt.Sprint("seed ", seed), spinLimit, story)()
 	defer func() { writeForLab(steps, checkCalls(t, story)) }()
 	synctest.Test(t, func(t *testing.T) {
 		network, noted := simnet.New(), make(chan struct{}, 1)
@@ -91,15 +92,26 @@ func searchForReplay(t *testing.T, failed int) {
 	const root, tool = "../..", "./tools/replay"
 	t.Logf("Go schedules each run differently, so seed %d may not fail again. To try it 50 times:\n"+
 		"\tgo test ./tests/faults -run TestRandomFaults -seed %[1]d -count 50 -failfast -search 0", failed)
-	if _, err := os.Stat(filepath.Join(root, tool)); err != nil || *search == 0 {
+	if _, err := os.Stat(filepath.Join(root, tool)); err != nil {
 		return
 	}
-	command := exec.Command("go", "run", tool, "-first", strconv.Itoa(failed), "-for", search.String())
-	command.Dir = root
-	found, err := command.Output()
-	if len(found) == 0 {
-		t.Logf(`The search for a seed that fails every time did not work (%v). "make replay" says why.`, err)
+	const later = `"make replay" searches for a seed that fails every time.`
+	if *search == 0 {
+		t.Log(later)
 		return
 	}
-	t.Log(string(found))
+	ctx := t.Context()
+	if deadline, isSet := t.Deadline(); isSet {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-5*time.Second))
+		defer cancel()
+	}
+	command := exec.CommandContext(ctx, "go", "run", tool, "-first", strconv.Itoa(failed), "-for", search.String())
+	command.Dir, command.WaitDelay = root, time.Second
+	// It exits with an error if it finds a seed.
+	if found, _ := command.Output(); len(found) > 0 {
+		t.Log(string(found))
+	} else {
+		t.Log(later)
+	}
 }

@@ -25,13 +25,14 @@ type test struct {
 	function string
 	limit    time.Duration
 	env      []string
+	args     []string
 	maxBytes int // of memory, or 0 for any amount
 }
 
 func (t test) run(ctx context.Context) result {
 	start := time.Now()
-	output, err := runIsolated(ctx, t.limit+stackDumpTime, t,
-		"-test.run=^"+t.function+"$", "-test.v", "-test.timeout="+t.limit.String())
+	args := append([]string{"-test.run=^" + t.function + "$", "-test.v", "-test.timeout=" + t.limit.String()}, t.args...)
+	output, err := runIsolated(ctx, t.limit+stackDumpTime, t, args...)
 	r := judge(t.function, output, err)
 	r.elapsed = time.Since(start)
 	return r

@@ -56,10 +56,11 @@ func run(serve bool, seedText string) (err error) {
 	if err != nil {
 		return err
 	}
+	address := fmt.Sprintf("http://%s/", listener.Addr())
 	if opensSeed {
-		fmt.Printf("Seed %d is at http://%s/#seed=%[1]d\n", seed, listener.Addr())
+		address += fmt.Sprint("#seed=", seed)
 	}
-	fmt.Printf("Open http://%s/ in a browser. Ctrl-C stops serving it.\n", listener.Addr())
+	fmt.Printf("Open %s in a browser. Ctrl-C stops serving it.\n", address)
 	server := &http.Server{Handler: http.FileServer(http.Dir(siteDir)), ReadHeaderTimeout: 10 * time.Second}
 	return server.Serve(listener)
 }

@@ -17,9 +17,15 @@ import (
 )
 
 const (
-	graderPackage = "tools/check"
-	studentsDir   = "assignment"
+	labPage     = "internal/course/lab/page/*"
+	studentsDir = "assignment"
 )
+
+// studentsTools are the packages of the grader, the replay and the lab.
+var studentsTools = []string{
+	"tools/check", "tools/wasm", "tools/replay",
+	"internal/course/lab", "tools/lab", "tools/lab/engine", "tools/lab/site",
+}
 
 // isStudents reports whether students write a file of a stencil.
 func isStudents(name string) bool { return path.Dir(name) == studentsDir }
@@ -125,7 +131,16 @@ func (s stencil) source() (tree.Files, error) {
 		return nil, err
 	}
 	module := os.DirFS(s.root)
-	if err := files.AddPackage(module, graderPackage); err != nil {
+	for _, dir := range studentsTools {
+		if err := files.AddPackage(module, dir); err != nil {
+			return nil, err
+		}
+	}
+	page, err := fs.Glob(module, labPage)
+	if err == nil {
+		err = files.Add(module, page...)
+	}
+	if err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(files, func(name, _ string) bool { return !studentsGet(name) })

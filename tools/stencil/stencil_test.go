@@ -50,6 +50,7 @@ func TestABareStencilHasNoAnswer(t *testing.T) {
 		if strings.HasSuffix(name, "_test.go") {
 			assert.Contains(t, []string{coursePackage, faultsPackage}, path.Dir(name), "other tests have models of the answers")
 		}
+		assert.NotContains(t, name, "puzzles", "they are the rules that students invent")
 		if isStudents(name) {
 			assert.NotRegexp(t, `\.(Send|Freeze|Begin|SetRecord|Members)\b`, text, name)
 		}

@@ -95,7 +95,7 @@ func (c Caller) record(read call) {
 	read.caller, read.host, read.end = c.ID, c.Host, j.tick()
 	j.calls = append(j.calls, &read)
 	j.mu.Unlock()
-	j.Note(c.Host, "call", read.String())
+	j.add(Entry{Host: c.Host, Key: read.key, Event: "call", Text: read.String()})
 }
 
 // begin adds a write that is about to be sent. From now on, others may see its effect.
@@ -129,5 +129,5 @@ func (c Caller) finish(write *call, saw cell, err error) {
 		text = write.request() + " failed, and changed nothing"
 	}
 	j.mu.Unlock()
-	j.Note(c.Host, event, text)
+	j.add(Entry{Host: c.Host, Key: write.key, Event: event, Text: text})
 }

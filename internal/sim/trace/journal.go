@@ -36,7 +36,8 @@ type Journal struct {
 type Entry struct {
 	At    time.Duration `json:"at"` // since the run began
 	Host  string        `json:"host"`
-	To    string        `json:"to,omitempty"` // if the entry is a message
+	To    string        `json:"to,omitempty"`  // if the entry is a message
+	Key   string        `json:"key,omitempty"` // if it is a call
 	Event string        `json:"event"`
 	Text  string        `json:"text"`
 }

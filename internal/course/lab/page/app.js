@@ -2,7 +2,7 @@
 
 /** @import { Manifest } from "./types.js" */
 import { drawBrief, drawVerdict, solutionOf } from "./brief.js";
-import { drawCluster, withOnlyKey } from "./cluster.js";
+import { drawCluster } from "./cluster.js";
 import { fill, find, keepingFocus, panel, seconds } from "./dom.js";
 import { linkTo, parseLink } from "./link.js";
 import { LabRun, SeedRun, timeOf } from "./runs.js";
@@ -116,8 +116,7 @@ function draw() {
     drawVerdict(run, withRule, puzzle && manifest.puzzles[manifest.puzzles.indexOf(puzzle) + 1], goToTime);
     if (!step) return;
     const hosts = new Set(steps.slice(0, position + 1).flatMap(({ scene }) => scene.servers.map(({ host }) => host)));
-    if (run instanceof LabRun) drawCluster(step, [...hosts].toSorted(), act);
-    else drawCluster(withOnlyKey(step, run.violation?.key), [...hosts].toSorted(), undefined);
+    drawCluster(step, [...hosts].toSorted(), run instanceof LabRun ? act : undefined);
     drawTimeline(steps, position, run instanceof LabRun, goTo);
     drawTranscript(steps.slice(0, position + 1));
     slider.max = String(steps.length - 1);

@@ -24,11 +24,13 @@ const disclosure = (summary, ...content) => element("details", "", element("summ
  * @param {Puzzle[]} puzzles
  */
 export function drawBrief(run, puzzles) {
+  const isStencil = puzzles.length === 0;
   if (run instanceof SeedRun) {
     fill(
       panel("brief"), element("h2", "", `Fault seed ${run.seed}`),
       paragraph(`Six callers read and write, while the seed chooses moves and faults. This is the run of \`make replay SEED=${run.seed}\`.`),
-      glossary(),
+      run.violation && paragraph(`Only the key ${run.violation.key} is shown.`),
+      glossary(isStencil),
     );
   } else if (run.puzzle) {
     const { title, situation, goal, hints, flaw } = run.puzzle;
@@ -37,15 +39,15 @@ export function drawBrief(run, puzzles) {
       ...(run.ruleOn
         ? [element("p", "goal", "The rule is back on. This is the real cluster."), link("Take the rule away again", linkTo(run, { rule: "" }))]
         : [paragraph(situation), element("p", "goal", goal), hintList(hints), disclosure("The change to the code", difference(flaw))]),
-      glossary(),
+      glossary(isStencil),
     );
   } else {
     fill(
       panel("brief"), element("h2", "", "Sandbox"),
-      paragraph("This is the real controller, with three servers and two clients. Time stands still, and no message arrives until you let it."),
+      paragraph(`This is ${isStencil ? "your code" : "the real code"}: a controller, three servers and two clients. Time stands still, and no message arrives until you let it.`),
       paragraph("Type `move bee K K`, and step through the move. Then go back, and type `put kiwi 5` half way. Can you make it lose the write?"),
       puzzles[0] && link("Try a cluster that lacks a rule", `#puzzle=${puzzles[0].name}`),
-      glossary(),
+      glossary(isStencil),
     );
   }
 }
@@ -76,11 +78,14 @@ function difference({ file, method, correct, flawed }) {
   return element("pre", "", element("small", "", `${file}, ${method}\n`), ...removed, ...after.map(changed));
 }
 
-function glossary() {
+/** @param {boolean} isStencil whose students are to invent the steps of a move */
+function glossary(isStencil) {
   const terms = [
     ["owner, holder", "The owner is where a range ought to be, and the holder is where it is. Clients go to the holder."],
     ["config", "The controller's numbered word on all that. Each server polls for it every 250 ms. Polls that bring no news are not shown."],
-    ["move", "The holder begins it, copies the keys in chunks, freezes them, sends a last chunk, and asks the controller to commit."],
+    ["move", isStencil
+      ? "One attempt to make the owner the holder."
+      : "The holder begins it, copies the keys in chunks, freezes them, sends a last chunk, and asks the controller to commit."],
     ["staged", "Stored by a move's receiver, and not served yet."],
     ["frozen", "Calls wait until the sender hears how the move ended."],
     ["Step", "Delivers the oldest message that is not delayed. If there is none, time passes."],

@@ -34,17 +34,6 @@ export function drawCluster(step, hosts, act) {
   fill(panel("clients"), ...(step.clients ?? []).map(clientRow));
 }
 
-/**
- * Leaves the other keys out of the servers' stores, if a key is given.
- * @param {Step} step
- * @param {string | undefined} key
- * @returns {Step}
- */
-export function withOnlyKey(step, key) {
-  const servers = step.scene.servers.map((server) => ({ ...server, rows: server.rows.filter((row) => row.key === (key ?? row.key)) }));
-  return { ...step, scene: { ...step.scene, servers } };
-}
-
 /** @param {Step} step */
 function drawKeyspace({ scene }) {
   panel("config").textContent = scene.config ? `the controller has config ${scene.config}` : "the controller is down";
@@ -97,7 +86,7 @@ function serverCard(host, server, act) {
   return element(
     "article", `card server ${colourOf(host)} ${server ? "" : "down"}`, heading,
     element("p", "phases", ...moving.slice(0, 4).map(({ name, range }) => phaseTag(name, `${name} ${range}`))),
-    rows.length > 0 ? element("ul", "", ...rows) : element("p", "empty", server ? (act ? "No keys." : "None of the keys shown.") : "It answers nobody."),
+    rows.length > 0 ? element("ul", "", ...rows) : element("p", "empty", server ? (act ? "No keys." : "No key to show.") : "It answers nobody."),
   );
 }
 

@@ -172,5 +172,18 @@ export class SeedRun extends Run {
     ({ steps: this.steps, failure: this.failure } = await runners.seed.run(job, 120));
     const wrong = this.steps.findIndex((step) => step.violations.length > 0);
     if (this.failure) this.position = wrong >= 0 ? wrong : Math.max(0, this.steps.length - 1);
+    const key = this.violation?.key;
+    if (key) this.steps.forEach((step) => keepOnlyKey(step, key));
   }
+}
+
+/**
+ * Leaves out the stored values of the other keys, and the calls on them.
+ * @param {Step} step
+ * @param {string} key
+ */
+function keepOnlyKey(step, key) {
+  step.at = timeOf(step);
+  step.entries = step.entries.filter((entry) => (entry.key ?? key) === key);
+  for (const server of step.scene.servers) server.rows = server.rows.filter((row) => row.key === key);
 }

@@ -19,7 +19,7 @@ export function drawTimeline(steps, position, hasLanes, goTo) {
   const first = Math.max(0, position - reach);
   const rows = steps.slice(first, position + reach).flatMap((step, i) =>
     step.entries.filter(({ event }) => event !== "printed").map((entry) => {
-      const isWrong = entry.event === "call" && step.violations.some(({ key, at }) => Math.abs(entry.at - at) < 1000 && entry.text.includes(key));
+      const isWrong = step.violations.some(({ key, at }) => entry.key === key && Math.abs(entry.at - at) < 1000);
       const when = ["past", "present", "future"][Math.sign(first + i - position) + 1];
       const row = element("li", `${when} event-${entry.event} ${isWrong ? "wrong" : ""}`, element("time", "", seconds(entry.at)), hasLanes && arrow(entry), describe(entry));
       row.addEventListener("click", () => goTo(first + i));

@@ -6,7 +6,7 @@
  * @typedef {{key: string, value: string, phase: string}} Row
  * @typedef {{host: string, config: number, phases: Stretch[], rows: Row[]}} Server
  * @typedef {{config: number, hashed: boolean, owners: Stretch[], holders: Stretch[], servers: Server[]}} Scene
- * @typedef {{at: number, host: string, to?: string, event: string, text: string}} Entry
+ * @typedef {{at: number, host: string, to?: string, key?: string, event: string, text: string}} Entry
  * @typedef {{key: string, at: number, summary: string, meaning: string, story: Entry[]}} Violation
  * @typedef {{host: string, pending: string[], routes: Record<string, string>}} Client
  */
