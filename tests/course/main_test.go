@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"shardkv/tests/harness/hang"
 )
 
 // TestMain runs only TestJoin, verbosely, if the executable is called
@@ -18,7 +20,8 @@ func TestMain(m *testing.M) {
 		setDefault("test.run", "^"+Function(name)+"$")
 		setDefault("test.v", "true")
 	}
-	goleak.VerifyTestMain(m)
+	hang.DumpOnQuit()
+	goleak.VerifyTestMain(m, goleak.IgnoreCurrent())
 }
 
 // setDefault sets a flag before the command line is parsed, which may override it.

@@ -67,7 +67,7 @@ func TestTimeLimitEndsChildren(t *testing.T) {
 	childEnded := watchChild(t, c.root, func() {})
 
 	assert.False(t, c.check(t.Context(), nil))
-	assert.Contains(t, output.String(), "test timed out after 2s")
+	assert.Contains(t, output.String(), "stuck: test timed out after 2s")
 	require.Eventually(t, childEnded.Load, 10*time.Second, 10*time.Millisecond)
 }
 

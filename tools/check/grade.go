@@ -122,6 +122,7 @@ func withReasonFirst(output string) string {
 	reason := output[strings.LastIndex(output, "\n")+1:]
 	if at := complaint.FindStringIndex(output); at != nil {
 		reason = strings.TrimPrefix(strings.TrimSpace(output[at[0]:at[1]]), "Error:")
+		reason = strings.Replace(reason, " [recovered, repanicked]", "", 1)
 		rest := output[at[1]:]
 		if message := story.FindStringSubmatch(rest); message != nil {
 			reason = message[1]
