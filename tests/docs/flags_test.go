@@ -33,7 +33,7 @@ var (
 	// targetFlags says which package takes the ARGS of a make target.
 	targetFlags = map[string]string{"bench": "tools/bench", "proof": "tools/bench/proof"}
 	// stencilTargets are in a stencil's Makefile, and not in ours.
-	stencilTargets = []string{"grade"}
+	stencilTargets = []string{"grade", "hint"}
 )
 
 // mentions calls check with each piece of code in the manual, from prose and blocks alike.
