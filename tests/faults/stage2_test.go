@@ -39,7 +39,8 @@ func TestStage2ManyKeys(t *testing.T) {
 			t.Helper()
 			mu.Lock()
 			defer mu.Unlock()
-			require.Equal(t, want, slices.Sorted(slices.Values(asked)), "%s, but the requests went to %v", story, asked)
+			slices.Sort(asked)
+			require.Equal(t, want, asked, "%s, but the requests went to %v", story, asked)
 			asked = nil
 		}
 

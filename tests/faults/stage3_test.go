@@ -47,7 +47,29 @@ func TestStage3SlowMove(t *testing.T) {
 	})
 }
 
-func TestStage3Swap(t *testing.T) {
+func TestStage3MovesAtOnce(t *testing.T) {
+	t.Run("two servers swap", swapRanges)
+	t.Run("two servers send to a third", shareAReceiver)
+}
+
+func shareAReceiver(t *testing.T) {
+	simulate(t, three, func(t *testing.T, w *world) {
+		w.assign("a", "[A, M]")
+		w.assign("b", "[N, Z]")
+		w.put("apple", "red")
+		w.put("pear", "green")
+		slow := w.trap(chunkWithRows, held)
+		w.move("c", "[A, M]")
+		w.reach(slow.caught, "a chunk")
+		w.move("c", "[N, Z]")
+		time.Sleep(800 * time.Millisecond)
+		slow.release()
+		w.expectMovesToEnd(time.Minute, "a and b were both to send to c, and never finished")
+		w.expectKeys("c", map[string]string{"apple": "red", "pear": "green"}, "two moves to c were open at once, the later one overtook the earlier, and keys were lost")
+	})
+}
+
+func swapRanges(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, M]")
 		w.assign("b", "[N, Z]")
@@ -63,16 +85,22 @@ func TestStage3Swap(t *testing.T) {
 }
 
 func TestStage3FailedMove(t *testing.T) {
-	simulate(t, two, func(t *testing.T, w *world) {
-		w.assign("a", "[A, Z]")
-		w.put("kiwi", "brown")
-		w.net.SetRule(func(packet simnet.Packet) simnet.Fate { return simnet.Fate{Lose: chunkIn(packet) != nil} })
-		w.move("b", "[A, Z]")
-		time.Sleep(8 * time.Second)
-		w.expectValue("kiwi", "brown", "no chunk reached b, so the move must not commit, and a must keep its keys")
+	for _, which := range []string{"every chunk", "the last chunk"} {
+		t.Run(which, func(t *testing.T) {
+			simulate(t, two, func(t *testing.T, w *world) {
+				w.assign("a", "[A, Z]")
+				w.put("kiwi", "brown")
+				w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+					return simnet.Fate{Lose: lastChunk(packet) || which == "every chunk" && chunkIn(packet) != nil}
+				})
+				w.move("b", "[A, Z]")
+				time.Sleep(8 * time.Second)
+				w.expectValue("kiwi", "brown", which+" was lost on its way to b, so the move must not commit, and a must go on serving its keys")
 
-		w.net.SetRule(nil)
-		w.expectMovesToEnd(time.Minute, "one attempt to move failed, and a never made another")
-		w.expectValue("kiwi", "brown", "a move failed, and the next one did not carry the keys")
-	})
+				w.net.SetRule(nil)
+				w.expectMovesToEnd(time.Minute, "one attempt to move failed, and a never made another")
+				w.expectValue("kiwi", "brown", "a move failed, and the next one did not carry the keys")
+			})
+		})
+	}
 }

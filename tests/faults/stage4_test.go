@@ -1,9 +1,7 @@
 package faults
 
 import (
-	"errors"
 	"fmt"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +14,35 @@ import (
 // Writes during the copy. No message is lost in these tests.
 
 func TestStage4WritesDuringTheCopy(t *testing.T) {
+	t.Run("one move", writeDuringOneCopy)
+	t.Run("two moves", writeDuringTwoCopies)
+}
+
+func writeDuringTwoCopies(t *testing.T) {
+	simulate(t, three, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.fill("apple", 200)
+		w.fill("pear", 200)
+		var copies []*trap
+		for _, move := range [][3]string{{"b", "[A, M]", "apple0000"}, {"c", "[N, Z]", "pear0000"}} {
+			chunk := w.trap(func(packet simnet.Packet) bool { return chunkWithRows(packet) && packet.To == move[0] }, held)
+			w.move(move[0], move[1])
+			w.reach(chunk.caught, "a chunk")
+			w.expectSuccess(w.admin.Put(t.Context(), move[2], "new"), "a Put failed during the copy")
+			copies = append(copies, chunk)
+		}
+		for _, chunk := range copies {
+			chunk.release()
+			time.Sleep(100 * time.Millisecond)
+		}
+		w.expectMovesToEnd(time.Minute, "clients wrote during two copies, and the moves never ended")
+		for _, key := range []string{"apple0000", "pear0000"} {
+			w.expectValue(key, "new", "a acknowledged a Put while it was copying one range to b and another to c, and the write was lost")
+		}
+	})
+}
+
+func writeDuringOneCopy(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
 		want := w.fill("key", 500)
@@ -63,43 +90,9 @@ func TestStage4WritesAtEveryStep(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
 		w.put("apple", "red")
-		var latest atomic.Value // the move's latest message, in words
-		stepped, committing := make(chan struct{}, 1), newLatch()
-		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
-			switch chunk := chunkIn(packet); {
-			case replyTo[*protocol.Begin](packet):
-				latest.Store("before it sent the first chunk")
-			case chunk != nil && chunk.Last:
-				latest.Store("after it had sent the last chunk")
-			case chunk != nil:
-				latest.Store(fmt.Sprintf("after it had sent chunk %d, and before the last chunk", chunk.Tally.Chunks))
-			case request[*protocol.Commit](packet):
-				latest.Store("after it had sent the Commit")
-				committing.close()
-			default:
-				return simnet.Fate{}
-			}
-			select {
-			case stepped <- struct{}{}:
-			default:
-			}
-			return simnet.Fate{Delay: 100 * time.Microsecond}
+		moments := w.moveWithAWriteAtEveryStep(func(simnet.Packet) simnet.Fate { return simnet.Fate{} }, func(key string) {
+			w.expectSuccess(w.admin.Put(t.Context(), key, "written"), "a Put failed during a move")
 		})
-		w.move("b", "[A, Z]")
-
-		// After each message of the move, writes follow closely enough to fill every gap in the sender's steps.
-		var moments []string
-		for burst := 0; !committing.isOpen(); burst++ {
-			if burst == 50 {
-				w.expectSuccess(errors.New("no Commit"), "a move must end even if a client never stops writing, and this one did not")
-			}
-			w.reach(stepped, "a Commit")
-			for range 60 {
-				w.expectSuccess(w.admin.Put(t.Context(), fmt.Sprint("key", len(moments)), "written"), "a Put failed during a move")
-				moments = append(moments, latest.Load().(string))
-				time.Sleep(30 * time.Microsecond)
-			}
-		}
 		w.expectMovesToEnd(time.Minute, "a client wrote all through a move, and the move never ended")
 		for i, moment := range moments {
 			w.expectValue(fmt.Sprint("key", i), "written", "a acknowledged a Put "+moment+", and b never got it. "+

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,7 +12,7 @@ import (
 	"shardkv/internal/sim/simnet"
 )
 
-// Lost replies. No message comes late in these tests.
+// Lost replies.
 
 // longestSetback is how long one lost message may hold up a move. The controller
 // aborts a forgotten move by itself, but only much later.
@@ -79,6 +80,23 @@ func TestStage5RetryFollowsItsKey(t *testing.T) {
 			})
 		})
 	}
+	t.Run("at every step", func(t *testing.T) {
+		simulate(t, two, func(t *testing.T, w *world) {
+			w.assign("a", "[A, Z]")
+			w.put("apple", "red")
+			var appends []func() error
+			moments := w.moveWithAWriteAtEveryStep(func(packet simnet.Packet) simnet.Fate {
+				return simnet.Fate{Lose: replyTo[*protocol.Write](packet) && packet.From == "a"}
+			}, func(key string) {
+				appends = append(appends, inBackground(func() error { return w.admin.Append(t.Context(), key, "+1") }))
+			})
+			for i, moment := range moments {
+				w.expectSuccess(appends[i](), "the reply to an Append was lost, the key moved, and the retry failed")
+				w.expectValue(fmt.Sprint("key", i), "+1", "a applied an Append "+moment+", and the reply was lost. "+
+					"The retry went to b, which did not know of it. Until the range is frozen, records change too")
+			}
+		})
+	})
 }
 
 func TestStage5MultiPutRegrouped(t *testing.T) {
@@ -130,6 +148,24 @@ func TestStage5CommitUnheard(t *testing.T) {
 			heal()
 			w.expectMovesToEnd(time.Minute, "a can hear the controller again, and the move does not end")
 			w.expectValue("kiwi", "new", "a heard of its commit late")
+		})
+	})
+	t.Run("the request arrives after its call has failed", func(t *testing.T) {
+		simulate(t, two, func(t *testing.T, w *world) {
+			w.assign("a", "[A, Z]")
+			w.put("kiwi", "old")
+			sent, arrive := w.delayFirst(func(packet simnet.Packet) bool {
+				return request[*protocol.Commit](packet) || request[*protocol.Abort](packet)
+			}, lost)
+			w.move("b", "[A, Z]")
+			w.reach(sent.done, "a Commit")
+			written := inBackground(func() error { return w.admin.Put(t.Context(), "kiwi", "new") })
+			time.Sleep(5 * time.Second)
+			arrive.open()
+			w.net.SetRule(nil)
+			w.expectSuccess(written(), "a Commit came late, and the range was never served again")
+			w.expectMovesToEnd(time.Minute, "a Commit came late, and the move never ended")
+			w.expectValue("kiwi", "new", "a's call of Commit failed, and a took a write while the move was still open. Then that Commit arrived")
 		})
 	})
 	t.Run("the request is lost", func(t *testing.T) {

@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"maps"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,23 +12,6 @@ import (
 )
 
 // Late messages and old configs.
-
-// delayFirst makes the first packet that matches late: its sender sees the connection
-// break, and the packet arrives once arrive is opened. Later ones meet the given fate.
-func (w *world) delayFirst(matches func(simnet.Packet) bool, later simnet.Fate) (sent, arrive latch) {
-	sent, arrive = newLatch(), newLatch()
-	w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
-		switch {
-		case !matches(packet):
-			return simnet.Fate{}
-		case sent.isOpen():
-			return later
-		}
-		sent.close()
-		return simnet.Fate{Hold: arrive.done, Cut: true}
-	})
-	return sent, arrive
-}
 
 func TestStage6LateWrite(t *testing.T) {
 	t.Run("at one server", func(t *testing.T) {
@@ -74,10 +59,8 @@ func TestStage6RepeatedChunk(t *testing.T) {
 	t.Run("the first copy is late", func(t *testing.T) {
 		simulate(t, two, func(t *testing.T, w *world) {
 			w.assign("a", "[A, Z]")
-			var keys, values []string
-			for key := range w.fill("key", 200) {
-				keys, values = append(keys, key), append(values, "new")
-			}
+			keys := slices.Sorted(maps.Keys(w.fill("key", 200)))
+			values := slices.Repeat([]string{"new"}, len(keys))
 			written := newLatch()
 			sent, arrive := w.delayFirst(chunkWithRows, simnet.Fate{Hold: written.done})
 			w.move("b", "[A, Z]")
@@ -90,8 +73,8 @@ func TestStage6RepeatedChunk(t *testing.T) {
 			arrive.open()
 			commit.release()
 			w.expectMovesToEnd(time.Minute, "a chunk arrived twice, and the move never ended")
-			for _, key := range []string{"key0000", "key0100", "key0199"} {
-				w.expectValue(key, "new", "a late copy of a move's first chunk arrived after its last, and undid a write")
+			for _, key := range keys {
+				w.expectValue(key, "new", "a late copy of an early chunk arrived after the move's last, and undid a write")
 			}
 		})
 	})

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 
@@ -19,6 +21,9 @@ import (
 	"shardkv/internal/sim/simnet"
 	"shardkv/tests/harness/hang"
 )
+
+// The grader stops a test that uses too much memory, and wants to know where it was.
+func init() { hang.DumpOnQuit() }
 
 // absent is what describeValue says of a key that is not there.
 const absent = "not found"
@@ -39,7 +44,7 @@ func (w *world) describeValue(key string) string {
 func (w *world) expectValue(key, want, story string) {
 	w.t.Helper()
 	if got := w.describeValue(key); got != want {
-		require.Fail(w.t, fmt.Sprintf("%s. Get %s gives %.100q, and should give %.20q.", story, key, got, want))
+		require.Fail(w.t, fmt.Sprintf("%s. Get %s gives %.100q, and should give %.20q.", story, key, strings.TrimSpace(got), want))
 	}
 }
 
@@ -145,4 +150,63 @@ func (w *world) leaveUnanswered(write func() error, servers ...string) (resume f
 		w.net.SetRule(nil)
 		return written()
 	}
+}
+
+// moveWithAWriteAtEveryStep gives b every key, and returns once the Commit has been sent.
+// After each message of the move it writes key0, key1 and so on, closely enough to fill
+// every gap between the sender's steps. It returns, in words, when each write ended.
+func (w *world) moveWithAWriteAtEveryStep(otherwise simnet.Rule, write func(key string)) (moments []string) {
+	w.t.Helper()
+	var latest atomic.Value
+	stepped, committing := make(chan struct{}, 1), newLatch()
+	w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+		switch chunk := chunkIn(packet); {
+		case replyTo[*protocol.Begin](packet):
+			latest.Store("before it sent the first chunk")
+		case lastChunk(packet):
+			latest.Store("after it had sent the last chunk")
+		case chunk != nil:
+			latest.Store(fmt.Sprintf("between chunk %d and the last chunk", chunk.Tally.Chunks))
+		case request[*protocol.Commit](packet):
+			latest.Store("after it had sent the Commit")
+			committing.close()
+		default:
+			return otherwise(packet)
+		}
+		select {
+		case stepped <- struct{}{}:
+		default:
+		}
+		return simnet.Fate{Delay: 100 * time.Microsecond}
+	})
+	w.move("b", "[A, Z]")
+	for burst := 0; !committing.isOpen(); burst++ {
+		if burst == 50 {
+			w.expectSuccess(errors.New("no Commit"), "a move must end even if a client never stops writing, and this one did not")
+		}
+		w.reach(stepped, "a Commit")
+		for range 60 {
+			write(fmt.Sprint("key", len(moments)))
+			moments = append(moments, latest.Load().(string))
+			time.Sleep(30 * time.Microsecond)
+		}
+	}
+	return moments
+}
+
+// delayFirst makes the first packet that matches late: its sender sees the connection
+// break, and the packet arrives once arrive is opened. Later ones meet the given fate.
+func (w *world) delayFirst(matches func(simnet.Packet) bool, later simnet.Fate) (sent, arrive latch) {
+	sent, arrive = newLatch(), newLatch()
+	w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+		switch {
+		case !matches(packet):
+			return simnet.Fate{}
+		case sent.isOpen():
+			return later
+		}
+		sent.close()
+		return simnet.Fate{Hold: arrive.done, Cut: true}
+	})
+	return sent, arrive
 }

@@ -51,6 +51,8 @@ var joints = []edit{
 	}
 `, ""},
 	{"shardcontroller/static.go", "refusal := s.addMember(name)", "refusal := s.askJoin(name)"},
+	{"shardcontroller/static.go", "s.servers[name].joined = true", "s.servers[name].joined, s.listed = true, nil"},
+	{"shardcontroller/state.go", "\tcontents\n", "contents\nmemberCache\n"},
 	{"shardcontroller/static.go", "return notMember(c.Server)", "return s.askLeave(c.Server)"},
 
 	{"server/server.go", "\tmember := replica.Member{", "s.machine.state.node = newNode(s)\nmember := replica.Member{"},

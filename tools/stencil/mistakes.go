@@ -92,11 +92,11 @@ var mistakes = []mistake{
 		[]change{{"if s.sending[owner] {", "if len(s.sending) > 0 {"}},
 	},
 	{
-		"moving inside ProcessConfig", "TestStage3Swap", "for as long as ProcessConfig runs", "server.go",
+		"moving inside ProcessConfig", "TestStage3MovesAtOnce", "for as long as ProcessConfig runs", "server.go",
 		[]change{{"range s.node.Config().Owed {\n", "range s.node.Config().Owed {\ns.moveTo(ctx, owner)\n"}},
 	},
 	{
-		"sending with the lock held", "TestStage3Swap", "while it holds the server's lock", "server.go",
+		"sending with the lock held", "TestStage3MovesAtOnce", "while it holds the server's lock", "server.go",
 		[]change{{readRows, readRows + "_ = s.node.Send(ctx, move, first, false)\n"}},
 	},
 	{
@@ -108,7 +108,15 @@ var mistakes = []mistake{
 		[]change{{"ask = s.node.Abort", ""}},
 	},
 	{
-		"no parcel is the last", "TestStage3Swap", "a last parcel", "server.go",
+		"a commit after the last Send has failed", "TestStage3FailedMove", "the last chunk was lost", "server.go",
+		[]change{{"return s.node.Send(ctx, move, last, true)", "_ = s.node.Send(ctx, move, last, true)\nreturn nil"}},
+	},
+	{
+		"a receiver expects one move at a time", "TestStage3MovesAtOnce", "overtook the earlier", "server.go",
+		[]change{{"if chunk.Number <= s.staged[chunk.Move] {", "s.staged[0] = max(s.staged[0], chunk.Move)\nif chunk.Move < s.staged[0] {"}, {"return !config.IsOpen(move) }", "return move != 0 }"}},
+	},
+	{
+		"no parcel is the last", "TestStage3MovesAtOnce", "a last parcel", "server.go",
 		[]change{{"move, last, true)", "move, last, false)"}},
 	},
 
@@ -148,6 +156,10 @@ var mistakes = []mistake{
 	{
 		"deletes are not sent", "TestStage4WritesDuringTheCopy", "acknowledged a Delete", "server.go",
 		[]change{{"parcel.Deleted = append(parcel.Deleted, key)", ""}},
+	},
+	{
+		"changes are noted for one move at a time", "TestStage4WritesDuringTheCopy", "one range to b and another to c", "server.go",
+		[]change{{readRows, readRows + "clear(s.copying)\n"}},
 	},
 	{
 		"changes outside the move are sent", "TestStage4WritesDuringTheCopy", "not in the spans of move", "server.go",
@@ -192,6 +204,14 @@ var mistakes = []mistake{
 		[]change{{"parcel.Records = data.Records()", ""}, {readRows, readRows + "first.Records = data.Records()\n"}},
 	},
 	{
+		"records are read before the freeze", "TestStage5RetryFollowsItsKey", "records change too", "server.go",
+		[]change{
+			{"parcel.Records = data.Records()", ""},
+			{"\t// The changes are complete", "s.node.Locked(func(data given.Data) { first.Records = data.Records() })\n// The changes are complete"},
+			{"last = s.changesTo(data, move)", "last = s.changesTo(data, move)\nlast.Records = first.Records"},
+		},
+	},
+	{
 		"records of one request are not merged", "TestStage5MultiPutRegrouped", "applied one again", "server.go",
 		[]change{{"maps.Copy(record.Results, known.Results)", ""}},
 	},
@@ -202,6 +222,10 @@ var mistakes = []mistake{
 	{
 		"a timeout unfreezes", "TestStage5CommitUnheard", "gave up waiting", "server.go",
 		[]change{{askingLoop, "for i := 0; i < 3 && s.node.Config().IsOpen(move.ID); i++ {"}},
+	},
+	{
+		"any poll after a failed Commit unfreezes", "TestStage5CommitUnheard", "while the move was still open", "server.go",
+		[]change{{askAndPoll, "_ = ask(ctx, move)\nif s.node.PollNow(ctx) == nil {\nreturn\n}\n"}},
 	},
 	{
 		"Commit is sent only once", "TestStage5CommitUnheard", "did not ask again", "server.go",

@@ -26,7 +26,7 @@ var stages = course.Rubric{
 		worth(2, faultsPackage, "TestStage2ManyKeys", "TestStage2OwnerIsNotYetHolder", "TestStage2OldRoutes"))},
 	{Title: "Stage 3: Polling and copying", Tests: slices.Concat(
 		worth(2, coursePackage, "test_join_leave", "test_process_config", "test_multiget", "test_multiput"),
-		worth(2, faultsPackage, "TestStage3SlowMove", "TestStage3Swap", "TestStage3FailedMove"))},
+		worth(2, faultsPackage, "TestStage3SlowMove", "TestStage3MovesAtOnce", "TestStage3FailedMove"))},
 	{Title: "Stage 4: Writes during the copy", Tests: worth(6, faultsPackage,
 		"TestStage4WritesDuringTheCopy", "TestStage4WritesAtEveryStep", "TestStage4ReadAfterTheCommit", "TestStage4WriteDuringTheCommit")},
 	{Title: "Stage 5: Lost replies", Tests: worth(4, faultsPackage,
