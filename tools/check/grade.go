@@ -61,7 +61,7 @@ func (c *checker) grade(ctx context.Context, path string) error {
 			default:
 				// One test at a time, so that each may use nearly all the memory.
 				t := c.newTest(packages[test.Package], test.Function())
-				t.limit = min(t.limit, c.timeFor(test, waiting))
+				t.limit = c.timeFor(test, waiting)
 				if t.function == "TestRandomFaults" {
 					t.args = []string{"-search=0"} // A search for a replay would take too much time and memory.
 				}

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// gradingTime includes building the tests. It grows with a time limit of over a minute.
-	gradingTime = 9 * time.Minute
+	// All the grading, with the build, may take this many minutes, or time limits if those are longer.
+	gradingLimits = 9
 	// Tests that hang leave this much for each later test, so that those can still earn their points.
 	reservedTime = 8 * time.Second
 
@@ -33,18 +33,24 @@ var stencilEnv = []string{"GOMAXPROCS=2", "GOMEMLIMIT=80MiB"}
 
 // timeFor returns how long a test may take if the waiting ones are to have their turns.
 func (c *checker) timeFor(test course.Test, waiting []course.Test) time.Duration {
-	weight := func(t course.Test) time.Duration { return time.Duration(max(1, t.TimeFactor)) }
 	if c.deadline.IsZero() {
-		return c.limit * weight(test)
+		return c.limitOf(test)
 	}
-	var later time.Duration
+	later := 0
 	for _, t := range waiting {
-		later += weight(t)
+		later += weightOf(t)
 	}
 	left := time.Until(c.deadline)
-	fairShare := left * weight(test) / (weight(test) + later)
-	return max(left-later*reservedTime, fairShare, time.Second).Truncate(time.Second)
+	fairShare := left * time.Duration(weightOf(test)) / time.Duration(weightOf(test)+later)
+	available := max(left-time.Duration(later)*reservedTime, fairShare, time.Second)
+	return min(c.limitOf(test), available.Truncate(time.Second))
 }
+
+func (c *checker) limitOf(test course.Test) time.Duration {
+	return c.limit * time.Duration(weightOf(test))
+}
+
+func weightOf(test course.Test) int { return max(1, test.TimeFactor) }
 
 // guardMemory stops a process that grows past maxBytes, and has it print its stacks
 // first. stop returns a sentence if it did so. Only Linux has the file that this reads.

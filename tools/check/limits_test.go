@@ -38,12 +38,12 @@ func TestOnlyTheEndsOfALongOutputAreKept(t *testing.T) {
 
 func TestEveryTestGetsATurnThoughAllOfThemHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := checker{limit: time.Minute, deadline: time.Now().Add(gradingTime)}
+		c := checker{limit: time.Minute, deadline: time.Now().Add(gradingLimits * time.Minute)}
 		time.Sleep(time.Minute) // for the build
 		waiting := append(make([]course.Test, 35), course.Test{TimeFactor: 5})
-		assert.GreaterOrEqual(t, c.timeFor(waiting[0], waiting[1:]), c.limit)
+		assert.Equal(t, c.limit, c.timeFor(waiting[0], waiting[1:]))
 		for i, test := range waiting {
-			limit := min(c.limit, c.timeFor(test, waiting[i+1:]))
+			limit := c.timeFor(test, waiting[i+1:])
 			assert.GreaterOrEqual(t, limit, reservedTime-time.Second)
 			time.Sleep(limit)
 		}

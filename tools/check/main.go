@@ -39,7 +39,7 @@ func main() {
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	c := checker{root: ".", limit: *limit, all: *all, maxTestBytes: maxTestBytes, report: report{out: os.Stdout}}
 	if *results != "" {
-		c.deadline = time.Now().Add(max(gradingTime, gradingTime*(*limit/time.Second)/60))
+		c.deadline = time.Now().Add(gradingLimits * max(time.Minute, *limit))
 	}
 	c.detectRaceDetector(ctx)
 	ok := true

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"shardkv/tests/course"
 )
@@ -176,7 +175,7 @@ func (c *checker) newTest(p testPackage, function string) test {
 		dir:      filepath.Join(c.root, p.name),
 		binary:   p.binary,
 		function: function,
-		limit:    c.limit * time.Duration(max(1, graded.TimeFactor)),
+		limit:    c.limitOf(graded),
 	}
 	if c.rubric != nil {
 		t.maxBytes, t.env = c.maxTestBytes, stencilEnv
