@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -195,6 +196,18 @@ func TestKeysThatAFormerCacheStoredForGoodNeedShrink(t *testing.T) {
 		w.kill("a")
 		w.capacity = 10
 		assert.ErrorContains(t, w.tryStart("a"), "would delete 20 of the keys")
+	})
+}
+
+func TestTheLargestCapacityEvictsNothingDuringAFreeze(t *testing.T) {
+	simulateWith(t, disks, settings{capacity: math.MaxInt}, func(t *testing.T, w *world) {
+		w.assign("a", "[0, Z]")
+		commit := w.trap(request[*protocol.Commit], held)
+		w.move("b", "[Z, Z]")
+		commit.await()
+		w.fill("key", 5)
+		assert.Len(t, w.keysOn("a"), 5)
+		commit.release()
 	})
 }
 

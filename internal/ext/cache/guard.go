@@ -15,10 +15,11 @@ import (
 // asked for that. The number of keys cannot tell: a cache may hold too many for a
 // moment, and may have stopped just then. So the leader logs its capacity.
 
-// unlimited is the capacity of a server that is no cache. It can be doubled safely.
+// unlimited is the capacity of a server that is no cache. No limit is higher, so a
+// limit can be doubled without overflow.
 const unlimited = 1 << 60
 
-func (c *Cache) wanted() int64 { return cmp.Or(int64(c.Capacity), unlimited) }
+func (c *Cache) wanted() int64 { return min(cmp.Or(int64(c.Capacity), unlimited), unlimited) }
 
 // earlierCapacity returns the capacity under which the keys were stored, or 0 if that is unknown.
 func (c *Cache) earlierCapacity(tail logTail) int64 {
