@@ -108,19 +108,31 @@ func (p *Pool) askWitnesses(old *Tie) {
 	}
 	asking.Wait()
 
-	tie := *old
 	for _, witness := range answers {
-		if witness.Cluster != tie.Cluster {
-			continue
+		if witness.Cluster == old.Cluster {
+			p.tightenTie(witness)
 		}
+	}
+}
+
+// tightenTie adds what a witness has said to the tie, which other calls may be changing too.
+func (p *Pool) tightenTie(witness Peer) {
+	for {
+		current := p.tie.Load()
+		if current.Cluster != witness.Cluster {
+			return
+		}
+		tie := *current
 		if witness.ClusterVersion > protocol.Version1 {
 			tie.Upgraded = true
 		}
 		if witness.Durable {
 			tie.Restarted = nil
 		}
+		if p.tie.CompareAndSwap(current, &tie) {
+			return
+		}
 	}
-	p.tie.CompareAndSwap(old, &tie) // If another tie has come meanwhile, it is as recent.
 }
 
 // askPeer asks once for each connection, since the process at the other end
