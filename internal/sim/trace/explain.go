@@ -72,14 +72,14 @@ func (j *Journal) Violation(key string) (*Violation, error) {
 	}
 	history := untilFirstWrongAnswer(calls)
 	wrong := history[len(history)-1]
+	wire := j.wireOf(key, history)
 	proof := essential(history)
 	meaning := meaningOf(proof)
-	if twice, found := appendedTwice(history); found {
+	if twice, found := appendedTwice(history, wire); found {
 		proof = []call{twice, wrong}
 		meaning = fmt.Sprintf("The append of %s was made once, and applied twice.", shorten(twice.value))
 	}
 
-	wire := j.wireOf(key, history)
 	var phrases []string
 	for _, c := range proof {
 		phrases = append(phrases, wire.phrase(c))
@@ -125,8 +125,14 @@ func meaningOf(proof []call) string {
 }
 
 // appendedTwice finds an append that the last call saw more often than it was written.
-func appendedTwice(history []call) (call, bool) {
+func appendedTwice(history []call, w *wire) (call, bool) {
 	wrong := history[len(history)-1]
+	// A learner may write the same value often. Only the messages tell such writes apart.
+	for _, suspect := range slices.Backward(history) {
+		if suspect.verb == appendTo && w.timesApplied(suspect) > 1 && strings.Count(wrong.saw.value, suspect.value) > 1 {
+			return suspect, true
+		}
+	}
 	for _, suspect := range history {
 		if suspect.verb != appendTo {
 			continue

@@ -103,7 +103,8 @@ func (j *Journal) wireOf(key string, calls []call) *wire {
 
 func moveEvents(key string, sightings []sighting) (events []moveEvent) {
 	var placed string
-	moves, committed := map[uint64]protocol.OpenMove{}, map[uint64]bool{}
+	moves, committed := map[uint64]protocol.OpenMove{}, committedMoves(sightings)
+	newest := map[string]uint64{}   // by host; a server ignores an older config
 	seesOpen := map[string]uint64{} // by host; a key is in one move at a time
 	for _, s := range sightings {
 		add := func(host string, move uint64, stage, text string) {
@@ -116,9 +117,10 @@ func moveEvents(key string, sightings []sighting) (events []moveEvent) {
 		switch r := s.Request.(type) {
 		case *protocol.Poll:
 			config, isConfig := s.Reply.(*protocol.Assignment)
-			if !isConfig || !s.arrival {
+			if !isConfig || !s.arrival || config.Version.Number < newest[s.To] {
 				continue
 			}
+			newest[s.To] = config.Version.Number
 			placed = config.Placement.Place(key)
 			open := moveOf(placed, config)
 			if ended := seesOpen[s.To]; ended != 0 && ended != open.ID {
@@ -146,12 +148,32 @@ func moveEvents(key string, sightings []sighting) (events []moveEvent) {
 			}
 		case *protocol.Commit:
 			if move := moves[r.Move]; move.ID != 0 && agreed && !s.arrival {
-				committed[move.ID] = true
 				add(s.From, move.ID, fmt.Sprintf("after move %d had committed", move.ID), fmt.Sprintf("commits move %d: %s now holds %s", move.ID, hostOf(move.To.Name), key))
 			}
 		}
 	}
 	return events
+}
+
+// committedMoves does not rely on the reply to a commit alone, since a broken connection
+// keeps that from being sent. A holding's epoch is the ID of the move that brought it.
+func committedMoves(sightings []sighting) map[uint64]bool {
+	committed := map[uint64]bool{}
+	for _, s := range sightings {
+		switch reply := s.Reply.(type) {
+		case *protocol.Changed:
+			if commit, isCommit := s.Request.(*protocol.Commit); isCommit {
+				committed[commit.Move] = true
+			}
+		case *protocol.Assignment:
+			for _, holding := range reply.Holdings {
+				if !holding.Granted {
+					committed[holding.Epoch] = true
+				}
+			}
+		}
+	}
+	return committed
 }
 
 // moveOf returns the open move that has a key, or the zero move.
@@ -232,6 +254,16 @@ func (w *wire) accepted(c call) (last answer) {
 		}
 	}
 	return last
+}
+
+// timesApplied counts the answers to a write that did not come from a record.
+func (w *wire) timesApplied(write call) (times int) {
+	for _, a := range w.answers[write] {
+		if !a.fromRecord && !a.tooLate {
+			times++
+		}
+	}
+	return times
 }
 
 // phrase says how a call ended, at which server, and how far a move had come there.
