@@ -52,6 +52,7 @@ type Lab struct {
 	prompts    map[string]*prompt
 
 	keys       []string // that the learner has used
+	unread     []string // by the last check
 	told       int      // how many of the journal's entries have been in a Step
 	violations []*trace.Violation
 }
@@ -68,6 +69,8 @@ type Step struct {
 	AtRest     bool               `json:"atRest"` // Nothing is under way.
 	// Stories has each key's, after "check".
 	Stories map[string][]trace.Entry `json:"stories,omitempty"`
+	// Unread has the keys that "check" could not read, and so says nothing about.
+	Unread []string `json:"unread,omitempty"`
 	// Refusal says why the action was not done.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -130,6 +133,7 @@ func (l *Lab) Do(action string) Step {
 	if err := l.act(words); err != nil {
 		step.Refusal = err.Error()
 	} else if slices.Equal(words, []string{"check"}) {
+		step.Unread = l.unread
 		step.Stories = map[string][]trace.Entry{}
 		for _, key := range l.keys {
 			step.Stories[key] = l.journal.Story(key)
@@ -228,10 +232,15 @@ func (l *Lab) settle() {
 // check settles the cluster, and then reads every key.
 func (l *Lab) check() {
 	l.settle()
+	before := len(l.journal.Entries(0))
 	for _, key := range l.keys {
 		l.prompts[clientHosts[0]].enqueue([]string{"get", key})
 	}
 	l.settle()
+	since := l.journal.Entries(before)
+	l.unread = slices.DeleteFunc(slices.Clone(l.keys), func(key string) bool {
+		return slices.ContainsFunc(since, func(e trace.Entry) bool { return e.Key == key && strings.HasPrefix(e.Text, "get ") })
+	})
 }
 
 func (l *Lab) look() trace.Scene { return trace.Look(l.network, controllerHost, l.keys) }

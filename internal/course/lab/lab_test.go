@@ -92,6 +92,18 @@ func TestACrashIsNamedAsTheCauseOfALoss(t *testing.T) {
 	})
 }
 
+func TestACheckNamesTheKeysThatItCouldNotRead(t *testing.T) {
+	inLab(t, func(t *testing.T, l *Lab) {
+		assert.Empty(t, do(t, l, "check").Unread)
+
+		// This stands for a student's server that does not answer yet.
+		defer l.network.Block("x", "bee")()
+		step := do(t, l, "check")
+		assert.Empty(t, step.Violations)
+		assert.Equal(t, []string{"pear"}, step.Unread)
+	})
+}
+
 func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
 	inLab(t, func(t *testing.T, l *Lab) {
 		for action, why := range map[string]string{
@@ -141,6 +153,7 @@ func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
 			step = do(t, l, "check")
 			require.Empty(t, step.Violations, "seed %d", seed)
 			require.True(t, step.AtRest, "seed %d", seed)
+			require.Empty(t, step.Unread, "seed %d", seed)
 			require.True(t, slices.ContainsFunc(step.Entries, func(e trace.Entry) bool { return strings.HasPrefix(e.Text, "get kiwi returned") }))
 			moves += l.journal.Count("", "move-sent")
 		})

@@ -118,6 +118,7 @@ let drawn = "";
  */
 export function drawVerdict(run, withRule, nextPuzzle, goToTime) {
   const violation = run.violation;
+  const unread = run.steps.at(-1)?.unread ?? [];
   const solution = run instanceof LabRun && withRule && solutionOf(run, withRule);
   /** @param {string} mood @param {string} title @param {...Child} content */
   const show = (mood, title, ...content) => {
@@ -149,6 +150,8 @@ export function drawVerdict(run, withRule, nextPuzzle, goToTime) {
     show("bad", run instanceof SeedRun ? "This seed fails" : "The cluster has stopped", element("pre", "", firstLines));
   } else if (run instanceof SeedRun) {
     show("good", "This seed passes", paragraph("Every answer was right, and the cluster came to rest."));
+  } else if (unread.length > 0) {
+    show("bad", "Some keys cannot be read", paragraph(`No answer was wrong, but none came for ${unread.join(", ")}. The timeline shows what happened.`));
   } else if (run.steps.at(-1)?.stories) {
     show("", "It survived", paragraph("Every key was read, and every answer was right. Go back, and try another order."));
   } else {

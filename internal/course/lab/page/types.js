@@ -36,6 +36,7 @@
  * @property {[string, string][]} [cuts]
  * @property {boolean} [atRest]
  * @property {Record<string, Entry[]>} [stories]
+ * @property {string[]} [unread]
  * @property {string} [refusal]
  */
 
