@@ -12,6 +12,7 @@ import (
 	"shardkv/internal/course/lab"
 )
 
+//nolint:unused // Only act uses them, and only the page calls act.
 var (
 	actions = bufio.NewReader(os.Stdin)
 	start   = sync.OnceValues(lab.Start)
