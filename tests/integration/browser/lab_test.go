@@ -57,6 +57,7 @@ func TestLab(t *testing.T) {
 	t.Run("a run is repeated by going back, and by its link", s.testGoingBack)
 	t.Run("bad links are explained", s.testBadLinks)
 	t.Run("by keyboard in a narrow window", s.testKeyboard)
+	t.Run("a laptop shows the messages and the prompt", s.testLaptop)
 	t.Run("keys and values are text", s.testText)
 	t.Run("a seed is the run that make replay prints", s.testSeed)
 	t.Run("a failed seed opens at the wrong answer", s.testFailedSeed) // It spoils the site, so it is last.
@@ -283,6 +284,20 @@ func (s *labSite) testKeyboard(t *testing.T) {
 	p.await("#verdict", "Solved")
 	assert.Equal(t, "360", p.eval("document.documentElement.scrollWidth"))
 	p.picture("lab-narrow")
+}
+
+func (s *labSite) testLaptop(t *testing.T) {
+	p := s.open(t, "#run="+url.QueryEscape("x get apple\ny get kiwi\ny get pear"))
+	p.do(chromedp.EmulateViewport(1366, 680))
+	p.typeAt("x", "mvoe")
+	for _, selector := range []string{"#messages li:last-child", "#command", "#refusal"} {
+		assert.Equal(t, "true", p.eval(fmt.Sprintf(`((target) => {
+			const { left, top, width, height } = target.getBoundingClientRect();
+			return target.contains(document.elementFromPoint(left + width / 2, top + height / 2));
+		})(document.querySelector(%q))`, selector)), "%s is in sight", selector)
+	}
+	p.press(kb.ArrowUp)
+	assert.Equal(t, "mvoe", p.eval(`document.querySelector("#command").value`))
 }
 
 func (s *labSite) testText(t *testing.T) {

@@ -11,7 +11,7 @@ func init() {
 			Situation: "In this cluster, a move sends a snapshot of its keys. The sender does not note what is written meanwhile.",
 			Goal:      "Make it lose a write.",
 			Hints: []string{
-				"Type `move bee K K`, and step. Watch for the message that carries kiwi.",
+				"Start the move, and step. Watch for the message that carries kiwi.",
 				"ant still serves kiwi while that chunk is in flight.",
 				"Step until chunk 1 is in flight, and delay it. Type `put kiwi 5`, and step until that is acknowledged. Then press Finish and check.",
 			},
@@ -52,7 +52,7 @@ func init() {
 		{
 			Name:      "timeout",
 			Title:     "An impatient sender",
-			Situation: "Nobody likes a long freeze. If this cluster's sender has heard nothing after two seconds, it takes the move for failed, and serves the keys again.",
+			Situation: "Nobody likes a long freeze. If this cluster's sender has heard nothing after two seconds, it assumes that the move failed, and serves the keys again.",
 			Goal:      "Make it lose a write.",
 			Hints: []string{
 				"Silence does not tell the sender whether its commit arrived.",
@@ -93,7 +93,7 @@ func init() {
 			Hints: []string{
 				"Look at where each client would send kiwi.",
 				"If bee refuses y, then y fetches a new config, and your chance is gone. So bee must have heard of the move first.",
-				"Type `move bee K K`, and step until chunk 1 is in flight. Delay it, and step until bee shows [K, K]. At y, type `get kiwi`, and step.",
+				"Type `move bee K K`, and step until chunk 1 is in flight. Delay it, and step until bee has heard that the move is open. At y, type `get kiwi`, and step.",
 			},
 			Setup: []string{"x move bee K K", "settle", "y get kiwi", "settle", "x move ant K K", "settle", "x get kiwi", "settle"},
 			Rule:  "The receiver only stages what it is sent. It serves the range once a config shows the commit, and until then it sends clients away.",
@@ -132,7 +132,7 @@ func init() {
 		{
 			Name:      "late",
 			Title:     "A voice from the past",
-			Situation: "A server keeps one record for each caller, of its latest write. This cluster's servers apply any write that is not that one, even if its number is lower.",
+			Situation: "A client numbers its writes, and a server keeps a record of each client's latest one. This cluster's servers recognise a copy of that write, but apply a copy of an older one.",
 			Goal:      "Make it undo a write.",
 			Hints: []string{
 				"A network may deliver a message twice, and the second copy may be very late.",

@@ -13,6 +13,7 @@ const manifest = await (await fetch("lab.json", { cache: "no-store" })).json();
 
 const choice = find("choice", HTMLSelectElement);
 const command = find("command", HTMLInputElement);
+const client = find("client", HTMLSelectElement);
 const slider = find("position", HTMLInputElement);
 const seedField = find("seed", HTMLInputElement);
 const linkEnds = [find("link-from", HTMLSelectElement), find("link-to", HTMLSelectElement)];
@@ -66,6 +67,7 @@ async function open() {
   const isForeign = link.build !== "" && link.build !== run.build;
   notify(isForeign ? `This link is from build ${link.build.slice(0, 8)}, and this is build ${run.build}. The run may go differently here.` : "");
   panel("refusal").textContent = "";
+  client.value = "x";
   drawBrief(run, manifest.puzzles);
   drawChoices();
 }
@@ -221,10 +223,24 @@ function onSubmit(id, action) {
   });
 }
 
+/** @type {string[]} what was typed, latest first, which the up and down arrows bring back */
+const typed = [];
+let recalled = -1;
+command.addEventListener("keydown", (event) => {
+  if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
+  event.preventDefault();
+  const next = recalled + (event.key === "ArrowUp" ? 1 : -1);
+  if (next < -1 || next >= typed.length) return;
+  recalled = next;
+  command.value = typed[recalled] ?? "";
+});
+
 onSubmit("prompt", () => {
   const line = command.value.trim().replaceAll(/\s+/g, " ");
   command.value = "";
-  if (line) act(`${find("client", HTMLSelectElement).value} ${line}`);
+  recalled = -1;
+  if (line && line !== typed[0]) typed.unshift(line);
+  if (line) act(`${client.value} ${line}`);
   else controls.step?.();
 });
 onSubmit("link-form", () => act(`cut ${linkEnds.map((end) => end.value).join(" ")}`));

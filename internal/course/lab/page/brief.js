@@ -38,14 +38,17 @@ export function drawBrief(run, puzzles) {
       panel("brief"), element("h2", "", title, element("small", "", `puzzle ${puzzles.indexOf(run.puzzle) + 1} of ${puzzles.length}`)),
       ...(run.ruleOn
         ? [element("p", "goal", "The rule is back on. This is the real cluster."), link("Take the rule away again", linkTo(run, { rule: "" }))]
-        : [paragraph(situation), element("p", "goal", goal), hintList(hints), disclosure("The change to the code", difference(flaw))]),
+        : [
+          paragraph(situation), element("p", "goal", goal), paragraph("`move bee K K` moves kiwi, and `help` lists the other commands."),
+          hintList(hints), disclosure("The change to the code", difference(flaw)),
+        ]),
       glossary(isStencil),
     );
   } else {
     fill(
       panel("brief"), element("h2", "", "Sandbox"),
       paragraph(`This is ${isStencil ? "your code" : "the real code"}: a controller, three servers and two clients. Time stands still, and no message arrives until you let it.`),
-      paragraph("Type `move bee K K`, and step through the move. Then go back, and type `put kiwi 5` half way. Can you make it lose the write?"),
+      paragraph("Type `move bee K K` to give bee the keys that start with K, and step through the move. Then go back, and type `put kiwi 5` half way. Can you make it lose the write?"),
       puzzles[0] && link("Try a cluster that lacks a rule", `#puzzle=${puzzles[0].name}`),
       glossary(isStencil),
     );
@@ -82,13 +85,15 @@ function difference({ file, method, correct, flawed }) {
 function glossary(isStencil) {
   const terms = [
     ["owner, holder", "The owner is where a range ought to be, and the holder is where it is. Clients go to the holder."],
-    ["config", "The controller's numbered word on all that. Each server polls for it every 250 ms. Polls that bring no news are not shown."],
+    ["config", "The controller's numbered list of owners, holders and open moves. Each server polls for it every 250 ms. Polls that bring no news are not shown."],
     ["move", isStencil
       ? "One attempt to make the owner the holder."
       : "The holder begins it, copies the keys in chunks, freezes them, sends a last chunk, and asks the controller to commit."],
     ["staged", "Stored by a move's receiver, and not served yet."],
     ["frozen", "Calls wait until the sender hears how the move ended."],
     ["Step", "Delivers the oldest message that is not delayed. If there is none, time passes."],
+    ["Delay", "Step passes over the message, until you resume or deliver it."],
+    ["Cut", "Nothing crosses the link, in either direction, until you mend it."],
     ["Drop", "Breaks the message's connection, as TCP would. The caller tries again, as it does after 1.5 s of silence."],
     ["Repeat", "Adds a delayed copy of a request."],
     ["Finish and check", "Ends every delay, cut and crash, runs until all is quiet, and reads every key."],
@@ -135,11 +140,11 @@ export function drawVerdict(run, withRule, nextPuzzle, goToTime) {
       "good", "Solved", element("p", "summary", `${solution.summary}.`),
       disclosure("How it went wrong", element("p", "", solution.meaning), story(solution.story, goToTime)),
       element("h2", "", "Your schedule, with the rule on"), paragraph(run.puzzle?.rule ?? ""),
-      story(withRule.steps.at(-1)?.stories?.[solution.key] ?? []),
       element(
         "p", "links", link("Step through that run", linkTo(withRule, { step: "0" })),
         nextPuzzle && link(`Next: ${nextPuzzle.title}`, `#puzzle=${nextPuzzle.name}`),
       ),
+      story(withRule.steps.at(-1)?.stories?.[solution.key] ?? []),
     );
   } else if (violation) {
     const isBesideThePoint = withRule && element("p", "goal", "Your schedule does this with the rule on too, so it does not solve the puzzle.");

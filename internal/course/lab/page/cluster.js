@@ -26,6 +26,7 @@ export function drawCluster(step, hosts, act) {
 
   const next = step.messages.find((message) => !message.delayed && !message.blocked);
   fill(panel("messages"), ...step.messages.map((message) => messageRow(message, act && message === next, act)));
+  panel("message-count").textContent = String(step.messages.length || "");
   if (step.messages.length === 0) {
     fill(panel("messages"), element("li", "empty", act ? "None. A step lets time pass, up to the servers' next poll." : "None."));
   }
