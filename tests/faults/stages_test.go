@@ -180,11 +180,16 @@ func (w *world) moveWithAWriteAtEveryStep(otherwise simnet.Rule, write func(key 
 		return simnet.Fate{Delay: 100 * time.Microsecond}
 	})
 	w.move("b", "[A, Z]")
-	for burst := 0; !committing.isOpen(); burst++ {
-		if burst == 50 {
+	const bursts, maxSteps = 6, 1500
+	for step := 0; !committing.isOpen(); step++ {
+		if step == maxSteps {
 			w.expectSuccess(errors.New("no Commit"), "a move must end even if a client never stops writing, and this one did not")
 		}
 		w.reach(stepped, "a Commit")
+		if step >= bursts {
+			write("hot") // A sender that takes many small steps must be able to catch up.
+			continue
+		}
 		for range 60 {
 			write(fmt.Sprint("key", len(moments)))
 			moments = append(moments, latest.Load().(string))
