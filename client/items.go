@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"shardkv/internal/protocol"
 )
@@ -21,6 +22,8 @@ type Item struct {
 	Value string
 	Size  int // of the value
 	Tag   Tag
+	// Expires is when the key goes, by its server's clock. It is the zero Time for a key with no lifetime.
+	Expires time.Time
 }
 
 // Unchanged returns the Condition that the key is still as it was found: with the
@@ -52,18 +55,25 @@ func (c Condition) onWire() *protocol.Condition {
 }
 
 func itemOf(result protocol.Result) Item {
-	return Item{Found: result.Found, Value: result.Value, Size: max(len(result.Value), int(result.Size)), Tag: Tag(result.Tag)}
+	if !result.Found {
+		return Item{}
+	}
+	item := Item{Found: true, Value: result.Value, Size: max(len(result.Value), int(result.Size)), Tag: Tag(result.Tag)}
+	if result.Deadline != 0 {
+		item.Expires = time.Unix(0, int64(result.Deadline))
+	}
+	return item
 }
 
 // GetItems is MultiGet with tags, for which a missing key is no error.
 func (c *commands) GetItems(ctx context.Context, keys []string) ([]Item, error) {
-	results, err := c.read(ctx, &protocol.Read{Keys: slices.Clone(keys)})
+	results, err := c.read(ctx, &protocol.Read{Keys: slices.Clone(keys), Detailed: true})
 	return convert(results, itemOf), err
 }
 
 // StatItems is GetItems without the values.
 func (c *commands) StatItems(ctx context.Context, keys []string) ([]Item, error) {
-	results, err := c.read(ctx, &protocol.Read{Keys: slices.Clone(keys), Bare: true})
+	results, err := c.read(ctx, &protocol.Read{Keys: slices.Clone(keys), Bare: true, Detailed: true})
 	return convert(results, itemOf), err
 }
 

@@ -16,8 +16,12 @@ func WithNetwork(network net.Network) Option {
 	return func(s *settings) { s.network = network }
 }
 
-// newPool is the one place where the client's core names an extension. The others
-// are the files named ext_*.go, which only add methods.
+// extras is the state that the files named ext_*.go add to a ShardKvClient.
+type extras struct{ errands errands }
+
+func (e *extras) close() { e.errands.close() }
+
+// newPool adds the one extension that is not such a file.
 func newPool(options []Option) *rpc.Pool {
 	var s settings
 	for _, option := range options {

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sort"
 	"sync"
 
-	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
 
@@ -131,18 +129,8 @@ func (c *ShardKvClient) retryUnlessMoved(ctx context.Context, known *routes, ser
 // routes is the client's copy of the config. It never changes.
 type routes struct{ config *protocol.Config }
 
-// serverOf returns where a key goes, which is to its holder. While it has none it
-// goes to its owner, whom the request prompts to poll and be granted the span.
 func (r *routes) serverOf(key string) (server *protocol.Group, found bool) {
-	placed := r.config.Placement.Place(key)
-	for _, spans := range [][]protocol.GroupSpan{r.config.Holdings, r.config.Shards} {
-		// The spans are in order, so this finds the last that starts at or before the key.
-		i := sort.Search(len(spans), func(i int) bool { return keyspace.Compare(spans[i].Span.Start, placed) > 0 }) - 1
-		if i >= 0 && spans[i].Span.EndsAfter(placed) {
-			return &r.config.Groups[spans[i].Group], true
-		}
-	}
-	return nil, false
+	return r.config.ServerOf(key)
 }
 
 // A part is the keys of a request that go to one server.

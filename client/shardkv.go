@@ -25,6 +25,7 @@ type ShardKvClient struct {
 	refreshes     *trigger.Trigger
 	stop          context.CancelFunc
 	running       sync.WaitGroup
+	extras        extras // see options.go
 }
 
 // Dial connects to the controller at an address, or a comma-separated list of
@@ -62,6 +63,7 @@ func (c *ShardKvClient) start() {
 
 // Close fails the calls under way, and drops every connection.
 func (c *ShardKvClient) Close() error {
+	c.extras.close()
 	c.releaseLargeRecords()
 	c.pool.Close()
 	c.stop()

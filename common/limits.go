@@ -1,5 +1,7 @@
 package common
 
+import "time"
+
 // Input past one of these limits is refused with ErrInvalid.
 const (
 	MaxKeyBytes   = 4096
@@ -9,3 +11,13 @@ const (
 	MaxServers    = 4096
 	MaxShards     = 250_000
 )
+
+// One transaction may read and write this many keys, and its keys and new values
+// may have this many bytes together.
+const (
+	MaxTransactionKeys  = 10_000
+	MaxTransactionBytes = 32 << 20
+)
+
+// MaxLifetime is the longest that a key can be given: 100 years.
+const MaxLifetime = 36525 * 24 * time.Hour

@@ -10,10 +10,13 @@ import (
 	"shardkv/internal/ext/batch"
 	"shardkv/internal/ext/cache"
 	"shardkv/internal/ext/diff"
+	"shardkv/internal/ext/expiry"
+	"shardkv/internal/ext/follow"
 	"shardkv/internal/ext/inspect"
 	"shardkv/internal/ext/load"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/ext/scan"
+	"shardkv/internal/ext/txn"
 	"shardkv/internal/ext/unused"
 	"shardkv/internal/ext/upgrade"
 	"shardkv/internal/replica"
@@ -75,6 +78,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	if s.hasController() && options.Log == nil {
 		w.extensions = append(w.extensions, unused.Extension(h))
 	}
+	cluster := txn.ByController(h)
 	if options.Ring != "" {
 		shard, err := ring.LoadShard(options.Ring, s.address, options.Group, options.Log != nil)
 		if err != nil {
@@ -82,9 +86,19 @@ func (s *Server) wire(options Options) (wiring, error) {
 		}
 		s.name, w.fixed = shard.Name, shard.Assignment()
 		w.extensions = append(w.extensions, shard.Extension(h))
+		cluster = txn.Fixed(shard.Config)
 	}
+	clock := expiry.NewClock(options.Network)
+	lifetimes := expiry.New(h, clock)
+	if s.standsAlone() {
+		cluster = nil
+	}
+	transactions := txn.New(h, txn.Options{Clock: clock, Lifetimes: lifetimes, Cluster: cluster, Network: options.Network, Logger: s.logger})
 	w.extensions = append(w.extensions,
 		load.Extension(h, s.hasController()),
+		transactions.Extension(),
+		lifetimes.Extension(),
+		follow.Extension(h),
 		batch.Extension(h),
 		scan.Extension(h),
 		inspect.Extension(h),

@@ -50,6 +50,17 @@ func (h host) ServeView(ctx context.Context, callerConfig uint64, look func(ext.
 	})
 }
 
+func (h host) ServeWrite(ctx context.Context, callerConfig uint64, command protocol.Message, like *protocol.Write) (protocol.Message, error) {
+	return h.s.serveData(ctx, "write", callerConfig, false, func() (protocol.Message, error) {
+		claims, err := h.s.throttle.admit(ctx, like, true)
+		if err != nil {
+			return nil, err
+		}
+		defer h.s.throttle.finish(claims, nil)
+		return h.s.log.Propose(ctx, command)
+	})
+}
+
 func (h host) ServeNow(ctx context.Context, request protocol.Message, calls int) (reply protocol.Message, err error) {
 	s, ours := h.s, h.s.machine.configNumber()
 	switch r := request.(type) {
@@ -73,6 +84,7 @@ func (h host) ServeNow(ctx context.Context, request protocol.Message, calls int)
 // lockedState is the state as an ext.State, and during a command as an ext.Tx.
 type lockedState struct{ s *state }
 
+func (l lockedState) ID() uint64                       { return l.s.id }
 func (l lockedState) Config() *protocol.Assignment     { return &l.s.config }
 func (l lockedState) ChangedIn() uint64                { return l.s.changedIn }
 func (l lockedState) Store() store.Source              { return l.s.store }
@@ -110,4 +122,16 @@ func (l lockedState) Delete(id protocol.RowID) {
 
 func (l lockedState) WriteOnce(w *protocol.Write, keys []string) (protocol.Results, error) {
 	return l.s.writeOnce(w, keys)
+}
+
+func (l lockedState) Remember(id protocol.RequestID, key string, result protocol.Result) {
+	record := protocol.DedupRecord{RequestID: id, Lifetime: dedupLifetime, Keys: []string{key}, Results: []protocol.Result{result}}
+	l.s.dedup.merge(record, protocol.OwnRecord)
+	l.s.noteChange(protocol.RowID{Key: key}, id.Caller)
+}
+
+func (l lockedState) Recall(id protocol.RequestID, key string) (protocol.Result, bool, error) {
+	earlier, _, err := l.s.dedup.find(id)
+	result, found := earlier[key]
+	return result, found, err
 }

@@ -121,6 +121,8 @@ type machine struct {
 
 	extensions []ext.Extension
 	applier    ext.Applier // state.apply, inside the extensions
+	reader     ext.Reader  // and state.read
+	watcher    *store.Watcher
 
 	// A worker is taken only around the state itself. So a request that waits for
 	// a freeze to end, or for the log, does not keep others from running.
@@ -133,6 +135,8 @@ func newMachine(workers int, extensions []ext.Extension) *machine {
 	m.applier = ext.Apply(extensions, func(_ ext.Tx, command protocol.Message) (protocol.Message, error) {
 		return m.state.apply(command)
 	})
+	m.reader = ext.Read(extensions, func(_ ext.State, r *protocol.Read) (protocol.Message, error) { return m.state.read(r) })
+	m.watcher = ext.Watcher(extensions)
 	return m
 }
 
@@ -150,7 +154,7 @@ func (m *machine) Apply(command protocol.Message) (protocol.Message, error) {
 	if m.broken != nil {
 		return nil, m.broken
 	}
-	m.state.batch = m.state.store.NewBatch()
+	m.state.batch = m.watcher.Watch(m.state.store)
 	reply, refusal := m.applier(lockedState{m.state}, command)
 	if err := m.state.batch.Commit(); err != nil {
 		m.broken = fmt.Errorf("the store has failed: %w", err)
@@ -167,7 +171,7 @@ func (m *machine) read(r *protocol.Read) (protocol.Message, error) {
 	if m.broken != nil {
 		return nil, m.broken
 	}
-	return m.state.read(r)
+	return m.reader(lockedState{m.state}, r)
 }
 
 // view calls look with the state locked for reading.

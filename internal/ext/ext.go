@@ -25,6 +25,11 @@ type Extension struct {
 	Serve rpc.Middleware
 	// Apply is put around the server's handler of logged commands.
 	Apply func(next Applier) Applier
+	// Read is put around the state's answer to a Read.
+	Read func(next Reader) Reader
+	// OnWrite hears of each change to a row, served or not, while the state is locked.
+	// It does not hear of the values in a span that is deleted whole.
+	OnWrite func(store.Change)
 	// Lead runs while this member acts for its group. It returns when ctx ends, or sooner.
 	Lead func(ctx context.Context)
 
@@ -48,6 +53,9 @@ type Extension struct {
 // a clock or on a member's own options. It must not wait for anything.
 type Applier func(tx Tx, command protocol.Message) (protocol.Message, error)
 
+// A Reader answers a Read, while it holds the state's lock for reading.
+type Reader func(s State, r *protocol.Read) (protocol.Message, error)
+
 // Handler returns handle inside the extensions' Serve hooks.
 func Handler(extensions []Extension, handle rpc.Handler) rpc.Handler {
 	for _, extension := range slices.Backward(extensions) {
@@ -68,6 +76,27 @@ func Apply(extensions []Extension, apply Applier) Applier {
 	return apply
 }
 
+// Read returns read inside the extensions' Read hooks.
+func Read(extensions []Extension, read Reader) Reader {
+	for _, extension := range slices.Backward(extensions) {
+		if extension.Read != nil {
+			read = extension.Read(read)
+		}
+	}
+	return read
+}
+
+// Watcher returns a Batch that tells the extensions' OnWrite hooks of its changes.
+func Watcher(extensions []Extension) *store.Watcher {
+	w := &store.Watcher{}
+	for _, extension := range extensions {
+		if extension.OnWrite != nil {
+			w.Hooks = append(w.Hooks, extension.OnWrite)
+		}
+	}
+	return w
+}
+
 // A Host is the running server, as an extension sees it.
 type Host interface {
 	Name() string
@@ -82,6 +111,9 @@ type Host interface {
 	// confirms that it leads, catches up with the caller's config, and calls look
 	// again after a freeze.
 	ServeView(ctx context.Context, callerConfig uint64, look func(State) (protocol.Message, error)) (protocol.Message, error)
+	// ServeWrite logs a command under the rules of a Put. It waits for a freeze to
+	// end, and a move that has fallen behind slows it as it would slow the write like.
+	ServeWrite(ctx context.Context, callerConfig uint64, command protocol.Message, like *protocol.Write) (protocol.Message, error)
 	// ServeNow answers a Read or a Write that stands for several calls. It
 	// refuses where the server would otherwise wait for a poll or a freeze.
 	ServeNow(ctx context.Context, request protocol.Message, calls int) (protocol.Message, error)
@@ -99,6 +131,8 @@ const RowsPerView = 2048
 // State is a server's state while it is locked. It must not be kept or changed.
 // Its keys are placed: see keyspace.Placement.
 type State interface {
+	// ID is the server's, which lives and dies with its data.
+	ID() uint64
 	// Config is what the server knows of the config that it has applied.
 	Config() *protocol.Assignment
 	// ChangedIn is the number of the last config that changed anything here.
@@ -133,6 +167,10 @@ type Tx interface {
 	// WriteOnce applies w to its placed keys, unless its request ID shows that it
 	// has been applied before.
 	WriteOnce(w *protocol.Write, keys []string) (protocol.Results, error)
+	// Remember makes result the deduplication record of a request, which moves with
+	// key. Recall finds it, and refuses a request that its caller has gone on from.
+	Remember(id protocol.RequestID, key string, result protocol.Result)
+	Recall(id protocol.RequestID, key string) (result protocol.Result, found bool, err error)
 }
 
 // An Observer is a network that looks inside the programs that run on it. The

@@ -1,6 +1,9 @@
 package keyspace
 
-import "strings"
+import (
+	"sort"
+	"strings"
+)
 
 // A Selection is the keys that start with Prefix and lie in Span. The zero
 // Selection is every key.
@@ -50,4 +53,10 @@ func Later(a, b string) string {
 func (m *Map[V]) Splits(position string) bool {
 	e, ok := m.containing(position)
 	return ok && e.span.Start != position
+}
+
+// AnyContains reports whether key is in one of the spans, which are in order.
+func AnyContains(spans []Span, key string) bool {
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].EndsAfter(key) })
+	return i < len(spans) && spans[i].Contains(key)
 }

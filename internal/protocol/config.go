@@ -1,6 +1,10 @@
 package protocol
 
-import "shardkv/internal/keyspace"
+import (
+	"sort"
+
+	"shardkv/internal/keyspace"
+)
 
 // A Version names one configuration. The zero Version is "none yet".
 type Version struct {
@@ -60,6 +64,20 @@ func (m *Config) fields(c *codec) {
 	}
 	list(c, &m.Shards, groupSpan)
 	list(c, &m.Holdings, groupSpan)
+}
+
+// ServerOf returns where a key goes, which is to its holder. While it has none it
+// goes to its owner, whom the request prompts to poll and be granted the span.
+func (m *Config) ServerOf(key string) (server *Group, found bool) {
+	placed := m.Placement.Place(key)
+	for _, spans := range [][]GroupSpan{m.Holdings, m.Shards} {
+		// The spans are in order, so this finds the last that starts at or before the key.
+		i := sort.Search(len(spans), func(i int) bool { return keyspace.Compare(spans[i].Span.Start, placed) > 0 }) - 1
+		if i >= 0 && spans[i].Span.EndsAfter(placed) {
+			return &m.Groups[spans[i].Group], true
+		}
+	}
+	return nil, false
 }
 
 // A GroupSpan ties a span to an index of Config.Groups.

@@ -101,6 +101,10 @@ type Read struct {
 	Bulk    bool   // it came on the connection for large values
 	Batched bool   // each key is another caller's Get
 	Keys    []string
+
+	// Detailed asks for deadlines, and for a tag for each absent key. It is not
+	// encoded: the sender announces its version instead, which an older server never sees.
+	Detailed bool
 }
 
 func (m *Read) fields(c *codec) {
@@ -136,6 +140,20 @@ type Write struct {
 	Keys       []string
 	Values     []string    // one for each key; empty strings in a Delete
 	RequestIDs []RequestID // in a PutEach
+
+	// These are for keys that expire, in nanoseconds. The leader adds its time, and
+	// turns a Lifetime into a Deadline, before it logs the write.
+	Lifetime, Deadline, Now uint64
+	KeepsValue              bool // The Put changes only the deadline, of a key that exists.
+}
+
+func (m *Write) hasTags() bool { return m.Lifetime|m.Deadline|m.Now != 0 || m.KeepsValue }
+
+func (m *Write) taggedFields(t *tags) {
+	t.uint(2, &m.Lifetime)
+	t.uint(3, &m.Deadline)
+	t.uint(4, &m.Now)
+	t.bool(5, &m.KeepsValue)
 }
 
 func (m *Write) fields(c *codec) {
@@ -266,6 +284,7 @@ type Result struct {
 	Value    string // that value if it was wanted, or an Increment's sum
 	Tag      uint64 // that value's
 	Size     uint64 // in a bare Read, or after an Append
+	Deadline uint64 // in a detailed Read; only Results encodes it
 }
 
 func (r *Result) fields(c *codec) {
@@ -290,6 +309,21 @@ const (
 type Results struct {
 	Results []Result
 	Replay  Replay
+}
+
+func (m *Results) hasTags() bool {
+	for i := range m.Results {
+		if m.Results[i].Deadline != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Results) taggedFields(t *tags) {
+	if t.reading || m.hasTags() {
+		t.packed(2, len(m.Results), func(i int) *uint64 { return &m.Results[i].Deadline })
+	}
 }
 
 func (m *Results) fields(c *codec) {

@@ -5,10 +5,12 @@ package protocol
 func Batch(calls []Message) Message {
 	keys := make([]string, len(calls))
 	if first, isRead := calls[0].(*Read); isRead {
+		all := &Read{Config: first.Config, Batched: true, Keys: keys}
 		for i, call := range calls {
 			keys[i] = call.(*Read).Keys[0]
+			all.Detailed = all.Detailed || call.(*Read).Detailed
 		}
-		return &Read{Config: first.Config, Batched: true, Keys: keys}
+		return all
 	}
 	all := &Write{Op: PutEach, Keys: keys, Values: make([]string, len(calls)), RequestIDs: make([]RequestID, len(calls))}
 	for i, call := range calls {

@@ -16,9 +16,13 @@ type ServerState struct {
 	Frozen     []uint64 // moves
 	Staged     []Staged
 	Capacity   uint64 // the last that was logged, or 0
+	Stamps     uint64 // how many have been given to transactions and locks
 }
 
-func (m *ServerState) taggedFields(t *tags) { t.uint(2, &m.Capacity) }
+func (m *ServerState) taggedFields(t *tags) {
+	t.uint(2, &m.Capacity)
+	t.uint(3, &m.Stamps)
+}
 
 func (m *ServerState) fields(c *codec) {
 	c.uint(&m.ID)

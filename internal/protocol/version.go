@@ -43,6 +43,9 @@ func NeededVersion(m Message) uint64 {
 // AnnouncesVersion reports whether the sender of request should say which
 // version it speaks, if the peer can read that.
 func AnnouncesVersion(request Message) bool {
+	if read, isRead := request.(*Read); isRead {
+		return read.Detailed
+	}
 	return has(request, announcesVersion) || NeededVersion(request) > Version1
 }
 
@@ -56,6 +59,9 @@ type tags struct {
 
 func (b Body) taggedBytes() []byte {
 	m, isTagged := b.Message.(taggedMessage)
+	if common, isCommon := b.Message.(interface{ hasTags() bool }); isCommon {
+		isTagged = common.hasTags() // This saves the commonest messages an allocation.
+	}
 	if !isTagged && b.SenderVersion == 0 {
 		return nil
 	}
@@ -171,4 +177,28 @@ func (t *tags) columns(number protowire.Number, n int, column func(i int) *Colum
 		t.data = protowire.AppendTag(t.data, number, protowire.BytesType)
 		t.data = protowire.AppendBytes(t.data, packed)
 	}
+}
+
+// packed codes a number for each of n elements.
+func (t *tags) packed(number protowire.Number, n int, element func(i int) *uint64) {
+	if t.reading {
+		t.each(number, protowire.BytesType, func(value []byte) {
+			rest, _ := protowire.ConsumeBytes(value)
+			for i := range n {
+				v, size := protowire.ConsumeVarint(rest)
+				if size < 0 {
+					t.failed = true
+					return
+				}
+				*element(i), rest = v, rest[size:]
+			}
+		})
+		return
+	}
+	var all []byte
+	for i := range n {
+		all = protowire.AppendVarint(all, *element(i))
+	}
+	t.data = protowire.AppendTag(t.data, number, protowire.BytesType)
+	t.data = protowire.AppendBytes(t.data, all)
 }

@@ -44,6 +44,9 @@ func (p *Pool) CallAddress(ctx context.Context, address string, request protocol
 }
 
 func isLargeWrite(request protocol.Message) bool {
+	if large, mayBe := request.(interface{ ValueBytes() int }); mayBe {
+		return large.ValueBytes() > protocol.BulkBytes
+	}
 	size := 0
 	if write, isWrite := request.(*protocol.Write); isWrite {
 		for _, value := range write.Values {

@@ -36,6 +36,7 @@ var cuts = []cut{
 	{"server/apply_config.go", []string{"state.unfreezeClosedMoves"}},
 	{"server/data.go", []string{"state.writeOnce"}},
 	{"server/dedup.go", []string{"dedupTable.find", "dedupTable.merge"}},
+	{"server/seam.go", []string{"lockedState.Remember", "lockedState.Recall"}},
 	{"server/throttle.go", nil},
 }
 
@@ -60,6 +61,11 @@ var joints = []edit{
 	{"server/state.go", ", changes: map[uint64]*changeSet{}", ""},
 	{"server/seam.go", "\tl.s.noteChange(row.ID(), 0)\n", ""},
 	{"server/seam.go", "\tl.s.noteChange(id, 0)\n", ""},
+	{"internal/ext/ext.go", `	// Remember makes result the deduplication record of a request, which moves with
+	// key. Recall finds it, and refuses a request that its caller has gone on from.
+	Remember(id protocol.RequestID, key string, result protocol.Result)
+	Recall(id protocol.RequestID, key string) (result protocol.Result, found bool, err error)
+`, ""},
 	{"server/snapshot.go", "s.dedup.merge(record, protocol.OwnRecord)", "s.dedup[record.RequestID.Caller] = dedupEntry{record, protocol.OwnRecord}"},
 	{"server/apply_config.go", "\ts.unfreezeClosedMoves()\n", ""},
 	{"server/apply_config.go", ` makes a newer config the one that this server acts on.

@@ -67,6 +67,7 @@ func (c *Cache) Extension() ext.Extension {
 	}
 	if c.Capacity > 0 {
 		extension.Serve, extension.Sending = c.serve, c.addIdleTimes
+		extension.OnWrite = c.onWrite
 	}
 	return extension
 }
@@ -80,7 +81,7 @@ func (c *Cache) serve(next rpc.Handler) rpc.Handler {
 		switch r := request.(type) {
 		case *protocol.Read:
 			c.view(func(s ext.State) { c.used(s, r.Keys, storedIn(s)) })
-		case *protocol.Write:
+		case *protocol.Write, *protocol.CommitTxn, *protocol.FinishTxn:
 			c.makeRoom(ctx)
 		}
 		return reply, nil
@@ -110,10 +111,41 @@ func (c *Cache) apply(next ext.Applier) ext.Applier {
 func (c *Cache) evict(tx ext.Tx, victims []protocol.Row) {
 	for _, victim := range victims {
 		row, stored := tx.Get(victim.ID())
-		if stored && row.Tag == victim.Tag && tx.CheckServed(row.Key) == nil {
+		if stored && row.Tag == victim.Tag && tx.CheckServed(row.Key) == nil && !isLocked(tx, row.Key) {
 			tx.Delete(row.ID())
+			if deadline := (protocol.RowID{Key: row.Key, Column: protocol.DeadlineColumn}); has(tx, deadline) {
+				tx.Delete(deadline)
+			}
 			c.evicted.Add(1)
 		}
+	}
+}
+
+func has(s ext.State, id protocol.RowID) bool {
+	if stats := s.Store().Stats(); stats.Rows == stats.Keys {
+		return false // There are only values.
+	}
+	_, found, _ := s.Store().Get(id)
+	return found
+}
+
+// isLocked reports whether a transaction counts on the key to stay as it is.
+func isLocked(s ext.State, key string) bool {
+	return has(s, protocol.RowID{Key: key, Column: protocol.LockColumn})
+}
+
+// onWrite hears of every value that comes or goes, by whatever command.
+func (c *Cache) onWrite(change store.Change) {
+	if change.Row.Column != protocol.ValueColumn {
+		return
+	}
+	r := c.recency
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if change.Exists {
+		r.use(change.Row.Key)
+	} else {
+		r.forget(change.Row.Key)
 	}
 }
 
@@ -128,12 +160,8 @@ func (c *Cache) track(tx ext.Tx, command protocol.Message) {
 	}
 	switch m := command.(type) {
 	case *protocol.Write:
-		c.used(tx, m.Keys, stored)
-	case *protocol.Evict:
-		for _, victim := range m.Rows {
-			if !stored(victim.Key) {
-				r.forget(victim.Key)
-			}
+		if m.Condition != nil { // It has used its key, even if it changed nothing.
+			c.used(tx, m.Keys, stored)
 		}
 	case *protocol.Chunk:
 		c.arrived(m)
@@ -227,11 +255,6 @@ func (c *Cache) arrived(chunk *protocol.Chunk) {
 		r.forget(row.Key)
 		r.set(row.Key, time.Since(r.began)-idle)
 	}
-	for _, id := range chunk.Deleted {
-		if id.Column == protocol.ValueColumn {
-			r.forget(id.Key)
-		}
-	}
 }
 
 // excess returns how many keys are to be evicted.
@@ -302,6 +325,8 @@ func (c *Cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*en
 		r.parked, c.parkedAt = nil, s.ChangedIn()
 	}
 	wanted := min(c.excess(s), evictionBatch)
+	var locked []*entry
+	defer func() { r.requeue(locked) }()
 	for len(victims) < wanted {
 		e := r.oldest()
 		if e == nil {
@@ -315,6 +340,8 @@ func (c *Cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*en
 			r.forget(e.key) // It has moved away.
 		case s.CheckServed(e.key) != nil:
 			r.parked = append(r.parked, e) // It is staged or frozen.
+		case isLocked(s, e.key):
+			locked = append(locked, e)
 		default:
 			victims = append(victims, e)
 			command.Rows = append(command.Rows, protocol.Row{Key: e.key, Tag: row.Tag})

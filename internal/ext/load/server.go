@@ -55,6 +55,12 @@ func (r *reporter) serve(next rpc.Handler) rpc.Handler {
 			keys = m.Keys
 		case *protocol.Write:
 			keys = m.Keys
+		case *protocol.LockKeys:
+			keys = protocol.KeysOf(m.Keys)
+		case *protocol.CommitTxn:
+			if m.Txn.Stamp == 0 { // Otherwise its keys were counted where they were locked.
+				keys = protocol.KeysOf(m.Keys)
+			}
 		case *protocol.QueryKeyStats:
 			return r.keyStats(ctx)
 		}

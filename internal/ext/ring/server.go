@@ -17,6 +17,7 @@ type Shard struct {
 	cluster     uint64
 	fingerprint uint64
 	owners      keyspace.Map[string]
+	Config      *protocol.Config // the whole ring
 }
 
 // LoadShard finds the server at address in the ring file at path. group is the
@@ -36,6 +37,7 @@ func LoadShard(path, address, group string, durable bool) (*Shard, error) {
 		return nil, fmt.Errorf("%s is a group of %d, whose members need disks; add --data-dir", listed.Name, len(listed.Members))
 	}
 	shard, config := &Shard{Name: listed.Name, cluster: file.version().Cluster, fingerprint: file.Fingerprint()}, file.Config()
+	shard.Config = config
 	for _, arc := range config.Shards {
 		shard.owners.Set(arc.Span, config.Groups[arc.Group].Name)
 	}
@@ -88,6 +90,10 @@ func configAndKeys(request protocol.Message) (config uint64, keys []string) {
 		return r.Config, nil
 	case *protocol.Scan:
 		return r.Config, nil
+	case *protocol.Follow:
+		return r.Config, nil
+	case protocol.TxnRequest:
+		return r.CallerConfig(), nil
 	}
 	return 0, nil
 }

@@ -93,12 +93,10 @@ func fillPage(s ext.State, page *protocol.Page, span keyspace.Span, r *protocol.
 func count(ctx context.Context, host ext.Host, r *protocol.Count) (protocol.Message, error) {
 	var rows store.Snapshot // set if the keys must be counted one by one, without the lock
 	reply, err := host.ServeView(ctx, r.Config, func(s ext.State) (protocol.Message, error) {
-		held := s.HeldSpans()
-		if refusal := checkSpansServed(s, keyspace.SetOf(held), r.Spans); refusal != nil {
-			refusal.Config = s.Config().Version.Number
-			return nil, refusal
+		if err := ext.CheckSpansServed(s, r.Spans); err != nil {
+			return nil, err
 		}
-		if s.Collecting() || !slices.Equal(r.Spans, held) {
+		if s.Collecting() || !slices.Equal(r.Spans, s.HeldSpans()) {
 			rows = s.Store().Snapshot()
 		}
 		return &protocol.Counted{Keys: uint64(s.KeyCount())}, nil
@@ -109,18 +107,6 @@ func count(ctx context.Context, host ext.Host, r *protocol.Count) (protocol.Mess
 	defer rows.Close()
 	keys, err := store.CountKeys(rows, r.Spans)
 	return &protocol.Counted{Keys: uint64(keys)}, err
-}
-
-func checkSpansServed(s ext.State, held keyspace.Set, spans []keyspace.Span) *protocol.Refusal {
-	for _, span := range spans {
-		if gaps := held.Gaps(span); len(gaps) > 0 {
-			return protocol.Refuse(protocol.NotHeld, "it does not hold %s", gaps[0])
-		}
-		for frozen := range s.Frozen(span) {
-			return protocol.Refuse(protocol.Frozen, "%s is being handed over", frozen)
-		}
-	}
-	return nil
 }
 
 // dump needs no word from the controller, which may be lost for good.

@@ -73,7 +73,7 @@ func Extension(host ext.Host) ext.Extension {
 
 func bringsKeys(request protocol.Message) bool {
 	switch r := request.(type) {
-	case *protocol.Write:
+	case *protocol.Write, *protocol.LockKeys, *protocol.CommitTxn:
 		return true
 	case *protocol.Chunk:
 		return len(r.Rows) > 0

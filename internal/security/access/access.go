@@ -27,6 +27,7 @@ func openToClients(request protocol.Message) bool {
 	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Dump, *protocol.QueryKeyStats,
 		*protocol.Query, *protocol.QueryStatus, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect, *protocol.Watch,
 		*protocol.Join, *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause,
+		*protocol.LockKeys, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.QueryTxn, *protocol.EndTxn, *protocol.Follow,
 		*protocol.QueryUpgrade, *protocol.Upgrade:
 		return true
 	case *protocol.Leave:

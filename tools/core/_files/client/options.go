@@ -23,3 +23,8 @@ func newPool(options []Option) *rpc.Pool {
 	}
 	return rpc.NewPool(s.network)
 }
+
+// extras is where extensions would keep their state. The core has none.
+type extras struct{}
+
+func (*extras) close() {}
