@@ -23,7 +23,7 @@ type Lesson struct {
 
 // All returns the lessons, in the order to take them. A problem comes before its solution.
 func All() []Lesson {
-	return []Lesson{ranges, lostWrite, move, retries, ring, failover, hotKeys}
+	return []Lesson{ranges, lostWrite, move, retries, ring, failover, hotKeys, transactions}
 }
 
 // Run gives the lesson. If learner is nil, it runs straight through and asks nothing.
