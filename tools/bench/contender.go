@@ -1,6 +1,7 @@
 package main
 
 import (
+	"sync/atomic"
 	"time"
 
 	"shardkv/tools/bench/load"
@@ -30,6 +31,8 @@ type contender struct {
 	seed   uint64 // of the next traffic
 	stamps int    // given out so far
 	moves  int    // made so far
+
+	balances []atomic.Int64 // of the keys that have been used as accounts
 }
 
 func (c *contender) launch() (err error) {

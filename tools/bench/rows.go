@@ -108,6 +108,8 @@ func stages() []stage {
 		{sides: against("Redis", ours, redis, manyKeys), needs: []need{redisServer.locate}, bare: true, rows: []row{memory}},
 		{sides: against("Redis", onDisk.start, durableRedis, usualKeys), needs: []need{redisServer.locate}, rows: []row{durable}},
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{groupPut, groupGet, failover}},
+		{sides: against("etcd", threeGroups.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transfer, transferHot}},
+		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transferLocal}},
 		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe}},
 		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{growGet, growMove}},
 

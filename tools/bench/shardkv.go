@@ -24,9 +24,10 @@ type layout struct {
 }
 
 var (
-	inMemory = layout{servers: shards, members: 1}
-	onDisk   = layout{servers: shards, members: 1, durable: true}
-	oneGroup = layout{servers: 1, members: 3, durable: true}
+	inMemory    = layout{servers: shards, members: 1}
+	onDisk      = layout{servers: shards, members: 1, durable: true}
+	threeGroups = layout{servers: shards, members: 3, durable: true}
+	oneGroup    = layout{servers: 1, members: 3, durable: true}
 )
 
 // A cluster is shardkv, with a process for each member.
