@@ -55,6 +55,8 @@ type Lab struct {
 	unread     []string // by the last check
 	told       int      // how many of the journal's entries have been in a Step
 	violations []*trace.Violation
+	began      time.Duration      // when the learner took over
+	frozen     map[[2]string]bool // by host and range, as last noted
 }
 
 // A Step is what the page shows after an action.
@@ -126,17 +128,20 @@ func (l *Lab) Close() {
 	l.network.Close()
 }
 
-// Do carries out one action. The empty action only looks.
+// Do carries out one action. The empty action only looks, and ends a puzzle's setup.
 func (l *Lab) Do(action string) Step {
 	words := strings.Fields(action)
 	var step Step
+	if len(words) == 0 {
+		l.began = l.journal.Now()
+	}
 	if err := l.act(words); err != nil {
 		step.Refusal = err.Error()
 	} else if slices.Equal(words, []string{"check"}) {
 		step.Unread = l.unread
 		step.Stories = map[string][]trace.Entry{}
 		for _, key := range l.keys {
-			step.Stories[key] = l.journal.Story(key)
+			step.Stories[key] = l.journal.Story(key, l.began)
 		}
 	}
 	l.findViolations()
@@ -172,7 +177,8 @@ func (l *Lab) act(words []string) error {
 		l.step()
 		return nil
 	case verb == "wait":
-		time.Sleep(time.Second)
+		l.journal.Note("", "wait", "a second passes")
+		l.pass(time.Second)
 		return nil
 	case verb == "settle":
 		l.settle()
@@ -188,7 +194,7 @@ func (l *Lab) act(words []string) error {
 		err = fmt.Errorf("%.40q is not an action", strings.Join(words, " "))
 	}
 	if err == nil {
-		time.Sleep(tick)
+		l.pass(tick)
 	}
 	return err
 }
@@ -196,17 +202,36 @@ func (l *Lab) act(words []string) error {
 // tick is how long an action takes. The programs do all that they can meanwhile.
 const tick = time.Millisecond
 
+// pass lets time pass. No message and no log shows a freeze, so it looks for those.
+func (l *Lab) pass(length time.Duration) {
+	time.Sleep(length)
+	frozen := map[[2]string]bool{}
+	for _, s := range l.look().Servers {
+		for _, span := range s.Phases {
+			where := [2]string{s.Host, span.Range}
+			frozen[where] = span.Name == trace.Frozen
+			if frozen[where] && !l.frozen[where] {
+				l.journal.Note(s.Host, "frozen", "freezes "+span.Range)
+			} else if !frozen[where] && l.frozen[where] {
+				l.journal.Note(s.Host, "unfrozen", "unfreezes "+span.Range)
+			}
+		}
+	}
+	l.frozen = frozen
+}
+
 // step delivers the oldest message that is not delayed. If there is none, it lets
 // time pass until something happens, for one poll at most. It reports whether anything did.
 func (l *Lab) step() bool {
 	if l.post.deliverOldest() {
-		time.Sleep(tick)
+		l.pass(tick)
 		return true
 	}
 	entries := len(l.journal.Entries(l.told))
 	for range protocol.DefaultPollInterval/(5*tick) + 1 {
 		time.Sleep(5 * tick)
 		if l.post.canDeliver() || len(l.journal.Entries(l.told)) > entries {
+			l.pass(0)
 			return true
 		}
 	}

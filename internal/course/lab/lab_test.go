@@ -109,6 +109,7 @@ func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
 		for action, why := range map[string]string{
 			"x":                                "the commands are: get KEY",
 			"x help":                           "the commands are: get KEY",
+			"x mvoe":                           "unknown command",
 			"x put kiwi":                       "usage: put KEY VALUE...",
 			"x move dog A Z":                   "the servers are ant, bee, cat",
 			`x put "two words" 1`:              "reads no quotes",

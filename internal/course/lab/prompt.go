@@ -48,7 +48,7 @@ var commands = []command{
 		values, err := c.Get(ctx, args...)
 		return "Got values: " + strings.Join(values, " "), err
 	}},
-	{name: "multiput", args: "KEY VALUE [KEY VALUE ...]", count: 2, takesMore: true, run: multiPut},
+	{name: "multiput", args: pairsUsage, count: 2, takesMore: true, run: multiPut},
 	{name: "query", forCluster: true, run: func(ctx context.Context, c trace.Caller, _ []string) (string, error) {
 		config, err := c.Client.Query(ctx)
 		return strings.TrimSpace(config.String()), err
@@ -71,13 +71,22 @@ var commands = []command{
 	}},
 }
 
-func multiPut(ctx context.Context, c trace.Caller, args []string) (string, error) {
-	var keys, values []string
+const pairsUsage = "KEY VALUE [KEY VALUE ...]"
+
+func pairsOf(args []string) (keys, values []string, err error) {
 	for pair := range slices.Chunk(args, 2) {
 		if len(pair) < 2 || slices.Contains(keys, pair[0]) {
-			return "", errors.New("give each key once, with one value")
+			return nil, nil, errors.New("give each key once, with one value")
 		}
 		keys, values = append(keys, pair[0]), append(values, pair[1])
+	}
+	return keys, values, nil
+}
+
+func multiPut(ctx context.Context, c trace.Caller, args []string) (string, error) {
+	keys, values, err := pairsOf(args)
+	if err != nil {
+		return "", err
 	}
 	return "", c.Put(ctx, keys, values)
 }
@@ -87,7 +96,7 @@ func (c command) usage() string { return strings.TrimSpace(c.name + " " + c.args
 // keysIn returns those of the command's arguments that are keys.
 func (c command) keysIn(args []string) (keys []string) {
 	for i, arg := range args {
-		if !c.forCluster && (i == 0 || c.name == "multiget" || (c.name == "multiput" && i%2 == 0)) {
+		if !c.forCluster && (i == 0 || c.name == "multiget" || (c.args == pairsUsage && i%2 == 0)) {
 			keys = append(keys, arg)
 		}
 	}
@@ -102,7 +111,10 @@ func findCommand(words []string) (command, error) {
 		}
 		usages = append(usages, c.usage())
 	}
-	return command{}, errors.New("the commands are: " + strings.Join(usages, " | "))
+	if len(words) > 0 && !strings.EqualFold(words[0], "help") {
+		return command{}, fmt.Errorf("unknown command %.40q; help lists the commands", words[0])
+	}
+	return command{}, errors.New("the commands are: " + strings.Join(usages, " · "))
 }
 
 func (c command) check(args []string) error {

@@ -44,16 +44,21 @@ func (c Caller) GetItem(ctx context.Context, key string) (client.Item, error) {
 }
 
 // Put is the client's Put, or its MultiPut. No key may be given twice.
-func (c Caller) Put(ctx context.Context, keys, values []string) (err error) {
+func (c Caller) Put(ctx context.Context, keys, values []string) error {
+	return c.putWith(keys, values, func() error {
+		if len(keys) == 1 {
+			return c.Client.Put(ctx, keys[0], values[0])
+		}
+		return c.Client.MultiPut(ctx, keys, values)
+	})
+}
+
+func (c Caller) putWith(keys, values []string, send func() error) error {
 	var writes []*call
 	for i, key := range keys {
 		writes = append(writes, c.begin(call{verb: put, key: key, value: values[i]}))
 	}
-	if len(keys) == 1 {
-		err = c.Client.Put(ctx, keys[0], values[0])
-	} else {
-		err = c.Client.MultiPut(ctx, keys, values)
-	}
+	err := send()
 	for _, write := range writes {
 		c.finish(write, cell{}, err)
 	}

@@ -94,15 +94,16 @@ func (j *Journal) Violation(key string) (*Violation, error) {
 	}, nil
 }
 
-// Story tells the last few calls on a key, with the protocol's events between them.
-func (j *Journal) Story(key string) []Entry {
+// Story tells the last few calls on a key since some time, with the protocol's events.
+func (j *Journal) Story(key string, since time.Duration) []Entry {
 	const mostCalls = 6
 	calls := j.callsOn(key)
-	if len(calls) == 0 {
-		return nil
+	told := slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return c.start < since })
+	if len(told) > mostCalls {
+		told = told[len(told)-mostCalls:]
+		since = told[0].start
 	}
-	told := calls[max(0, len(calls)-mostCalls):]
-	return j.wireOf(key, calls).story(told, told[0].start, j.Now())
+	return j.wireOf(key, calls).story(told, since, j.Now())
 }
 
 // meaningOf says what is wrong with the last call of a proof.

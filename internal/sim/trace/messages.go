@@ -4,32 +4,49 @@ import (
 	"fmt"
 	"strings"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simnet"
 )
+
+// extension puts more kinds of message and row into words. The core alone has none.
+var extension interface {
+	isOwn(request protocol.Message) bool
+	describe(request, reply protocol.Message) (kind, asks, answers string)
+	// marks describes the rows at a key, other than its value.
+	marks(state ext.State, placed string) []string
+	// tell says what a reply shows to have happened to a key, or returns "".
+	tell(key string, reply sighting) string
+}
+
+// isCall reports whether a packet is a request about some keys, or its reply.
+func isCall(packet simnet.Packet) bool {
+	switch packet.Request.(type) {
+	case *protocol.Read, *protocol.Write:
+		return true
+	}
+	return extension != nil && extension.isOwn(packet.Request)
+}
 
 // IsRoutine reports whether a packet has no part in a call or a move. Polls that
 // bring no news are routine, and so are Raft's messages and an operator's.
 func IsRoutine(packet simnet.Packet) bool {
 	switch packet.Request.(type) {
-	case *protocol.Read, *protocol.Write, *protocol.Begin, *protocol.Chunk, *protocol.Commit, *protocol.Abort:
+	case *protocol.Begin, *protocol.Chunk, *protocol.Commit, *protocol.Abort:
 		return false
 	}
 	config, isConfig := packet.Reply.(*protocol.Assignment)
-	return !isConfig || config.Unchanged
+	return !isCall(packet) && (!isConfig || config.Unchanged)
 }
 
 // A Message is a packet in words.
 type Message struct {
 	From    string `json:"from"`
 	To      string `json:"to"`
-	Kind    string `json:"kind"` // read, write, config, begin, chunk, commit or abort
+	Kind    string `json:"kind"` // one word, such as chunk
 	IsReply bool   `json:"isReply"`
 	Text    string `json:"text"`
 }
-
-// IsCall reports whether the message is between a client and a server.
-func (m Message) IsCall() bool { return m.Kind == "read" || m.Kind == "write" }
 
 // Describe puts a packet that is not routine into words.
 func Describe(packet simnet.Packet) Message {
@@ -52,6 +69,10 @@ func Describe(packet simnet.Packet) Message {
 		kind, request, reply = "commit", fmt.Sprintf("commit move %d", r.Move), fmt.Sprintf("move %d has committed", r.Move)
 	case *protocol.Abort:
 		kind, request, reply = "abort", fmt.Sprintf("abort move %d", r.Move), fmt.Sprintf("move %d is aborted", r.Move)
+	default:
+		if isCall(packet) {
+			kind, request, reply = extension.describe(packet.Request, packet.Reply)
+		}
 	}
 	switch r := packet.Reply.(type) {
 	case nil:

@@ -40,16 +40,17 @@ type Server struct {
 
 // A Row is a key in a server's store.
 type Row struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-	Phase string `json:"phase"`
+	Key   string   `json:"key"`
+	Value string   `json:"value"`
+	Phase string   `json:"phase"`
+	Marks []string `json:"marks"` // such as a lock
 }
 
 // The phases of a span at a server.
 const (
 	Serving  = "serving"
 	copying  = "copying"
-	frozen   = "frozen"
+	Frozen   = "frozen"
 	staged   = "staged"
 	orphaned = "orphaned"
 )
@@ -92,7 +93,7 @@ func lookInside(address string, state ext.State, keys []string) Server {
 	}
 	markMoves(false, copying)
 	for span := range state.Frozen(keyspace.Span{}) {
-		phases.Set(span, frozen)
+		phases.Set(span, Frozen)
 	}
 
 	s := Server{Host: hostOf(address), Config: config.Version.Number}
@@ -101,9 +102,13 @@ func lookInside(address string, state ext.State, keys []string) Server {
 	}
 	for _, key := range keys {
 		placed := config.Placement.Place(key)
-		if row, found, _ := state.Store().Get(protocol.RowID{Key: placed}); found {
+		var marks []string
+		if stats := state.Store().Stats(); extension != nil && stats.Rows > stats.Keys {
+			marks = extension.marks(state, placed)
+		}
+		if row, found, _ := state.Store().Get(protocol.RowID{Key: placed}); found || len(marks) > 0 {
 			phase, _ := phases.At(placed)
-			s.Rows = append(s.Rows, Row{Key: key, Value: shorten(row.Value), Phase: cmp.Or(phase, orphaned)})
+			s.Rows = append(s.Rows, Row{Key: key, Value: cell{found, row.Value}.String(), Phase: cmp.Or(phase, orphaned), Marks: marks})
 		}
 	}
 	return s

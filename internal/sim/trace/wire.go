@@ -41,7 +41,8 @@ func (j *Journal) Arrived(packet simnet.Packet) {
 	j.sightings = append(j.sightings, sighting{Packet: withoutBulk(packet), at: j.tick(), arrival: true})
 	j.inFlight = slices.DeleteFunc(j.inFlight, func(other simnet.Packet) bool { return other == packet })
 	j.mu.Unlock()
-	if m := Describe(packet); !m.IsCall() || j.NotesCallMessages {
+	if j.NotesCallMessages || !isCall(packet) {
+		m := Describe(packet)
 		j.add(Entry{Host: m.From, To: m.To, Event: "message", Text: m.Text})
 	}
 }
@@ -73,6 +74,7 @@ func withoutBulk(packet simnet.Packet) simnet.Packet {
 type wire struct {
 	key     string
 	moves   []moveEvent
+	others  []Entry // what the extension tells
 	answers map[call][]answer
 }
 
@@ -98,7 +100,16 @@ func (j *Journal) wireOf(key string, calls []call) *wire {
 	j.mu.Lock()
 	sightings := slices.Clone(j.sightings)
 	j.mu.Unlock()
-	return &wire{key: key, moves: moveEvents(key, sightings), answers: answers(key, calls, sightings)}
+	w := &wire{key: key, moves: moveEvents(key, sightings), answers: answers(key, calls, sightings)}
+	for _, s := range sightings {
+		if extension == nil || s.Reply == nil || s.arrival {
+			continue
+		}
+		if text := extension.tell(key, s); text != "" {
+			w.others = append(w.others, Entry{At: s.at, Host: s.From, Event: "answer", Text: text})
+		}
+	}
+	return w
 }
 
 func moveEvents(key string, sightings []sighting) (events []moveEvent) {
@@ -144,7 +155,7 @@ func moveEvents(key string, sightings []sighting) (events []moveEvent) {
 			if r.Last {
 				add(s.From, r.Move, fmt.Sprintf("after move %d's last chunk", r.Move), fmt.Sprintf("sends move %d's last chunk, %s", r.Move, content))
 			} else if hasKey {
-				add(s.From, r.Move, fmt.Sprintf("after move %d had copied %s", r.Move, key), fmt.Sprintf("sends move %d's chunk %d, %s", r.Move, r.Tally.Chunks, content))
+				add(s.From, r.Move, fmt.Sprintf("after move %d had sent %s", r.Move, key), fmt.Sprintf("sends move %d's chunk %d, %s", r.Move, r.Tally.Chunks, content))
 			}
 		case *protocol.Commit:
 			if move := moves[r.Move]; move.ID != 0 && agreed && !s.arrival {
@@ -311,6 +322,11 @@ func (w *wire) story(calls []call, from, to time.Duration) (story []Entry) {
 	for _, e := range w.moves {
 		if overlaps[e.move] && e.At <= to {
 			steps = append(steps, e.Entry)
+		}
+	}
+	for _, e := range w.others {
+		if from <= e.At && e.At <= to {
+			story = append(story, e)
 		}
 	}
 	const atEachEnd = 7

@@ -143,7 +143,7 @@ var solutions = map[string]struct {
 		p.handle("Delay", "chunk 1")
 		p.put("x", "5")
 		p.click("#check")
-	}, `put kiwi=5 was acknowledged by ant at .* after move \d+ had copied kiwi; get kiwi at bee returned 4`, `last chunk, with kiwi=5`},
+	}, `put kiwi=5 was acknowledged by ant at .* after move \d+ had sent kiwi; get kiwi at bee returned 4`, `last chunk, with kiwi=5`},
 	"freeze": {func(p labTab) {
 		p.moveUntil("last chunk")
 		p.handle("Delay", "last chunk")
@@ -197,6 +197,24 @@ var solutions = map[string]struct {
 		p.put("x", "6")
 		p.click("#check")
 	}, `put kiwi=6 was acknowledged .* returned 5`, `ant refuses a late copy of put kiwi=5 .* get kiwi returned 6`},
+	"lock-timeout": {func(p labTab) {
+		p.typeAt("x", "transact apple 1 pear 2")
+		p.stepUntil("#messages", "finish pear=2")
+		p.handle("Delay", "finish")
+		p.click("#wait")
+		p.click("#wait")
+		p.click("#check")
+	}, `put pear=2 was acknowledged; get pear at bee returned green`, `commits the transaction, with pear=2 .* get pear returned 2`},
+	"stamps": {func(p labTab) {
+		p.typeAt("x", "transact apple 1 pear 2")
+		p.stepUntil("#messages", "lock pear")
+		p.handle("Repeat", "lock pear")
+		p.stepUntil("#messages", "finish pear=2")
+		p.handle("Repeat", "finish")
+		p.typeAt("x", "put pear 3")
+		p.stepUntil("#transcript", "put pear=3 was acknowledged")
+		p.click("#check")
+	}, `put pear=3 was acknowledged .* get pear at bee returned 2`, `bee locks pear.* bee locks pear.* get pear returned 3`},
 }
 
 func (s *labSite) testPuzzles(t *testing.T) {

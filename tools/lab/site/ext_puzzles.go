@@ -146,5 +146,42 @@ func init() {
 				"return nil, protocol.FirstTime, nil",
 			},
 		},
+		{
+			Name:  "lock-timeout",
+			Title: "Locks that time out",
+			Situation: "`transact apple 1 pear 2` sets two keys as one. It locks both, commits in a record at apple's server, and then finishes pear. " +
+				"A client may die at any step, so this cluster's servers drop a lock that is a second old. They ask nobody.",
+			Goal: "Make it lose half of a transaction that was acknowledged.",
+			Hints: []string{
+				"The client is answered at the commit. What does bee know of the transaction at that moment?",
+				"Keep the finish from bee for long enough.",
+				"Type `transact apple 1 pear 2`, and step until the finish is in flight. Delay it, and wait two seconds. Then press Finish and check.",
+			},
+			Rule: "A server cannot tell from a lock whether its transaction has committed. So it asks the record, and drops the lock only if there is none.",
+			Flaw: flaw{
+				"internal/ext/txn/recover.go", "Transactions.releaseIfOver",
+				"if state, err := peers.ask(ctx, txn, wound); err != nil || state != protocol.NoRecord {\n\t\treturn\n\t}",
+				"",
+			},
+		},
+		{
+			Name:  "stamps",
+			Title: "Any lock will do",
+			Situation: "`transact apple 1 pear 2` locks both keys, commits, and then sends bee a finish with pear's new value. " +
+				"A finish of a key that is not locked does nothing. This cluster does not check which lock it is.",
+			Goal: "Make it undo a later write.",
+			Hints: []string{
+				"A late copy of the finish alone does no harm, because pear is no longer locked.",
+				"What would lock pear again, after the transaction is over?",
+				"Type `transact apple 1 pear 2`. Step until `lock pear` is in flight, and repeat it. Step until the finish is in flight, and repeat that too. " +
+					"Type `put pear 3`, and step until that is acknowledged. Then press Finish and check.",
+			},
+			Rule: "A server gives each lock a stamp that it never uses again. A finish names the stamp that was committed, so it means nothing to a later lock.",
+			Flaw: flaw{
+				"internal/ext/txn/apply.go", "Transactions.finishKey",
+				"if l := t.locks[key]; l != nil && l.stamp == k.Stamp {\n\t\tt.write(tx, key, k, c.Tag, c.At)\n\t\ttx.Delete(protocol.RowID{Key: key, Column: protocol.LockColumn})\n\t}",
+				"if l := t.locks[key]; l != nil {\n\t\tt.write(tx, key, k, c.Tag, c.At)\n\t\ttx.Delete(protocol.RowID{Key: key, Column: protocol.LockColumn})\n\t}",
+			},
+		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -25,7 +26,7 @@ type puzzle struct {
 // puzzles is filled by ext_puzzles.go. A stencil lacks that file, since it gives away the answers.
 var puzzles []puzzle
 
-// A flaw takes the place of some statements of package server. It is made in a
+// A flaw takes the place of some statements of the product. It is made in a
 // copy of the file, which only the lab's build sees, through the go command's -overlay.
 type flaw struct {
 	File    string `json:"file"`
@@ -35,7 +36,7 @@ type flaw struct {
 }
 
 // One build has all the flaws, and the page chooses one through the environment.
-const chooser = `package server
+const chooser = `package %s
 
 import "os"
 
@@ -46,8 +47,8 @@ func isPuzzle(name string) bool { return os.Getenv("PUZZLE") == name }
 func flawedSources(root string) (map[string]string, error) {
 	sources := map[string]string{}
 	for _, p := range puzzles {
-		sources["server/puzzle.go"] = chooser
 		f := p.Flaw
+		sources[path.Dir(f.File)+"/puzzle.go"] = fmt.Sprintf(chooser, path.Base(path.Dir(f.File)))
 		if sources[f.File] == "" {
 			text, err := os.ReadFile(filepath.Join(root, f.File))
 			if err != nil {
@@ -78,7 +79,7 @@ func writeOverlay(root string) (string, error) {
 	}
 	overlay := struct{ Replace map[string]string }{map[string]string{}}
 	for name, text := range sources {
-		overlay.Replace[name] = filepath.Join(wasm.Scratch, filepath.Base(name)+".flawed")
+		overlay.Replace[name] = filepath.Join(wasm.Scratch, strings.ReplaceAll(name, "/", "-")+".flawed")
 		if err := os.WriteFile(filepath.Join(root, overlay.Replace[name]), []byte(text), 0o644); err != nil {
 			return "", err
 		}
@@ -87,6 +88,6 @@ func writeOverlay(root string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(wasm.Scratch, "overlay.json")
-	return path, os.WriteFile(filepath.Join(root, path), text, 0o644)
+	name := filepath.Join(wasm.Scratch, "overlay.json")
+	return name, os.WriteFile(filepath.Join(root, name), text, 0o644)
 }

@@ -39,7 +39,7 @@ export function drawBrief(run, puzzles) {
       ...(run.ruleOn
         ? [element("p", "goal", "The rule is back on. This is the real cluster."), link("Take the rule away again", linkTo(run, { rule: "" }))]
         : [
-          paragraph(situation), element("p", "goal", goal), paragraph("`move bee K K` moves kiwi, and `help` lists the other commands."),
+          paragraph(situation), element("p", "goal", goal), paragraph(`${situation.includes("`transact") ? "" : "`move bee K K` moves kiwi. "}\`help\` lists the commands.`),
           hintList(hints), disclosure("The change to the code", difference(flaw)),
         ]),
       glossary(isStencil),

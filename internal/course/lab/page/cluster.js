@@ -82,8 +82,8 @@ function serverCard(host, server, act) {
   );
   heading.querySelector("button")?.setAttribute("aria-label", `${verb} ${host}`);
   const moving = (server?.phases ?? []).filter(({ name }) => name !== "serving");
-  const rows = (server?.rows ?? []).map(({ key, value, phase }) =>
-    element("li", "", element("code", "", element("b", "", key), " = ", value), phaseTag(phase, phase)));
+  const rows = (server?.rows ?? []).map(({ key, value, phase, marks }) =>
+    element("li", "", element("code", "", element("b", "", key), " = ", value), phaseTag(phase, phase), ...marks.map((mark) => element("span", "tag pending", mark))));
   return element(
     "article", `card server ${colourOf(host)} ${server ? "" : "down"}`, heading,
     element("p", "phases", ...moving.slice(0, 4).map(({ name, range }) => phaseTag(name, `${name} ${range}`))),

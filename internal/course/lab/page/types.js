@@ -3,7 +3,7 @@
 
 /**
  * @typedef {{from: number, to: number, name: string, range: string}} Stretch
- * @typedef {{key: string, value: string, phase: string}} Row
+ * @typedef {{key: string, value: string, phase: string, marks: string[]}} Row
  * @typedef {{host: string, config: number, phases: Stretch[], rows: Row[]}} Server
  * @typedef {{config: number, hashed: boolean, owners: Stretch[], holders: Stretch[], servers: Server[]}} Scene
  * @typedef {{at: number, host: string, to?: string, key?: string, event: string, text: string}} Entry
