@@ -117,5 +117,7 @@ func (t *Transactions) releaseIfOver(ctx context.Context, peers *peers, locks []
 			}
 		}
 	})
-	_, _ = t.finishHere(ctx, unlock)
+	if len(unlock.Keys) > 0 {
+		_, _ = t.finishHere(ctx, unlock)
+	}
 }

@@ -190,9 +190,13 @@ func (t *Transactions) serveCommit(ctx context.Context, r *protocol.CommitTxn) (
 	return reply, err
 }
 
+// finishHere has no limit on the keys together. A transaction also holds the locks
+// of its last attempt's keys, and a refusal would leave them all locked for good.
 func (t *Transactions) finishHere(ctx context.Context, r *protocol.FinishTxn) (protocol.Message, error) {
-	if err := checkKeys(r.Keys); err != nil {
-		return nil, err
+	for i := range r.Keys {
+		if err := checkKeys(r.Keys[i : i+1]); err != nil {
+			return nil, err
+		}
 	}
 	return t.host.ServeWrite(ctx, r.Config, r, likeWrite(r.Keys))
 }
