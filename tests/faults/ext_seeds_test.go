@@ -35,6 +35,22 @@ var rare = map[string]string{
 	"rebalanced":         "a step that the balancer took",
 	"consolidated":       "holdings joined into one",
 	"snapshot-installed": "a member caught up by a snapshot",
+	"txn-committed":      "a transaction that committed",
+	"txn-repeated":       "a transaction that ran again after a conflict",
+	"txn-unknown":        "a transaction with an unknown outcome",
+	"txn-wounded":        "a transaction aborted by an older call",
+	"txn-abandoned":      "a silent client's transaction aborted by its home",
+	"txn-recovered":      "a silent client's transaction finished by its home",
+	"client-killed":      "a client killed in the middle of a transaction",
+	"lock-moved":         "a lock sent in a move",
+	"pending-moved":      "a pending record sent in a move",
+	"committed-moved":    "a committed record sent in a move",
+	"audit":              "a read-only transaction that added up the bank",
+	"deadline-moved":     "a deadline sent in a move",
+	"seen-expired":       "a key seen to have expired",
+	"clock-stepped":      "a wall clock set forward or back",
+	"followed":           "a change that reached a follower",
+	"follower-afresh":    "a follower told to scan again",
 }
 
 func TestRandomFaults(t *testing.T) {

@@ -28,6 +28,9 @@ type settings struct {
 	capacity     int
 	dynamic      bool
 	pinTime      time.Duration
+	workload     workload // of a storm, beside the plain calls
+	// clockAtBoot, if it is set, says how far ahead a server's wall clock is when it starts.
+	clockAtBoot func(host string) time.Duration
 }
 
 // equipment is what a machine has beside its program.
@@ -57,6 +60,9 @@ func (w *world) startServer(ctx context.Context, host string, options server.Opt
 	options.Log = w.logOn(host, giveUp)
 	options.Group = name(w.machine(host).owner)
 	options.Capacity = w.capacity
+	if w.clockAtBoot != nil {
+		w.net.SetClock(host, w.clockAtBoot(host))
+	}
 	return server.Start(ctx, options)
 }
 
@@ -80,7 +86,9 @@ func stormCluster(seed int, random *rand.Rand, servers []string) (map[string]*ma
 	if seed%5 == 4 {
 		options.virtualNodes = 4
 	}
-	return randomLayout(random, servers).machines(), options
+	machines := randomLayout(random, servers).machines()
+	options.chooseWorkload(random)
+	return machines, options
 }
 
 // allowsMoves reports whether an operator may move a shard. On a ring, nobody may.
@@ -92,12 +100,22 @@ func (w *world) durableHosts() []string {
 
 func (w *world) beforeStorm() {
 	require.NoError(w.t, w.admin.MultiPut(w.t.Context(), landmarks, landmarks))
+	if w.workload != nil {
+		w.net.SetTap(w.noteRarePackets)
+		w.workload.prepare(w)
+	}
 }
 
-// afterStorm pauses the balancer, so that the cluster can come to rest.
+// afterStorm pauses the balancer, so that the cluster can come to rest. Then it
+// checks the workload, which must leave nothing behind.
 func (w *world) afterStorm() {
 	if w.dynamic {
 		require.NoError(w.t, w.remote().Pause(w.within(time.Minute), true))
+	}
+	if w.workload != nil {
+		w.wait()
+		w.awaitOnlyValues(10 * time.Second)
+		w.workload.check(w)
 	}
 }
 
@@ -106,6 +124,9 @@ func (n *nemesis) startExtensionCalls(random *rand.Rand, c *client.ShardKvClient
 }
 
 func (n *nemesis) startExtensionFaults(newRandom func() *rand.Rand) {
+	if n.world.workload != nil {
+		n.world.workload.start(n, newRandom)
+	}
 	if n.world.dynamic {
 		n.joinHoldings(newRandom())
 	}

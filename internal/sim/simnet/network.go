@@ -58,10 +58,12 @@ type Network struct {
 	listeners map[string]*listener
 	blocked   map[[2]string]int // from, to; "*" is every host
 	paused    map[string]int
+	clocks    sync.Map // of time.Duration, by host: how far ahead its wall clock is
 
 	ruleMu  sync.Mutex
 	rule    Rule
 	watcher Watcher
+	tap     func(Packet)
 
 	closed  chan struct{}
 	holding sync.WaitGroup
@@ -85,11 +87,21 @@ func (n *Network) SetRule(rule Rule) {
 	n.rule = rule
 }
 
+// SetTap shows each packet to tap as it is sent, whatever the rule is.
+func (n *Network) SetTap(tap func(Packet)) {
+	n.ruleMu.Lock()
+	defer n.ruleMu.Unlock()
+	n.tap = tap
+}
+
 func (n *Network) judge(packet Packet) Fate {
 	n.ruleMu.Lock()
 	defer n.ruleMu.Unlock()
 	if n.watcher != nil {
 		n.watcher.Sent(packet)
+	}
+	if n.tap != nil {
+		n.tap(packet)
 	}
 	if n.rule == nil {
 		return Fate{}
@@ -145,6 +157,16 @@ type Host struct {
 
 // Host returns the host with a name.
 func (n *Network) Host(name string) Host { return Host{n, name} }
+
+// SetClock steps a host's wall clock, so that it is ahead of the true time by so much.
+func (n *Network) SetClock(host string, ahead time.Duration) { n.clocks.Store(host, ahead) }
+
+// WallTime returns what the host's wall clock shows.
+func (h Host) WallTime() time.Time {
+	stored, _ := h.network.clocks.Load(h.name)
+	ahead, _ := stored.(time.Duration)
+	return time.Now().Add(ahead)
+}
 
 // LookupHost keeps simulated names away from the real DNS. Each host has one name.
 func (Host) LookupHost(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
