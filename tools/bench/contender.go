@@ -61,7 +61,7 @@ func (c *contender) connected(work func(load.Store) error) error {
 }
 
 // chooseWay finds the fastest way for some traffic, since that depends on the machine.
-func (c *contender) chooseWay(t *load.Traffic) error {
+func (c *contender) chooseWay(t *trial) error {
 	if c.system == nil {
 		return nil
 	}
@@ -73,15 +73,15 @@ func (c *contender) chooseWay(t *load.Traffic) error {
 	totals, best := make([]float64, len(ways)), 0
 	for range trials {
 		for i, way := range ways {
-			if way.onlyBatches && t.Batch == 0 {
+			if way.onlyBatches && !t.hasBatches {
 				continue
 			}
 			c.way = way
-			got, err := c.measure(*t, c.round/trialsPerRound)
+			got, err := t.measure(c, c.round/trialsPerRound)
 			if err != nil {
 				return err
 			}
-			totals[i] += got[keyRate]
+			totals[i] += got[t.rate]
 			if totals[i] > totals[best] {
 				best = i
 			}

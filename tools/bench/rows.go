@@ -45,10 +45,16 @@ type side struct {
 // A row is one comparison.
 type row struct {
 	name, work string
-	// trial is the traffic on which a side's ways of being driven compete.
-	trial  *load.Traffic
-	sample func(*contender) (figures, error)
-	shown  []figure
+	trial      *trial
+	sample     func(*contender) (figures, error)
+	shown      []figure
+}
+
+// A trial is the work on which a side's ways of being driven compete.
+type trial struct {
+	measure    func(c *contender, length time.Duration) (figures, error)
+	rate       figure
+	hasBatches bool
 }
 
 // A figure is something that a sample measures.
@@ -93,8 +99,12 @@ var (
 )
 
 func rateRow(name, work string, t load.Traffic) row {
-	sample := func(c *contender) (figures, error) { return c.measure(t, c.round) }
-	return row{name: name, work: work, trial: &t, sample: sample, shown: []figure{keyRate, p99}}
+	measure := func(c *contender, length time.Duration) (figures, error) { return c.measure(t, length) }
+	return row{
+		name: name, work: work, shown: []figure{keyRate, p99},
+		trial:  &trial{measure: measure, rate: keyRate, hasBatches: t.Batch > 0},
+		sample: func(c *contender) (figures, error) { return measure(c, c.round) },
+	}
 }
 
 func stages() []stage {

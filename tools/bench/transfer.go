@@ -35,22 +35,25 @@ var (
 )
 
 func transferRow(name, work string, callers, accounts int) row {
-	sample := func(c *contender) (got figures, err error) {
+	measure := func(c *contender, length time.Duration) (got figures, err error) {
 		if c.balances == nil {
 			c.balances = make([]atomic.Int64, c.keys.Count)
 		}
-		ways := c.system.ways()
-		c.way = ways[min(1, len(ways)-1)] // For etcd that is straight to the leader, which saves it a hop.
 		err = c.connected(func(s load.Store) (err error) {
 			b := bank{store: s, keys: c.keys, balances: c.balances[:min(accounts, c.keys.Count)], callers: callers}
-			if _, err = b.run(c.seed, c.round/load.WarmUpsPerRound); err == nil {
-				got, err = b.run(c.seed+1, c.round)
+			c.seed += 2
+			if _, err = b.run(c.seed, length/load.WarmUpsPerRound); err == nil {
+				got, err = b.run(c.seed+1, length)
 			}
 			return err
 		})
 		return got, err
 	}
-	return row{name: name, work: work, sample: sample, shown: []figure{transferRate, p99, fewestTransfers}}
+	return row{
+		name: name, work: work, shown: []figure{transferRate, p99, fewestTransfers},
+		trial:  &trial{measure: measure, rate: transferRate},
+		sample: func(c *contender) (figures, error) { return measure(c, c.round) },
+	}
 }
 
 // A bank knows what each account should hold.
@@ -63,7 +66,10 @@ type bank struct {
 
 // balanceOf takes the value with which a key was loaded for 0.
 func balanceOf(value string) int64 {
-	balance, _ := strconv.ParseInt(value, 10, 64)
+	balance, err := strconv.ParseInt(value, 10, 64)
+	if err != nil {
+		return 0
+	}
 	return balance
 }
 
