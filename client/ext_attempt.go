@@ -27,6 +27,7 @@ type attempt struct {
 	txn    protocol.Txn
 
 	outcome     *protocol.TxnOutcome
+	sentWhole   bool // It has been sent as one command, of which a copy may yet arrive.
 	mayCommit   bool // A Commit has gone unanswered.
 	keepAlive   *time.Timer
 	commitsKeys []protocol.TxnKey // as they were sent in the Commit
@@ -37,7 +38,7 @@ type attempt struct {
 
 type heldLock struct {
 	protocol.LockedKey
-	mayWrite bool
+	mayWrite, hasValue bool
 }
 
 func (a *attempt) hasBegun() bool { return a.txn.Stamp != 0 }
@@ -71,7 +72,17 @@ func (a *attempt) read(ctx context.Context, keys []string) ([]protocol.Result, e
 	}), nil
 }
 
-// commit returns nil if the transaction has committed, and errConflict if it never will.
+// keepValues saves asking for the values that were read, and have turned out to be current.
+func (a *attempt) keepValues(read map[string]*txKey) {
+	for key, held := range a.locks {
+		if k := read[key]; k != nil && k.WasRead && k.IsAsRead(held.Found, held.Tag) {
+			held.Value, held.hasValue = k.read.Value, true
+			a.locks[key] = held
+		}
+	}
+}
+
+// commit returns nil if the transaction has committed, and errConflict if these writes never will.
 func (a *attempt) commit(ctx context.Context, keys []protocol.TxnKey, writes bool) error {
 	err := a.decide(ctx, keys)
 	switch {
@@ -100,6 +111,9 @@ func (a *attempt) decide(ctx context.Context, keys []protocol.TxnKey) error {
 		k.Stamp = held.Stamp
 		request.Keys = append(request.Keys, k)
 	}
+	if request.Abandon && !a.sentWhole {
+		return errConflict // Nothing has been asked under this request ID, so it is still good for other writes.
+	}
 	if request.Abandon || len(keys) == 0 {
 		// With the last attempt's keys, there may be more locks than one message takes.
 		request.Keys = a.unlocks()[:min(len(a.locks), common.MaxTransactionKeys)]
@@ -125,6 +139,7 @@ func (a *attempt) begin(ctx context.Context, keys []protocol.TxnKey, wantValues 
 	a.id, a.txn.Home, a.locks = a.client.requestIDs.take(), keys[0].Key, map[string]heldLock{}
 	return a.client.sendToHolder(ctx, protocol.KeysOf(keys), func(to destination, indexes []int) error {
 		if len(indexes) == len(keys) && !wantValues {
+			a.sentWhole = true
 			return a.sendCommit(ctx, to, protocol.CommitTxn{RequestID: a.id, Txn: a.txn, Age: a.age, Keys: keys})
 		}
 		locked, err := a.sendLock(ctx, to, pickKeys(keys, indexes), wantValues)
@@ -143,7 +158,7 @@ func (a *attempt) begin(ctx context.Context, keys []protocol.TxnKey, wantValues 
 func (a *attempt) lock(ctx context.Context, keys []protocol.TxnKey, wantValues bool) error {
 	var lacking []protocol.TxnKey
 	for _, k := range keys {
-		if held, isHeld := a.locks[k.Key]; !isHeld || (k.Effect != protocol.NoEffect && !held.mayWrite) {
+		if held, isHeld := a.locks[k.Key]; !isHeld || (k.Effect != protocol.NoEffect && !held.mayWrite) || (wantValues && !held.hasValue) {
 			lacking = append(lacking, k)
 		}
 	}
@@ -165,14 +180,21 @@ func (a *attempt) sendLock(ctx context.Context, to destination, keys []protocol.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i, k := range keys {
-		a.locks[k.Key] = heldLock{locked.Keys[i], k.Effect != protocol.NoEffect}
+		a.locks[k.Key] = heldLock{
+			LockedKey: locked.Keys[i],
+			mayWrite:  a.locks[k.Key].mayWrite || k.Effect != protocol.NoEffect,
+			hasValue:  wantValues || !k.IsAsRead(locked.Keys[i].Found, locked.Keys[i].Tag),
+		}
 	}
 	return locked, nil
 }
 
-// locksFor leaves out all that a lock does not need, such as the values.
+// locksFor leaves out the new values, which a lock does not need.
 func locksFor(keys []protocol.TxnKey) []protocol.TxnKey {
-	return convert(keys, func(k protocol.TxnKey) protocol.TxnKey { return protocol.TxnKey{Key: k.Key, Effect: k.Effect} })
+	return convert(keys, func(k protocol.TxnKey) protocol.TxnKey {
+		k.Value, k.Lifetime = "", 0
+		return k
+	})
 }
 
 func pickKeys(keys []protocol.TxnKey, indexes []int) []protocol.TxnKey {

@@ -27,23 +27,27 @@ const optimisticAttempts = 2
 func (c *ShardKvClient) Transact(ctx context.Context, f func(*Tx) error) error {
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
-	var last *Tx
-	for conflicts := 0; ; conflicts++ {
-		tx := c.newTx(ctx)
-		if last != nil {
-			tx.attempt.age = last.attempt.age
-		}
-		var lockFirst []protocol.TxnKey
-		if conflicts >= optimisticAttempts {
-			lockFirst = last.sortedKeys()
-		}
+	a := &attempt{client: c}
+	defer func() { a.end() }()
+	var lockFirst []protocol.TxnKey
+	for conflicts := 1; ; conflicts++ {
+		tx := &Tx{client: c, ctx: ctx, attempt: a, keys: map[string]*txKey{}}
 		if err := tx.run(f, lockFirst); !errors.Is(err, errConflict) {
 			return err
 		}
 		if ctx.Err() != nil {
 			return &failure{ErrUnavailable, "other callers kept changing the transaction's keys, and time ran out", ctx.Err()}
 		}
-		last = tx
+		lockFirst = nil
+		if a.hasBegun() && a.outcome == nil {
+			a.keepValues(tx.keys) // It still has its locks, so nobody can get in its way again.
+			continue
+		}
+		a.end()
+		a = &attempt{client: c, age: a.age}
+		if conflicts >= optimisticAttempts {
+			lockFirst = tx.sortedKeys()
+		}
 	}
 }
 
@@ -64,10 +68,6 @@ type Tx struct {
 type txKey struct {
 	protocol.TxnKey
 	read Item
-}
-
-func (c *ShardKvClient) newTx(ctx context.Context) *Tx {
-	return &Tx{client: c, ctx: ctx, attempt: &attempt{client: c}, keys: map[string]*txKey{}}
 }
 
 // Get returns the value of key, or ErrNotFound.
@@ -180,7 +180,6 @@ func (t *Tx) sortedKeys() []protocol.TxnKey {
 
 // run runs f once, and commits. It returns errConflict if f must be run again.
 func (t *Tx) run(f func(*Tx) error, lockFirst []protocol.TxnKey) (err error) {
-	defer t.attempt.end()
 	if len(lockFirst) > 0 {
 		if err := t.attempt.lockFirst(t.ctx, lockFirst); err != nil {
 			return err

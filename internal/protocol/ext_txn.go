@@ -158,8 +158,8 @@ type LockKeys struct {
 	Config     uint64
 	RequestID  RequestID
 	Txn        Txn
-	Age, Now   uint64 // The leader sets Now, and Age too if it is 0.
-	WantValues bool
+	Age, Now   uint64   // The leader sets Now, and Age too if it is 0.
+	WantValues bool     // Otherwise only a key that is not as it was read is sent with its value.
 	Keys       []TxnKey // A key with an Effect gets a lock that may write.
 }
 

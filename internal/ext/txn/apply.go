@@ -142,7 +142,7 @@ func (t *Transactions) lock(tx ext.Tx, c *protocol.LockKeys) (protocol.Message, 
 		t.Lifetimes.DeleteIfOverdue(tx, key, c.Now)
 		row, found := tx.Get(protocol.RowID{Key: key})
 		reply.Keys[i] = protocol.LockedKey{Found: found, Tag: row.Tag, Deadline: t.Lifetimes.Deadline(tx, key)}
-		if c.WantValues {
+		if c.WantValues || !c.Keys[i].IsAsRead(found, row.Tag) {
 			reply.Keys[i].Value = row.Value
 			size += len(row.Value)
 		}

@@ -5,7 +5,8 @@
 //
 //  1. Begin: the home makes a pending record, and locks the keys that are there.
 //  2. Lock: the other keys are locked, also those that were only read.
-//  3. The client checks that each key is still as it was read.
+//  3. The client checks that each key is still as it was read. If one is not, it runs
+//     the transaction's function again, on the values under the locks.
 //  4. Commit: the home stores the writes in the record. This is the instant of the
 //     transaction, and the caller is answered.
 //  5. Finish: each key is written and unlocked.
