@@ -211,7 +211,7 @@ func (f *follower) read(ctx context.Context, known *routes, source *feed, mustAn
 	for {
 		var reply *protocol.Followed
 		request := &protocol.Follow{Config: known.config.Version.Number, Selection: f.selection, Spans: source.spans, Since: source.bookmark}
-		asking, cancel := context.WithTimeout(ctx, defaultTimeout)
+		asking, cancel := context.WithTimeout(ctx, timeoutFor(mustAnswer))
 		err := f.client.retryUnlessMoved(asking, known, source.server.Name, func() (err error) {
 			reply, err = protocol.Expect[*protocol.Followed](f.client.pool.Call(asking, source.server, request))
 			return err
@@ -219,7 +219,7 @@ func (f *follower) read(ctx context.Context, known *routes, source *feed, mustAn
 		cancel()
 		if err == nil && reply.Afresh {
 			// The bookmark is from before the scan, so no change can fall between the two.
-			err = f.scan(ctx, source, tell)
+			err = f.scan(ctx, source, mustAnswer, tell)
 		} else if err == nil && !tell(news{rows: reply.Rows, deleted: reply.Deleted}) {
 			return ctx.Err()
 		}
@@ -234,12 +234,20 @@ func (f *follower) read(ctx context.Context, known *routes, source *feed, mustAn
 	}
 }
 
-func (f *follower) scan(ctx context.Context, source *feed, tell func(news) bool) error {
+// timeoutFor lets a follower that has synced wait long for its turn among many.
+func timeoutFor(mustAnswer bool) time.Duration {
+	if mustAnswer {
+		return defaultTimeout
+	}
+	return longestRetry
+}
+
+func (f *follower) scan(ctx context.Context, source *feed, mustAnswer bool, tell func(news) bool) error {
 	present := map[string]bool{}
 	for _, span := range source.spans {
 		for from := span.Start; span.EndsAfter(from); {
-			asking, cancel := context.WithTimeout(ctx, defaultTimeout)
-			page, err := f.client.scanStep(asking, protocol.Scan{Selection: f.selection, From: from, Limit: defaultPageKeys})
+			asking, cancel := context.WithTimeout(ctx, timeoutFor(mustAnswer))
+			page, err := f.client.scanStep(asking, protocol.Scan{Selection: f.selection, From: from, Limit: defaultPageKeys, ForFollower: !mustAnswer})
 			cancel()
 			if err != nil {
 				return err

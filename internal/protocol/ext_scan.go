@@ -32,7 +32,11 @@ type Scan struct {
 	From      string // a placed key, or a position
 	Limit     uint64
 	Bare      bool // no values are wanted
+
+	ForFollower bool // It may be kept waiting, so that it does not slow the writers.
 }
+
+func (m *Scan) taggedFields(t *tags) { t.bool(2, &m.ForFollower) }
 
 func (m *Scan) fields(c *codec) {
 	c.uint(&m.Config)

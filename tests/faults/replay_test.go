@@ -107,7 +107,7 @@ func searchForReplay(t *testing.T, failed int) {
 		defer cancel()
 	}
 	command := exec.CommandContext(ctx, "go", "run", tool, "-first", strconv.Itoa(failed), "-for", search.String())
-	command.Dir, command.WaitDelay = root, time.Second
+	command.Dir, command.WaitDelay = root, time.Second // Left to itself, the search ends within its limit.
 	// It exits with an error if it finds a seed.
 	if found, _ := command.Output(); len(found) > 0 {
 		t.Log(string(found))

@@ -50,7 +50,7 @@ func run(args []string, first int, limit time.Duration) (err error) {
 			return err
 		}
 	}
-	fmt.Fprintln(os.Stderr, "Building the fault tests for WebAssembly. The first time takes about a minute.")
+	fmt.Fprintln(os.Stderr, "Building the fault tests for WebAssembly. If nothing is cached, that takes about a minute.")
 	program, err := wasm.BuildFaultTests(".")
 	if err != nil {
 		return err

@@ -31,10 +31,12 @@ const heartbeatInterval = time.Second
 // All followers together get only so much of a server's time. When that is used up they
 // wait, and so skip more states. A unit of work is about one row of a reply.
 const (
-	workPerSecond = 200_000
-	workBurst     = 100_000
-	workPerReply  = 100
-	keysPerWork   = 16 // passing over this many keys of the list
+	workPerSecond = 50_000
+	workBurst     = 10_000
+	workPerReply  = 25
+	// Passing over this many keys of the list is one unit, and so is this many repeats of a key.
+	keysPerWork, repeatsPerWork = 64, 4
+	keysPerReply                = 32 << 10 // of the list
 )
 
 type followers struct {
@@ -49,8 +51,13 @@ func Extension(host ext.Host) ext.Extension {
 	f := &followers{host: host, work: rate.NewLimiter(workPerSecond, workBurst)}
 	serve := func(next rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-			if r, follows := request.(*protocol.Follow); follows {
+			switch r := request.(type) {
+			case *protocol.Follow:
 				return f.serve(ctx, r)
+			case *protocol.Scan:
+				if r.ForFollower {
+					return f.serveScan(ctx, r, next)
+				}
 			}
 			return next(ctx, request)
 		}
@@ -81,15 +88,37 @@ func (f *followers) serve(ctx context.Context, r *protocol.Follow) (protocol.Mes
 	return reply, nil
 }
 
+// serveScan makes a follower that has fallen behind catch up within the same share of time.
+func (f *followers) serveScan(ctx context.Context, r *protocol.Scan, next rpc.Handler) (protocol.Message, error) {
+	page, err := protocol.Expect[*protocol.Page](next(ctx, r))
+	if err == nil {
+		err = f.awaitTurn(ctx, len(page.Rows))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return page, nil
+}
+
+func (f *followers) awaitTurn(ctx context.Context, work int) error {
+	if !budget.Park(ctx) || f.work.WaitN(ctx, min(workBurst, workPerReply+work)) != nil {
+		return protocol.Refuse(protocol.Busy, "it has too many followers")
+	}
+	return nil
+}
+
 // collect returns the selected keys that have changed since the bookmark, or the first of them.
 func (f *followers) collect(ctx context.Context, r *protocol.Follow) (*protocol.Followed, error) {
 	keys, list, end, isIntact := f.changes.since(r.Since)
 	var placement keyspace.Placement
 	f.host.View(func(s ext.State) { placement = s.Config().Placement })
-	wanted := pick(keys, r, placement)
+	if len(keys) > keysPerReply {
+		keys, end = keys[:keysPerReply], r.Since.Next+keysPerReply
+	}
+	wanted, repeats := pick(keys, r, placement)
 	if len(wanted) > 0 || len(keys) > keysPerWork {
-		if f.work.WaitN(ctx, min(workBurst, workPerReply+len(wanted)+len(keys)/keysPerWork)) != nil {
-			return nil, protocol.Refuse(protocol.Busy, "it has too many followers")
+		if err := f.awaitTurn(ctx, len(wanted)+repeats/repeatsPerWork+len(keys)/keysPerWork); err != nil {
+			return nil, err
 		}
 	}
 
@@ -129,20 +158,25 @@ func (f *followers) collect(ctx context.Context, r *protocol.Follow) (*protocol.
 
 // pick returns where each key that the follower wants is first found. It stops at
 // one more than a reply can have.
-func pick(keys []string, r *protocol.Follow, placement keyspace.Placement) (offsets []int) {
+func pick(keys []string, r *protocol.Follow, placement keyspace.Placement) (offsets []int, repeats int) {
 	if len(keys) == 0 {
-		return nil
+		return nil, 0
 	}
 	seen := map[string]bool{}
 	for i, key := range keys {
-		if r.Selection.Contains(placement.Key(key)) && !seen[key] && keyspace.AnyContains(r.Spans, key) {
+		if !r.Selection.Contains(placement.Key(key)) {
+			continue
+		}
+		if seen[key] {
+			repeats++
+		} else if keyspace.AnyContains(r.Spans, key) {
 			seen[key] = true
 			if offsets = append(offsets, i); len(offsets) > ext.RowsPerView {
 				break
 			}
 		}
 	}
-	return offsets
+	return offsets, repeats
 }
 
 func isAnyFrozen(s ext.State) bool {
