@@ -83,6 +83,7 @@ func (c *checker) buildAndRun(ctx context.Context, suites []string) error {
 	if err := c.readRubric(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	c.report.forStudents = c.rubric != nil
 	scratch, err := c.makeScratchDir()
 	if err != nil {
 		return err
