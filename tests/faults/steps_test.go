@@ -131,7 +131,8 @@ func (w *world) requireSettled() {
 			owner, _ := config.GetServer(key)
 			require.Equal(w.t, owner, name(m.owner), "the holder of %q", key)
 		}
-		require.Len(w.t, keys, stored[name(m.owner)], "%s stores keys that it does not hold", host)
+		served := len(keys) // A failure of require.Len would print every value.
+		require.Equal(w.t, served, stored[name(m.owner)], "%s stores keys that it does not hold", host)
 		if first, seen := copies[m.owner]; seen {
 			require.Equal(w.t, first, keys, "the members of %s differ", m.owner)
 		}
