@@ -16,6 +16,29 @@ import (
 func TestStage4WritesDuringTheCopy(t *testing.T) {
 	t.Run("one move", writeDuringOneCopy)
 	t.Run("two moves", writeDuringTwoCopies)
+	t.Run("two writes of one key", writeTwiceDuringTheCopy)
+}
+
+func writeTwiceDuringTheCopy(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.fill("key", 200)
+		chunk := w.trap(chunkWithRows, held)
+		w.move("b", "[A, Z]")
+		w.reach(chunk.caught, "a chunk")
+		const failed = "a write failed during the copy"
+		w.expectSuccess(w.admin.MultiPut(t.Context(), []string{"key0001", "key0002"}, []string{"first", "first"}), failed)
+		_, err := w.admin.MultiDelete(t.Context(), []string{"key0000", "key0001"})
+		w.expectSuccess(err, failed)
+		w.expectSuccess(w.admin.MultiPut(t.Context(), []string{"key0000", "key0002"}, []string{"second", "second"}), failed)
+		chunk.release()
+
+		w.expectMovesToEnd(time.Minute, "clients wrote during the copy, and the move never ended")
+		const story = "a acknowledged %s of one key during the copy, and b did not end up with the later of the two"
+		w.expectValue("key0000", "second", fmt.Sprintf(story, "a Delete and then a Put"))
+		w.expectValue("key0001", absent, fmt.Sprintf(story, "a Put and then a Delete"))
+		w.expectValue("key0002", "second", fmt.Sprintf(story, "two Puts"))
+	})
 }
 
 func writeDuringTwoCopies(t *testing.T) {

@@ -18,6 +18,17 @@ import (
 // aborts a forgotten move by itself, but only much later.
 const longestSetback = 3 * time.Second
 
+// loseRepliesToWrites loses that many of the next ones, in place of any other rule.
+func (w *world) loseRepliesToWrites(count int) {
+	w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+		if !replyTo[*protocol.Write](packet) || count == 0 {
+			return simnet.Fate{}
+		}
+		count--
+		return lost
+	})
+}
+
 func TestStage5WriteReplyLost(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
@@ -54,6 +65,10 @@ func TestStage5WriteReplyLost(t *testing.T) {
 		const answer = "the reply to a Delete was lost, and its retry should get the first answer: the old value"
 		w.expectSuccess(err, answer)
 		require.Equal(t, "old+1+2", old, answer)
+
+		w.loseRepliesToWrites(2)
+		w.expectSuccess(w.admin.Append(t.Context(), "pear", "+1"), "two replies to an Append were lost, and its third attempt failed")
+		w.expectValue("pear", "+1", "two replies to an Append were lost, and the server had forgotten the write after its first retry")
 	})
 }
 
@@ -126,6 +141,25 @@ func TestStage5MultiPutRegrouped(t *testing.T) {
 			w.expectValue("pear", "first", half)
 		})
 	}
+	t.Run("the retry is unheard too", retryHalfOfAMultiPutUnheard)
+}
+
+func retryHalfOfAMultiPutUnheard(t *testing.T) {
+	simulate(t, two, func(t *testing.T, w *world) {
+		w.assign("a", "[A, M]")
+		w.assign("b", "[N, Z]")
+		caller := w.dial("caller")
+		resume := w.leaveUnanswered(func() error {
+			return caller.MultiPut(t.Context(), []string{"apple", "pear"}, []string{"first", "first"})
+		}, "a")
+		w.put("apple", "second")
+		w.transfer("b", "[A, M]")
+		w.loseRepliesToWrites(4) // The first may be refusals, of a client whose config is old.
+		time.Sleep(time.Second)
+		w.expectSuccess(resume(), "the replies to a MultiPut were lost, its keys moved, and the retry failed")
+		w.expectValue("apple", "second", "a applied one key of a MultiPut, unheard. Then b got both keys, and applied the other, also unheard. "+
+			"At the next retry, b had forgotten the first key")
+	})
 }
 
 func TestStage5CommitUnheard(t *testing.T) {

@@ -18,6 +18,7 @@ const (
 	freezeAndTake = "\t\tdata.Freeze(move)\n\t\tlast = s.changesTo(data, move)\n\t})\n"
 	askingLoop    = "for s.node.Config().IsOpen(move.ID) && ctx.Err() == nil {"
 	askAndPoll    = "\t\t_ = ask(ctx, move)\n\t\t_ = s.node.PollNow(ctx)\n"
+	keepRecord    = "keep(data, record)\n\treturn results"
 	readRows      = "\t\tfirst.Rows = data.Rows(move)\n"
 )
 
@@ -158,6 +159,14 @@ var mistakes = []mistake{
 		[]change{{"parcel.Deleted = append(parcel.Deleted, key)", ""}},
 	},
 	{
+		"a key that was deleted and put again is sent as deleted", "TestStage4WritesDuringTheCopy", "a Delete and then a Put", "server.go",
+		[]change{
+			{"// The node's lock guards these.", "deleted []string"},
+			{"s.noteChange(key)", "s.noteChange(key)\nif _, found := data.Get(key); !found {\ns.deleted = append(s.deleted, key)\n}"},
+			{"parcel.Records = data.Records()", "parcel.Records, parcel.Deleted = data.Records(), s.deleted"},
+		},
+	},
+	{
 		"changes are noted for one move at a time", "TestStage4WritesDuringTheCopy", "one range to b and another to c", "server.go",
 		[]change{{readRows, readRows + "clear(s.copying)\n"}},
 	},
@@ -196,6 +205,10 @@ var mistakes = []mistake{
 		[]change{{"results[i] = result\n", "_ = result\n"}},
 	},
 	{
+		"a retry empties its record", "TestStage5WriteReplyLost", "forgotten the write after its first retry", "server.go",
+		[]change{{keepRecord, "data.SetRecord(record)\nreturn results"}},
+	},
+	{
 		"records stay behind", "TestStage5RetryFollowsItsKey", "which did not know of it", "server.go",
 		[]change{{"parcel.Records = data.Records()", ""}},
 	},
@@ -218,6 +231,10 @@ var mistakes = []mistake{
 	{
 		"a known request is skipped whole", "TestStage5MultiPutRegrouped", "the other key alone", "server.go",
 		[]change{{"applied && earlier.ID == write.ID", "(applied || true) && earlier.ID == write.ID"}},
+	},
+	{
+		"a record forgets the keys that a retry skipped", "TestStage5MultiPutRegrouped", "had forgotten the first key", "server.go",
+		[]change{{keepRecord, "if len(record.Results) > 0 {\ndata.SetRecord(record)\n}\nreturn results"}},
 	},
 	{
 		"a timeout unfreezes", "TestStage5CommitUnheard", "gave up waiting", "server.go",
