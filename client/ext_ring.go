@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shardkv/internal/ext/ring"
+	"shardkv/internal/ext/skew"
 	"shardkv/internal/protocol"
 )
 
@@ -43,16 +44,21 @@ func (c *ShardKvClient) ringStatus(ctx context.Context, config *protocol.Config)
 	ctx, cancel := context.WithTimeout(ctx, ringStatusTimeout)
 	defer cancel()
 	replies := make([]*protocol.Status, len(config.Groups))
+	offsets := make([]time.Duration, len(config.Groups))
 	var asking sync.WaitGroup
 	for i, group := range config.Groups {
 		asking.Go(func() {
 			replies[i], _ = protocol.Expect[*protocol.Status](c.pool.Call(ctx, group, &protocol.QueryStatus{}))
+			if reply := replies[i]; reply != nil && len(reply.Servers) == 1 {
+				offsets[i] = skew.Offset(reply.Servers[0].Figures.Clock)
+			}
 		})
 	}
 	asking.Wait()
 
 	status := &protocol.Status{Number: config.Version.Number, Placement: config.Placement}
 	var versions []uint64
+	clocks := skew.Offsets{}
 	for i, group := range config.Groups {
 		line := protocol.ServerStatus{Name: group.Name, State: "down", Health: protocol.Unheard(group)}
 		switch reply := replies[i]; {
@@ -62,9 +68,13 @@ func (c *ShardKvClient) ringStatus(ctx context.Context, config *protocol.Config)
 		default:
 			line = reply.Servers[0]
 			versions = append(versions, reply.ClusterVersion)
+			if line.Figures.Clock != 0 {
+				clocks[group.Name] = offsets[i]
+			}
 		}
 		status.Servers = append(status.Servers, line)
 	}
+	status.Warnings = append(status.Warnings, clocks.Warnings()...)
 	// Each shard has its own version, and the cluster can do what all of them can.
 	if len(versions) > 0 {
 		status.ClusterVersion = slices.Min(versions)

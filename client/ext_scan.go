@@ -7,6 +7,7 @@ import (
 	"errors"
 	"iter"
 	"sort"
+	"time"
 
 	"shardkv/common"
 	"shardkv/internal/keyspace"
@@ -48,6 +49,8 @@ type PageRequest struct {
 type Page struct {
 	Entries []Entry
 	Next    Cursor // empty after the last page
+	// Expires has Item.Expires for each of the entries that has a lifetime, by key.
+	Expires map[string]time.Time
 }
 
 // Scan yields the keys in r, in the keyspace's order, or under hash placement
@@ -94,6 +97,12 @@ func (c *commands) ScanPage(ctx context.Context, r PageRequest) (Page, error) {
 		for _, item := range part.Rows {
 			page.Entries = append(page.Entries, Entry{part.Placement.Key(item.Key), item.Value})
 			size += len(item.Key) + len(item.Value)
+		}
+		for _, deadline := range part.Extra {
+			if page.Expires == nil {
+				page.Expires = map[string]time.Time{}
+			}
+			page.Expires[part.Placement.Key(deadline.Key)] = time.Unix(0, int64(deadline.Tag))
 		}
 		page.Next = Cursor(base64.RawURLEncoding.EncodeToString([]byte(part.Next)))
 		scan.From, scan.Limit = part.Next, scan.Limit-uint64(len(part.Rows))

@@ -38,6 +38,10 @@ type ServerStatus struct {
 	Requests  uint64 `json:"requests"`  // data requests served; a MultiGet is one
 	Evictions uint64 `json:"evictions"` // of a cache
 
+	Locks     uint64 `json:"locks"`     // keys that transactions have locked now
+	Conflicts uint64 `json:"conflicts"` // commits that it has turned down, since its leader's process started
+	Aborts    uint64 `json:"aborts"`    // transactions aborted before they were decided, likewise
+
 	Term    uint64         `json:"term"` // goes up with each election
 	Members []MemberStatus `json:"members"`
 }
@@ -52,6 +56,7 @@ type MemberStatus struct {
 func serverStatus(s protocol.ServerStatus) ServerStatus {
 	return ServerStatus{
 		Name: s.Name, State: s.State, Leader: s.Health.Leader, Keys: s.Keys, Requests: s.Requests, Evictions: s.Evictions, Term: s.Health.Term,
+		Locks: s.Figures.Locks, Conflicts: s.Figures.Conflicts, Aborts: s.Figures.Aborts,
 		Members: convert(s.Health.Members, func(m protocol.MemberHealth) MemberStatus { return MemberStatus(m) }),
 	}
 }

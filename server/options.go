@@ -16,6 +16,7 @@ import (
 	"shardkv/internal/ext/load"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/ext/scan"
+	"shardkv/internal/ext/skew"
 	"shardkv/internal/ext/txn"
 	"shardkv/internal/ext/unused"
 	"shardkv/internal/ext/upgrade"
@@ -101,7 +102,8 @@ func (s *Server) wire(options Options) (wiring, error) {
 		follow.Extension(h),
 		batch.Extension(h),
 		scan.Extension(h),
-		inspect.Extension(h),
+		inspect.Extension(h, transactions.Figures),
+		skew.Extension(clock.Now, version.Version),
 	)
 	return w, nil
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"shardkv/internal/ext/diff"
+	"shardkv/internal/ext/skew"
 	"shardkv/internal/ext/unused"
 	"shardkv/internal/ext/upgrade"
 	"shardkv/internal/replica"
@@ -37,7 +38,7 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	version := upgrade.ForController()
 	return wiring{
 		openLog:        c.comparePlacement(version.Wrap(options.Log), options),
-		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), c.serveInspect),
+		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), skew.Serve, c.serveInspect),
 		clusterVersion: version.Version,
 		firstTerm:      firstTerm,
 		checkState:     func(s *state) error { return s.checkPlacement(options) },

@@ -18,6 +18,7 @@ type MemberStats struct {
 
 	Serving                bool // a server is not waiting for the controller's word
 	Keys, Bytes, Evictions uint64
+	Figures                Figures // not encoded, since only the process's own metrics use them
 
 	Servers, Shards, OpenMoves, Losses uint64 // a controller's
 }

@@ -5,11 +5,11 @@ import "shardkv/internal/keyspace"
 // These are the requests about whole spans of keys.
 
 func init() {
-	register[Dump](13)
+	register[Dump](13, announcesVersion)
 	register[Page](14)
 	register[Count](15)
 	register[Counted](16)
-	register[Scan](17)
+	register[Scan](17, announcesVersion)
 }
 
 // Count asks how many keys the spans have. Its reply is Counted.
@@ -62,6 +62,32 @@ type Page struct {
 	Rows      []Row
 	Next      string // where the next page starts; empty after the last
 	Copies    []Copy // on the first page of a Dump only
+
+	// Extra has the rows in other columns, for a caller that speaks version 2. A Scan
+	// gets its keys' deadlines. A Dump gets them all, also at keys with no value.
+	Extra []Row
+}
+
+func (m *Page) taggedFields(t *tags) {
+	var keys, values []string
+	for _, row := range m.Extra {
+		keys, values = append(keys, row.Key), append(values, row.Value)
+	}
+	t.strings(2, &keys)
+	t.strings(3, &values)
+	if len(keys) != len(values) {
+		t.failed = true
+		return
+	}
+	if t.reading {
+		for i, key := range keys {
+			m.Extra = append(m.Extra, Row{Key: key, Value: values[i]})
+		}
+	}
+	if len(m.Extra) > 0 {
+		t.columns(4, len(m.Extra), func(i int) *Column { return &m.Extra[i].Column })
+		t.packed(5, len(m.Extra), func(i int) *uint64 { return &m.Extra[i].Tag })
+	}
 }
 
 func (m *Page) fields(c *codec) {

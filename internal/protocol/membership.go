@@ -54,9 +54,16 @@ type Poll struct {
 	Sent           []Progress
 	Lost           []Holding // for which it has no data
 	Load           Load
+	Figures        Figures
 }
 
-func (m *Poll) taggedFields(t *tags) { t.bool(2, &m.Health.FilesDeleted) }
+func (m *Poll) taggedFields(t *tags) {
+	t.bool(2, &m.Health.FilesDeleted)
+	t.uint(3, &m.Figures.Locks)
+	t.uint(4, &m.Figures.Conflicts)
+	t.uint(5, &m.Figures.Aborts)
+	t.uint(6, &m.Figures.Clock)
+}
 
 func (m *Poll) fields(c *codec) {
 	m.Sender.fields(c)
@@ -77,7 +84,7 @@ func (m *Poll) Status(name, state string) ServerStatus {
 	if m.Health.ReadOnly() {
 		state = "read-only"
 	}
-	return ServerStatus{Name: name, State: state, Health: m.Health, Keys: m.Keys, Requests: m.Requests, Evictions: m.Evictions}
+	return ServerStatus{Name: name, State: state, Health: m.Health, Keys: m.Keys, Requests: m.Requests, Evictions: m.Evictions, Figures: m.Figures}
 }
 
 // A Load is where a server's requests fall and where its keys lie, as buckets of

@@ -1,6 +1,10 @@
 package protocol
 
-import "shardkv/internal/keyspace"
+import (
+	"slices"
+
+	"shardkv/internal/keyspace"
+)
 
 // QueryStatus asks for the Status.
 type QueryStatus struct{}
@@ -21,7 +25,16 @@ type Status struct {
 	ClusterVersion uint64 // 0 in a cluster that is at version 1
 }
 
-func (m *Status) taggedFields(t *tags) { t.uint(2, &m.ClusterVersion) }
+func (m *Status) taggedFields(t *tags) {
+	t.uint(2, &m.ClusterVersion)
+	hasFigures := func(s ServerStatus) bool { return s.Figures != Figures{} }
+	if t.reading || slices.ContainsFunc(m.Servers, hasFigures) {
+		t.packed(3, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Locks })
+		t.packed(4, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Conflicts })
+		t.packed(5, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Aborts })
+		t.packed(6, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Clock })
+	}
+}
 
 func (m *Status) fields(c *codec) {
 	c.uint(&m.Number)
@@ -39,6 +52,13 @@ type ServerStatus struct {
 	Name, State               string
 	Health                    Health
 	Keys, Requests, Evictions uint64
+	Figures                   Figures
+}
+
+// Figures are what a server reports only in a cluster that is at version 2.
+type Figures struct {
+	Locks, Conflicts, Aborts uint64 // of transactions
+	Clock                    uint64 // its time, in nanoseconds since 1970
 }
 
 func (s *ServerStatus) fields(c *codec) {

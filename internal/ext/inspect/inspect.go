@@ -10,9 +10,12 @@ import (
 	"shardkv/internal/rpc"
 )
 
-// Extension returns the extension for host.
-func Extension(host ext.Host) ext.Extension {
-	return ext.Extension{Serve: func(next rpc.Handler) rpc.Handler {
+// Extension returns the extension for host. It also adds the figures of transactions to each poll.
+func Extension(host ext.Host, transactions func() (locks, conflicts, aborts uint64)) ext.Extension {
+	addFigures := func(poll *protocol.Poll) {
+		poll.Figures.Locks, poll.Figures.Conflicts, poll.Figures.Aborts = transactions()
+	}
+	return ext.Extension{Report: addFigures, Serve: func(next rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			if _, isInspect := request.(*protocol.Inspect); !isInspect {
 				return next(ctx, request)
@@ -20,7 +23,7 @@ func Extension(host ext.Host) ext.Extension {
 			report := host.Report()
 			stats := &protocol.MemberStats{
 				Name: host.Name(), Health: report.Health, Config: report.Sender.Version.Number,
-				Serving: host.Serving(), Keys: report.Keys, Evictions: report.Evictions,
+				Serving: host.Serving(), Keys: report.Keys, Evictions: report.Evictions, Figures: report.Figures,
 			}
 			host.View(func(s ext.State) { stats.Bytes = uint64(s.Store().Stats().Bytes) })
 			return stats, nil

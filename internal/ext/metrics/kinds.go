@@ -15,6 +15,8 @@ const (
 	readKind
 	writeKind
 	scanKind
+	transactionKind
+	followKind
 	transferKind
 	queryKind
 	adminKind
@@ -26,16 +28,18 @@ var kinds = [...]struct {
 	name     string
 	programs Program
 }{
-	otherKind:    {"other", Server | Controller},
-	raftKind:     {"raft", Server | Controller},
-	readKind:     {"read", Server},
-	writeKind:    {"write", Server},
-	scanKind:     {"scan", Server},
-	transferKind: {"transfer", Server},
-	queryKind:    {"query", Controller},
-	adminKind:    {"admin", Controller},
-	pollKind:     {"poll", Controller},
-	handoffKind:  {"handoff", Controller},
+	otherKind:       {"other", Server | Controller},
+	raftKind:        {"raft", Server | Controller},
+	readKind:        {"read", Server},
+	writeKind:       {"write", Server},
+	scanKind:        {"scan", Server},
+	transactionKind: {"transaction", Server},
+	followKind:      {"follow", Server},
+	transferKind:    {"transfer", Server},
+	queryKind:       {"query", Controller},
+	adminKind:       {"admin", Controller},
+	pollKind:        {"poll", Controller},
+	handoffKind:     {"handoff", Controller},
 }
 
 func kindOf(request protocol.Message) kind {
@@ -46,6 +50,10 @@ func kindOf(request protocol.Message) kind {
 		return writeKind
 	case *protocol.Scan, *protocol.Count, *protocol.Dump:
 		return scanKind
+	case protocol.TxnRequest:
+		return transactionKind
+	case *protocol.Follow:
+		return followKind
 	case *protocol.Chunk:
 		return transferKind
 	case *protocol.Query, *protocol.QueryStatus:

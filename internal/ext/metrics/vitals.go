@@ -34,6 +34,12 @@ var figures = []figure{
 		func(c condition) uint64 { return c.Bytes }},
 	{Server, prometheus.CounterValue, "shardkv_evictions_total", "Keys that a cache has evicted.",
 		func(c condition) uint64 { return c.Evictions }},
+	{Server, prometheus.GaugeValue, "shardkv_locks", "The keys that transactions have locked.",
+		func(c condition) uint64 { return c.Figures.Locks }},
+	{Server, prometheus.CounterValue, "shardkv_transaction_conflicts_total", "Commits that it turned down, so that the transaction had to start again.",
+		func(c condition) uint64 { return c.Figures.Conflicts }},
+	{Server, prometheus.CounterValue, "shardkv_transaction_aborts_total", "Transactions that were aborted before they were decided.",
+		func(c condition) uint64 { return c.Figures.Aborts }},
 
 	{Controller, prometheus.GaugeValue, "shardkv_servers", "The servers in the configuration.",
 		func(c condition) uint64 { return c.Servers }},

@@ -20,7 +20,7 @@ func Extension(host ext.Host) ext.Extension {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			switch r := request.(type) {
 			case *protocol.Scan:
-				return host.ServeView(ctx, r.Config, func(s ext.State) (protocol.Message, error) { return scan(s, r) })
+				return host.ServeView(ctx, r.Config, func(s ext.State) (protocol.Message, error) { return scan(s, r, readsExtra(ctx)) })
 			case *protocol.Count:
 				return count(ctx, host, r)
 			case *protocol.Dump:
@@ -31,9 +31,12 @@ func Extension(host ext.Host) ext.Extension {
 	}}
 }
 
+// readsExtra reports whether the caller can read a Page that has Extra rows.
+func readsExtra(ctx context.Context) bool { return rpc.CallerVersion(ctx) > protocol.Version1 }
+
 // scan returns a page that starts at r.From and stays within one holding. The
 // page says where it stopped, so the next may be asked of whoever then holds that.
-func scan(s ext.State, r *protocol.Scan) (*protocol.Page, error) {
+func scan(s ext.State, r *protocol.Scan, withDeadlines bool) (*protocol.Page, error) {
 	placement := s.Config().Placement
 	window := placement.Window(r.Selection)
 	from := keyspace.Later(r.From, window.Start)
@@ -63,14 +66,21 @@ func scan(s ext.State, r *protocol.Scan) (*protocol.Page, error) {
 	if span.End != window.End {
 		page.Next = span.End
 	}
-	return page, fillPage(s, page, span, r)
+	return page, fillPage(s, page, span, r, withDeadlines)
 }
 
-func fillPage(s ext.State, page *protocol.Page, span keyspace.Span, r *protocol.Scan) error {
+func fillPage(s ext.State, page *protocol.Page, span keyspace.Span, r *protocol.Scan, withDeadlines bool) error {
 	visited, size := 0, 0
-	for row, err := range store.Values(s.Store(), span) {
+	for row, err := range s.Store().Rows(span) {
 		if err != nil {
 			return err
+		}
+		if row.Column != protocol.ValueColumn {
+			followsItsValue := len(page.Rows) > 0 && page.Rows[len(page.Rows)-1].Key == row.Key
+			if withDeadlines && row.Column == protocol.DeadlineColumn && followsItsValue {
+				page.Extra = append(page.Extra, row)
+			}
+			continue
 		}
 		visited++
 		if visited > ext.RowsPerView || size >= protocol.PageBytes || uint64(len(page.Rows)) == r.Limit {
@@ -114,13 +124,13 @@ func dump(ctx context.Context, host ext.Host, from string) (page *protocol.Page,
 	if err := host.Log().Confirm(ctx); err != nil {
 		return nil, err
 	}
-	host.View(func(s ext.State) { page, err = dumpPage(s, from) })
+	host.View(func(s ext.State) { page, err = dumpPage(s, from, readsExtra(ctx)) })
 	return page, err
 }
 
 // dumpPage returns a page of every span that this server has in full. That
 // includes both ends of an open move, either of which may be the only copy.
-func dumpPage(s ext.State, from string) (*protocol.Page, error) {
+func dumpPage(s ext.State, from string, withExtra bool) (*protocol.Page, error) {
 	page := &protocol.Page{Placement: s.Config().Placement}
 	var rest []keyspace.Span
 	copies := fullCopies(s)
@@ -135,16 +145,21 @@ func dumpPage(s ext.State, from string) (*protocol.Page, error) {
 			rest = append(rest, span)
 		}
 	}
-	size := 0
-	for row, err := range store.Values(s.Store(), rest...) {
+	size, lastKey := 0, ""
+	for row, err := range s.Store().Rows(rest...) {
 		if err != nil {
 			return nil, err
 		}
-		if size >= protocol.PageBytes {
+		if size >= protocol.PageBytes && row.Key != lastKey { // A key's rows stay together.
 			page.Next = row.Key
 			break
 		}
-		page.Rows = append(page.Rows, row)
+		if row.Column == protocol.ValueColumn {
+			page.Rows = append(page.Rows, row)
+		} else if withExtra {
+			page.Extra = append(page.Extra, row)
+		}
+		lastKey = row.Key
 		size += row.Size() + protocol.EntryOverhead
 	}
 	return page, nil

@@ -84,6 +84,11 @@ func (k *Keeper) serveServer(ctx context.Context, next rpc.Handler, request prot
 // tellVersion adds the version to the reply, if the caller can read it there.
 func (k *Keeper) tellVersion(ctx context.Context, next rpc.Handler, request protocol.Message) (protocol.Message, error) {
 	reply, err := next(ctx, request)
+	if status, isStatus := reply.(*protocol.Status); isStatus && err == nil && rpc.CallerVersion(ctx) == protocol.Version1 {
+		for i := range status.Servers {
+			status.Servers[i].Figures = protocol.Figures{} // An older caller could not read them.
+		}
+	}
 	version := k.version.Load()
 	if err != nil || version == protocol.Version1 || rpc.CallerVersion(ctx) == protocol.Version1 {
 		return reply, err
