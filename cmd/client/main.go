@@ -2,6 +2,8 @@
 package main
 
 import (
+	"cmp"
+
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
@@ -43,7 +45,7 @@ func run(out *console.Console, args []string) error {
 	}
 	defer client.Close()
 	if len(command) > 0 {
-		return shell.Exec(ctx, command)
+		return cmp.Or(shell.Exec(ctx, command), shell.End())
 	}
 	if repl.Interactive() {
 		out.Line(ext.banner(cluster))

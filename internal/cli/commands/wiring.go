@@ -6,6 +6,7 @@ package commands
 import (
 	"context"
 	"slices"
+	"time"
 
 	"shardkv/client"
 	"shardkv/common"
@@ -16,12 +17,17 @@ import (
 )
 
 // untimedCommands names, for the help, the commands that have no default timeout.
-const untimedCommands = "wait or watch"
+const untimedCommands = "wait, watch or follow"
 
 // store is what both of the library's clients can do.
 type store interface {
 	coreStore
 	ScanPage(ctx context.Context, r client.PageRequest) (client.Page, error)
+	GetItem(ctx context.Context, key string) (client.Item, error)
+	GetItems(ctx context.Context, keys []string) ([]client.Item, error)
+	PutFor(ctx context.Context, key, value string, lifetime time.Duration) error
+	Expire(ctx context.Context, key string, lifetime time.Duration) error
+	Persist(ctx context.Context, key string) error
 	Upgrade(ctx context.Context) (version int, err error)
 }
 
@@ -42,7 +48,9 @@ func (c Cluster) Dial(ctx context.Context) (*client.ShardKvClient, error) {
 // Commands lists all that a client of a cluster can do.
 func (c *Client) Commands() repl.Commands {
 	commands := c.dataCommands()
-	commands = append(commands, c.scanCommand())
+	commands = append(commands, c.scanCommand(), c.followCommand())
+	commands = append(commands, c.expiryCommands()...)
+	commands = append(commands, c.transactionCommands()...)
 	commands = append(commands, c.clusterCommands()...)
 	commands = append(commands, c.watchCommand())
 	commands = append(commands, c.balancerCommands()...)
@@ -54,7 +62,9 @@ func (c *Client) Commands() repl.Commands {
 
 // SimpleCommands lists all that a client of one server can do.
 func (c *Client) SimpleCommands() repl.Commands {
-	return append(c.dataCommands(), c.scanCommand(), c.upgradeCommand())
+	commands := append(c.dataCommands(), c.scanCommand())
+	commands = append(commands, c.expiryCommands()...)
+	return append(commands, c.upgradeCommand())
 }
 
 // Controller lists the commands of the controller at addr.
@@ -92,7 +102,7 @@ func formatOverview(status client.Status) string {
 	if usesRingFile(status) {
 		heading = ringHeading(status)
 	}
-	columns := append(serverColumns(), evictionColumns(status.Servers)...)
+	columns := slices.Concat(serverColumns(), evictionColumns(status.Servers), transactionColumns(status.Servers))
 	return heading + formatServers(status.Servers, columns) + formatGroups(status)
 }
 

@@ -31,6 +31,9 @@ type Command struct {
 
 	// Split, if set, cuts the rest of the line in place of the function Split.
 	Split func(text string) ([]string, error)
+
+	// Block, if set, governs the lines after this command. One command at most has it.
+	Block *Block
 }
 
 func (c Command) usage() string {

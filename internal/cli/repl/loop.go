@@ -96,11 +96,19 @@ func (s *Shell) converse(ctx context.Context, ctrlC ctrlCMeaning, exec func(cont
 // loop runs lines and reports their errors. It returns whether any failed, and
 // why it ended.
 func (s *Shell) loop(ctx context.Context, input lineReader, exec func(context.Context, string) error) (failed bool, end error) {
+	defer func() {
+		if err := s.End(); err != nil {
+			s.out.Error(err)
+			failed = true
+		}
+	}()
 	for ctx.Err() == nil {
 		line, err := readLine(ctx, input)
 		if err == nil {
 			err = exec(ctx, line)
-		} else if !errors.Is(err, errLineTooLong) && !errors.Is(err, errLineGarbled) {
+		} else if errors.Is(err, errLineTooLong) || errors.Is(err, errLineGarbled) {
+			s.block.Failed("")
+		} else {
 			return failed, fmt.Errorf("cannot read the input: %w", err)
 		}
 		if errors.Is(err, errExit) {

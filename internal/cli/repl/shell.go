@@ -21,11 +21,12 @@ type Shell struct {
 	out      *console.Console
 	prompt   string
 	commands Commands
+	block    Block
 }
 
 // New returns a shell whose prompt is "name> ".
 func New(out *console.Console, name string, commands Commands) *Shell {
-	s := &Shell{out: out, prompt: name + "> "}
+	s := &Shell{out: out, prompt: name + "> ", block: blockOf(commands)}
 	s.commands = slices.Concat(commands, Commands{
 		{
 			Name: "help", Args: "[COMMAND]", Summary: "describe the commands, or one of them",
@@ -61,6 +62,7 @@ func (s *Shell) Exec(ctx context.Context, words []string) error {
 func (s *Shell) execLine(ctx context.Context, line string) error {
 	words, err := s.commands.split(line)
 	if err != nil {
+		s.block.Failed("")
 		return err
 	}
 	return s.execWords(ctx, words)
@@ -71,10 +73,15 @@ func (s *Shell) execWords(ctx context.Context, words []string) error {
 		return nil
 	}
 	command, err := s.commands.resolve(words)
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.block.Admit(command.Name)
 	}
-	err = command.Run(ctx, words[1:])
+	if err == nil {
+		err = command.Run(ctx, words[1:])
+	}
+	if err != nil {
+		s.block.Failed(command.Name)
+	}
 	return cmp.Or(err, s.out.Flush())
 }
 
