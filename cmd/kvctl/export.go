@@ -14,7 +14,8 @@ import (
 
 const aboutExport = `
 Print {"key": "...", "value": "..."} for each key, which kvctl import reads back
-exactly. Bytes that are not UTF-8 go in key_base64 or value_base64 instead.
+exactly. Bytes that are not UTF-8 go in key_base64 or value_base64 instead. A key
+with a lifetime has its deadline in shardkv_expires.
 
 A key that exists throughout appears once, even while ranges move. This is no
 snapshot of one moment: each value is as of when it was read. If the exit status

@@ -19,9 +19,9 @@ const (
 	interruptGrace = time.Second
 )
 
-// A batch is the rows of one MultiPut.
+// A batch is the rows that are written together.
 type batch struct {
-	keys, values        []string
+	Puts
 	firstLine, lastLine int
 	bytes               int64
 }
@@ -30,7 +30,7 @@ func (b *batch) add(row datafile.Row) {
 	if len(b.keys) == 0 {
 		b.firstLine = row.Line
 	}
-	b.keys, b.values = append(b.keys, row.Key), append(b.values, row.Value)
+	b.Add(row.Key, row.Value, row.Expires)
 	b.lastLine, b.bytes = row.Line, b.bytes+weight(row)
 }
 
@@ -45,7 +45,7 @@ func (b *batch) write(ctx context.Context, cluster *client.ShardKvClient) error 
 	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(interruptGrace, giveUp) })()
-	return cluster.MultiPut(patient, b.keys, b.values)
+	return b.Write(patient, cluster)
 }
 
 // A queue holds the rows that have been read and not yet written.

@@ -16,7 +16,7 @@ func Export(ctx context.Context, cluster *client.ShardKvClient, prefix string, o
 	for {
 		page, err := cluster.ScanPage(ctx, request)
 		for _, entry := range page.Entries {
-			out.Line(encoder.Line(entry.Key, entry.Value))
+			out.Line(encoder.LineUntil(entry.Key, entry.Value, page.Expires[entry.Key]))
 		}
 		if err := out.Flush(); err != nil {
 			return fmt.Errorf("%w; make sure that the output can take it all, and export again", err)

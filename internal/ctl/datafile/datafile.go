@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"shardkv/common"
 )
@@ -58,6 +59,7 @@ type Options struct {
 type Row struct {
 	Key, Value string
 	Line       int
+	Expires    time.Time // zero for a key with no lifetime
 }
 
 // A rowReader returns io.EOF after its last row.
@@ -73,7 +75,7 @@ func Rows(source io.Reader, options Options) iter.Seq2[Row, error] {
 				err = row.check()
 			}
 			// A part of a line would keep all of the line in memory.
-			if err == nil && !yield(Row{strings.Clone(row.Key), strings.Clone(row.Value), row.Line}, nil) {
+			if err == nil && !yield(Row{strings.Clone(row.Key), strings.Clone(row.Value), row.Line, row.Expires}, nil) {
 				return
 			}
 		}

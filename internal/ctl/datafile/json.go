@@ -6,13 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-const jsonSpace = " \t\n"
+const jsonSpace = " \t\r\n"
 
 // An Encoder writes keys and values as JSON. Its zero value is ready.
 type Encoder struct {
@@ -21,13 +23,22 @@ type Encoder struct {
 }
 
 // Line returns a line of JSON Lines, without its end, that Rows reads back exactly.
-func (e *Encoder) Line(key, value string) string {
+func (e *Encoder) Line(key, value string) string { return e.LineUntil(key, value, time.Time{}) }
+
+// LineUntil is Line for a key with a deadline. The zero Time is none.
+func (e *Encoder) LineUntil(key, value string, deadline time.Time) string {
 	e.buffer.Reset()
 	e.member("{", keyName, key)
 	e.member(", ", valueName, value)
+	if !deadline.IsZero() {
+		e.member(", ", expiresName, FormatDeadline(deadline))
+	}
 	e.buffer.WriteByte('}')
 	return e.buffer.String()
 }
+
+// FormatDeadline returns a deadline in the form of RFC 3339, to the nanosecond.
+func FormatDeadline(deadline time.Time) string { return deadline.UTC().Format(time.RFC3339Nano) }
 
 func (e *Encoder) member(before, name, text string) {
 	if !utf8.ValidString(text) {
@@ -71,7 +82,7 @@ func parseObject(object string) (members []member, err error) {
 		var name, value string
 		name, rest = cutJSON(rest)
 		value, rest = cutJSON(rest)
-		if name, err = unquote(name); err != nil {
+		if name, err = Unquote(name); err != nil {
 			return nil, err
 		}
 		members = append(members, newMember(name, value))
@@ -94,7 +105,21 @@ func checkObject(text string) error {
 	return nil
 }
 
-// cutJSON cuts valid JSON at the colon, comma or brace that ends its first value.
+// Parts cuts valid JSON into an array's elements, or into an object's names and
+// values in turn. It copies nothing. It reports whether the text opens with the given bracket.
+func Parts(text string, bracket byte) (iter.Seq[string], bool) {
+	text = strings.Trim(text, jsonSpace)
+	return func(yield func(string) bool) {
+		for rest := text[1:]; rest != ""; {
+			var part string
+			if part, rest = cutJSON(rest); part == "" || !yield(part) {
+				return
+			}
+		}
+	}, text[0] == bracket
+}
+
+// cutJSON cuts valid JSON at the colon, comma or bracket that ends its first value.
 func cutJSON(text string) (value, rest string) {
 	depth, inString := 0, false
 	for i := 0; ; i++ {
@@ -104,7 +129,7 @@ func cutJSON(text string) (value, rest string) {
 		case c == '"':
 			inString = !inString
 		case inString:
-		case depth == 0 && (c == ':' || c == ',' || c == '}'):
+		case depth == 0 && (c == ':' || c == ',' || c == '}' || c == ']'):
 			return strings.Trim(text[:i], jsonSpace), text[i+1:]
 		case c == '{' || c == '[':
 			depth++
@@ -114,8 +139,8 @@ func cutJSON(text string) (value, rest string) {
 	}
 }
 
-// unquote returns the text of a valid JSON string.
-func unquote(quoted string) (text string, err error) {
+// Unquote returns the text of a valid JSON string.
+func Unquote(quoted string) (text string, err error) {
 	if !strings.Contains(quoted, `\`) {
 		return quoted[1 : len(quoted)-1], nil
 	}

@@ -5,11 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
+
+	"shardkv/common"
 )
 
 // base64Suffix marks a key or a value that is not UTF-8, and so cannot be a JSON string.
 const base64Suffix = "_base64"
+
+// expiresName is the member that has a deadline. A plain "expires" may be the user's own data.
+const expiresName = "shardkv_expires"
 
 // objects reads the rows of a JSON Lines file. The first object's members are its columns.
 type objects struct {
@@ -78,7 +85,25 @@ func (o *objects) parse(object string) (row Row, err error) {
 	if err == nil {
 		row.Value, err = value.text()
 	}
+	if err == nil {
+		row.Expires, err = deadlineAmong(members)
+	}
 	return row, err
+}
+
+// deadlineAmong returns the zero Time if the object has no deadline.
+func deadlineAmong(members []member) (deadline time.Time, err error) {
+	if !slices.ContainsFunc(members, func(m member) bool { return m.name == expiresName }) {
+		return deadline, nil
+	}
+	m, err := pick(members, expiresName)
+	if err != nil {
+		return deadline, err
+	}
+	if deadline.UnmarshalJSON([]byte(m.json)) != nil || deadline.Unix() < 0 || time.Until(deadline) > common.MaxLifetime {
+		return deadline, fmt.Errorf(`%s is %.40s; give a time from 1970 to 100 years ahead, such as "2030-01-31T12:00:00Z", or leave it out`, expiresName, m.json)
+	}
+	return deadline, nil
 }
 
 func (o *objects) choose(members []member) (err error) {
@@ -138,7 +163,7 @@ func (m member) text() (string, error) {
 		return m.json, nil
 	}
 	if !m.inBase64 {
-		return unquote(m.json)
+		return Unquote(m.json)
 	}
 	var encoded *string
 	if json.Unmarshal([]byte(m.json), &encoded) == nil && encoded != nil {

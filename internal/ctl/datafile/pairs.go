@@ -96,7 +96,7 @@ func (p *pairs) next() (row Row, err error) {
 	value, rest := cutJSON(rest)
 	p.advanceTo(rest)
 
-	row.Key, err = unquote(name)
+	row.Key, err = Unquote(name)
 	if err == nil {
 		row.Value, err = member{json: value}.text()
 	}

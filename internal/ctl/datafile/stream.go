@@ -15,14 +15,16 @@ const streamPiece = 3 << 10
 // Stream writes what Line returns, a piece at a time, since a value's JSON can
 // be six times its size. A nil value is left out. A failure stays in w.
 func (e *Encoder) Stream(w *bufio.Writer, key string, value *string) {
-	e.streamMember(w, "{", keyName, key)
+	e.StreamMember(w, "{", keyName, key)
 	if value != nil {
-		e.streamMember(w, ", ", valueName, *value)
+		e.StreamMember(w, ", ", valueName, *value)
 	}
 	_ = w.WriteByte('}')
 }
 
-func (e *Encoder) streamMember(w io.Writer, before, name, text string) {
+// StreamMember writes before, and then one member of an object. Text that is not
+// UTF-8 goes in base64, under a name that says so.
+func (e *Encoder) StreamMember(w io.Writer, before, name, text string) {
 	binary := !utf8.ValidString(text)
 	if binary {
 		name += base64Suffix

@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"shardkv/client"
+	"shardkv/internal/ctl/bulk"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
@@ -21,7 +23,7 @@ const pageTimeout = 10 * time.Second
 // Copy puts every key of the stranded servers into cluster, and returns how
 // many it has put. Each server is the list of its members' addresses.
 func Copy(ctx context.Context, network net.Network, stranded [][]string, cluster *client.ShardKvClient) (int, error) {
-	r := rescuer{pool: rpc.NewPool(network), cluster: cluster}
+	r := rescuer{pool: rpc.NewPool(network), cluster: cluster, committed: map[lockID]committedWrite{}}
 	defer r.pool.Close()
 	var claims []claim
 	for i, members := range stranded {
@@ -38,8 +40,27 @@ func Copy(ctx context.Context, network net.Network, stranded [][]string, cluster
 	for _, c := range claims {
 		r.newest.Set(c.Span, c.server)
 	}
+
+	// A locked key may be owed a write by a record on any server. So it is copied
+	// in a second pass, when every record has been seen.
+	locked := make([]map[string]bool, len(stranded))
 	for i, members := range stranded {
-		if err := r.copyServer(ctx, i, members); err != nil {
+		locked[i] = map[string]bool{}
+		err := r.copyServer(ctx, i, members, func(key string, state keyState) bool {
+			if state.lock != 0 {
+				locked[i][key] = true
+			}
+			return state.lock == 0
+		})
+		if err != nil {
+			return r.copied, err
+		}
+	}
+	for i, members := range stranded {
+		if len(locked[i]) == 0 {
+			continue
+		}
+		if err := r.copyServer(ctx, i, members, func(key string, _ keyState) bool { return locked[i][key] }); err != nil {
 			return r.copied, err
 		}
 	}
@@ -52,28 +73,38 @@ type claim struct {
 }
 
 type rescuer struct {
-	pool    *rpc.Pool
-	cluster *client.ShardKvClient
-	newest  keyspace.Map[int] // the server to take each span from
-	copied  int
+	pool      *rpc.Pool
+	cluster   *client.ShardKvClient
+	newest    keyspace.Map[int] // the server to take each span from
+	committed map[lockID]committedWrite
+	copied    int
 }
 
-func (r *rescuer) copyServer(ctx context.Context, server int, members []string) error {
+// copyServer copies those of a server's keys that are wanted.
+func (r *rescuer) copyServer(ctx context.Context, server int, members []string, wanted func(string, keyState) bool) error {
 	for from := ""; ; {
 		page, err := r.read(ctx, members, from)
 		if err != nil {
 			return err
 		}
-		var keys, values []string
-		for _, item := range page.Rows {
-			if newest, _ := r.newest.At(item.Key); newest == server {
-				keys, values = append(keys, page.Placement.Key(item.Key)), append(values, item.Value)
+		if err := r.noteRecords(page); err != nil {
+			return fmt.Errorf("%s has a transaction's record that cannot be read: %w", members[0], err)
+		}
+		states := statesIn(page)
+		var puts bulk.Puts
+		for _, placed := range slices.Sorted(maps.Keys(states)) {
+			key := page.Placement.Key(placed)
+			if newest, _ := r.newest.At(placed); newest != server || !wanted(key, states[placed]) {
+				continue
+			}
+			if state := r.finish(key, states[placed]); state.exists {
+				puts.Add(key, state.value, state.deadline)
 			}
 		}
-		if err := r.cluster.MultiPut(ctx, keys, values); err != nil {
+		if err := puts.Write(ctx, r.cluster); err != nil {
 			return err
 		}
-		r.copied += len(keys)
+		r.copied += puts.Len()
 		from = page.Next
 		if from == "" {
 			return nil
