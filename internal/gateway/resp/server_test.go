@@ -38,6 +38,7 @@ type fixture struct {
 	t    *testing.T
 	conn net.Conn
 	logs *strings.Builder
+	dial pipes
 }
 
 func simulate(t *testing.T, test func(*testing.T, fixture)) { simulateGuarded(t, nil, test) }
@@ -56,7 +57,7 @@ func newFixture(t *testing.T, options Options) fixture {
 		assert.Zero(t, s.memory.Used(), "memory was not given back")
 	})
 	listener <- far
-	return fixture{s, t, near, logs}
+	return fixture{s, t, near, logs, listener}
 }
 
 // occupy takes bytes of the server's memory, as other connections would.

@@ -30,12 +30,28 @@ func (x exchange) extendDeadline(began time.Time) time.Time {
 	return deadline
 }
 
+// A contentKind is what a request's content is meant to be.
+type contentKind struct {
+	name, howToSplit string
+	maxBytes         int
+	copies           int // how many are in memory at once
+}
+
+var (
+	valueContent       = contentKind{"value", "split it over several keys", common.MaxValueBytes, 1}
+	transactionContent = contentKind{"transaction", "use several", maxTransactionBytes, 2}
+)
+
+func (k contentKind) tooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "the %s is over the limit of %d bytes; %s", k.name, k.maxBytes, k.howToSplit)
+}
+
 // receive reads the request's content. Once that proves large, it calls
 // makeRoom with the most that may come; a length alone reserves nothing.
-func (x exchange) receive(makeRoom func(size int) error) (string, error) {
+func (x exchange) receive(kind contentKind, makeRoom func(size int) error) (string, error) {
 	size := int(x.r.ContentLength)
 	if size < 0 {
-		size = common.MaxValueBytes
+		size = kind.maxBytes
 	}
 	var value strings.Builder
 	if err := x.receiveBeyond(&value, min(size, smallValueBytes)); err != nil || value.Len() <= smallValueBytes {
@@ -48,8 +64,8 @@ func (x exchange) receive(makeRoom func(size int) error) (string, error) {
 	if err := x.receiveBeyond(&value, size); err != nil {
 		return "", err
 	}
-	if value.Len() > common.MaxValueBytes {
-		return "", valueTooLarge()
+	if value.Len() > kind.maxBytes {
+		return "", kind.tooLarge()
 	}
 	return value.String(), nil
 }

@@ -10,6 +10,7 @@ import (
 	"shardkv/client"
 	"shardkv/common"
 	"shardkv/internal/budget"
+	"shardkv/internal/ctl/datafile"
 )
 
 // get answers GET and HEAD. A missing key is a 404 whatever the conditions say
@@ -27,6 +28,10 @@ func (h *handler) get(x exchange, key string, conditions preconditions) error {
 		return noSuchKey(key)
 	}
 	x.w.Header().Set("ETag", formatTag(item.Tag))
+	if !item.Expires.IsZero() {
+		// The standard Expires header is about caches, and has only whole seconds.
+		x.w.Header().Set("Shardkv-Expires", datafile.FormatDeadline(item.Expires))
+	}
 	switch {
 	case conditions.failsIfMatch(item.Tag):
 		return conditionFailed(key)
@@ -66,20 +71,12 @@ func only(items []client.Item, err error) (client.Item, error) {
 }
 
 func (h *handler) put(x exchange, key string, conditions preconditions) error {
-	if err := checkContent(x.r); err != nil {
-		return err
-	}
 	room := h.memory.NewShare()
 	defer room.Release()
-	value, err := x.receive(func(size int) error {
-		ctx, cancel := h.withTimeout()
-		defer cancel()
-		return awaitRoom(ctx, room, size)
-	})
+	value, err := h.receive(x, valueContent, room)
 	if err != nil {
 		return err
 	}
-	room.Resize(counted(len(value)))
 
 	ctx, cancel := h.withTimeout()
 	defer cancel()
@@ -98,13 +95,27 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 	return nil
 }
 
+// receive returns the request's content, and makes room hold it.
+func (h *handler) receive(x exchange, kind contentKind, room *budget.Share) (string, error) {
+	if err := checkContent(x.r, kind); err != nil {
+		return "", err
+	}
+	content, err := x.receive(kind, func(size int) error {
+		ctx, cancel := h.withTimeout()
+		defer cancel()
+		return awaitRoom(ctx, room, kind.copies*size)
+	})
+	room.Resize(kind.copies * counted(len(content)))
+	return content, err
+}
+
 // checkContent refuses content that is not simply the whole value.
-func checkContent(r *http.Request) error {
+func checkContent(r *http.Request, kind contentKind) error {
 	isEncoded := func(coding string) bool { return coding != "" && !strings.EqualFold(coding, "identity") }
 	// A header may come on several lines, and Header.Get returns only the first.
 	switch {
-	case r.ContentLength > common.MaxValueBytes:
-		return valueTooLarge()
+	case r.ContentLength > int64(kind.maxBytes):
+		return kind.tooLarge()
 	case strings.Join(r.Header.Values("Content-Range"), "") != "":
 		return refuse(http.StatusBadRequest, "part of a value cannot be written; send all of it, without Content-Range")
 	case slices.ContainsFunc(r.Header.Values("Content-Encoding"), isEncoded):
@@ -138,8 +149,4 @@ func noSuchKey(key string) error {
 
 func conditionFailed(key string) error {
 	return refuse(http.StatusPreconditionFailed, "the condition does not hold for %.80q, so nothing changed; read it again for its current ETag", key)
-}
-
-func valueTooLarge() error {
-	return refuse(http.StatusRequestEntityTooLarge, "the value is over the limit of %d bytes; split it over several keys", common.MaxValueBytes)
 }

@@ -130,9 +130,10 @@ type httpServer struct {
 
 func serveHTTP(listener net.Listener, options Options, meters *metrics.Router) *httpServer {
 	life, stop := context.WithCancel(context.Background())
+	stopping, endStreams := context.WithCancel(life)
 	s := &httpServer{stop: stop}
 	s.server = &http.Server{
-		Handler:        newHandler(life, listener.Addr(), options, meters),
+		Handler:        newHandler(life, stopping, listener.Addr(), options, meters),
 		ReadTimeout:    options.Timeout, // a value that keeps moving extends both
 		WriteTimeout:   options.Timeout,
 		IdleTimeout:    idleTimeout,
@@ -142,6 +143,7 @@ func serveHTTP(listener net.Listener, options Options, meters *metrics.Router) *
 
 		DisableGeneralOptionsHandler: true,
 	}
+	s.server.RegisterOnShutdown(endStreams)
 	s.running.Go(func() {
 		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			options.Logger.Error("no longer serving HTTP; restart the router", "error", err, "event", "accept-failed")

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"shardkv/client"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	scanPath = "/v1/keys"
-	keysPath = scanPath + "/"
+	scanPath         = "/v1/keys"
+	keysPath         = scanPath + "/"
+	transactionsPath = "/v1/transactions"
+	changesPath      = "/v1/changes"
 )
 
 // A handler answers HTTP requests. It does without http.ServeMux, which would
@@ -33,17 +36,20 @@ type handler struct {
 	meters  requestMeters
 	memory  *budget.Pool // for large values
 	health  healthCheck
+
+	stopping  context.Context // ends when a shutdown begins, which would wait for ever for a stream
+	followers atomic.Int64
 }
 
 // requestMeters has a meter for each kind of request.
-type requestMeters struct{ get, put, delete, scan, other *metrics.Meter }
+type requestMeters struct{ get, put, delete, scan, transaction, changes, other *metrics.Meter }
 
-func newHandler(life context.Context, bound net.Addr, options Options, m *metrics.Router) *handler {
+func newHandler(life, stopping context.Context, bound net.Addr, options Options, m *metrics.Router) *handler {
 	meter := func(kind string) *metrics.Meter { return m.Meter("http", kind) }
 	return &handler{
-		life: life, kv: options.Client, logger: options.Logger, timeout: options.Timeout,
+		life: life, stopping: stopping, kv: options.Client, logger: options.Logger, timeout: options.Timeout,
 		hosts: newHostGuard(options.Listen, bound), token: options.Token, memory: budget.NewPool(largeValueBudget),
-		scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("other")},
+		scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("transaction"), meter("changes"), meter("other")},
 	}
 }
 
@@ -64,6 +70,10 @@ func (m requestMeters) of(r *http.Request) *metrics.Meter {
 	switch path := routePath(r); {
 	case path == scanPath:
 		return m.scan
+	case path == transactionsPath:
+		return m.transaction
+	case path == changesPath:
+		return m.changes
 	case !strings.HasPrefix(path, keysPath):
 	case isRead(r):
 		return m.get
@@ -104,8 +114,17 @@ func (h *handler) route(x exchange) error {
 		return h.routeKey(x, key)
 	}
 	switch {
+	case path == transactionsPath && x.r.Method == http.MethodPost:
+		return h.transact(x)
+	case path == transactionsPath:
+		return notAllowed(x, "POST")
+	case path == changesPath && x.r.Method == http.MethodGet:
+		return h.changes(x)
+	case path == changesPath:
+		return notAllowed(x, "GET")
 	case path != scanPath && path != metrics.HealthPath && path != metrics.Path:
-		return refuse(http.StatusNotFound, "no route for %.80q; use %s{key}, %s, %s or %s", path, keysPath, scanPath, metrics.HealthPath, metrics.Path)
+		return refuse(http.StatusNotFound, "no route for %.80q; use %s{key}, %s, %s, %s, %s or %s",
+			path, keysPath, scanPath, transactionsPath, changesPath, metrics.HealthPath, metrics.Path)
 	case !isRead(x.r):
 		return notAllowed(x, "GET, HEAD")
 	case path == scanPath:

@@ -36,19 +36,24 @@ func (h *handler) scan(x exchange) error {
 // parseScan refuses a parameter that it does not know, since to ignore a
 // misspelt prefix would list every key. An empty one counts as left out.
 func parseScan(rawQuery string) (r client.PageRequest, err error) {
+	err = parseQuery(rawQuery, func(name, value string) error { return setParameter(&r, name, value) })
+	return r, err
+}
+
+func parseQuery(rawQuery string, set func(name, value string) error) error {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return r, refuse(http.StatusBadRequest, "the query is malformed (%v); percent-encode each parameter", err)
+		return refuse(http.StatusBadRequest, "the query is malformed (%v); percent-encode each parameter", err)
 	}
 	for name, values := range query {
 		if len(values) > 1 {
-			return r, refuse(http.StatusBadRequest, "the parameter %.40q is repeated; give it once", name)
+			return refuse(http.StatusBadRequest, "the parameter %.40q is repeated; give it once", name)
 		}
-		if err := setParameter(&r, name, values[0]); err != nil {
-			return r, err
+		if err := set(name, values[0]); err != nil {
+			return err
 		}
 	}
-	return r, nil
+	return nil
 }
 
 func setParameter(r *client.PageRequest, name, value string) (err error) {
