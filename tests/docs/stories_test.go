@@ -80,8 +80,10 @@ var stories = []story{
 	{"docs/learn/course.md", "the first lesson", []step{run("kvctl lesson")}},
 
 	{"docs/reference/commands.md", "keys", []step{aCluster, run("scan hex:"), run("kvctl import")}},
+	{"docs/reference/transactions.md", "a transaction", []step{run("client> begin")}},
+	{"docs/reference/transactions.md", "a lifetime", []step{run("client> putex")}},
 	{"docs/reference/router.md", "keys", []step{
-		aCluster, run("-d red"), given("client 13100 multiput ant small apricot orange"), run("prefix=a"),
+		aCluster, run("-d red"), given("client 13100 multiput ant small apricot orange"), run("prefix=a"), run("/v1/transactions"),
 		run("If-Match"), sample("about:blank", "curl http://127.0.0.1:7000/v1/keys/pear"),
 	}},
 	{"docs/reference/router.md", "a token", []step{aCluster, given("client 13100 put apple red"), run("--token-file")}},
