@@ -91,7 +91,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	clock := expiry.NewClock(options.Network)
 	lifetimes := expiry.New(h, clock)
-	if s.standsAlone() {
+	if !s.hasController() && options.Ring == "" {
 		cluster = nil
 	}
 	transactions := txn.New(h, txn.Options{Clock: clock, Lifetimes: lifetimes, Cluster: cluster, Network: options.Network, Logger: s.logger})
