@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,25 +52,34 @@ func newPeers(cluster Cluster, network net.Network) *peers {
 }
 
 // byConfig calls send with the config that it has, and after a failure, with a newer one.
-func (p *peers) byConfig(ctx context.Context, send func(*protocol.Config) error) error {
+// Each step has its own timeout. Otherwise a server that has gone silent could use up
+// all the time, and we would not hear that its keys are now elsewhere.
+func (p *peers) byConfig(ctx context.Context, timeout time.Duration, send func(context.Context, *protocol.Config) error) error {
+	sendBy := func(config *protocol.Config) error {
+		sending, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return send(sending, config)
+	}
 	known := p.config.Load()
-	err := send(known)
+	err := sendBy(known)
 	if err == nil {
 		return nil
 	}
-	newer, _ := p.cluster(ctx, known.Version)
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	newer, _ := p.cluster(asking, known.Version)
 	if newer == nil || newer == known {
 		return err
 	}
 	p.pool.Tie(rpc.Tie{Cluster: newer.Version.Cluster, Upgraded: true})
 	p.config.Store(newer)
-	return send(newer)
+	return sendBy(newer)
 }
 
 var errNoServer = errors.New("no server has the key")
 
 func (p *peers) ask(ctx context.Context, txn protocol.Txn, wound bool) (state protocol.TxnState, err error) {
-	err = p.byConfig(ctx, func(config *protocol.Config) error {
+	err = p.byConfig(ctx, askTimeout, func(ctx context.Context, config *protocol.Config) error {
 		home, found := config.ServerOf(txn.Home)
 		if !found {
 			return errNoServer
@@ -89,7 +99,7 @@ func (p *peers) ask(ctx context.Context, txn protocol.Txn, wound bool) (state pr
 
 // finish returns nil once every key's holder has answered.
 func (p *peers) finish(ctx context.Context, writes *protocol.FinishTxn) error {
-	return p.byConfig(ctx, func(config *protocol.Config) error {
+	return p.byConfig(ctx, finishTimeout, func(ctx context.Context, config *protocol.Config) error {
 		parts := map[*protocol.Group][]protocol.TxnKey{}
 		for _, k := range writes.Keys {
 			holder, found := config.ServerOf(k.Key)

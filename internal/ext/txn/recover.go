@@ -80,8 +80,6 @@ func (t *Transactions) overdueJobs(peers *peers) map[jobName]func(context.Contex
 // takeOver aborts a pending transaction, or finishes a committed one. If that
 // fails, it is tried again later.
 func (t *Transactions) takeOver(ctx context.Context, peers *peers, txn protocol.Txn) {
-	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
-	defer cancel()
 	var row protocol.Row
 	var err error
 	t.host.View(func(s ext.State) { row, _, err = s.Store().Get(recordID(s, txn)) })
@@ -104,8 +102,6 @@ func (t *Transactions) takeOver(ctx context.Context, peers *peers, txn protocol.
 // there is then no record, it drops those of the locks that are the transaction's.
 // On any other answer, or none, they stay.
 func (t *Transactions) releaseIfOver(ctx context.Context, peers *peers, locks []*lock, txn protocol.Txn, wound bool) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
 	if state, err := peers.ask(ctx, txn, wound); err != nil || state != protocol.NoRecord {
 		return
 	}

@@ -192,7 +192,7 @@ func (t *Transactions) serveCommit(ctx context.Context, r *protocol.CommitTxn) (
 }
 
 // finishHere has no limit on the keys together. A transaction also holds the locks
-// of its last attempt's keys, and a refusal would leave them all locked for good.
+// of its earlier runs, and a refusal would leave them all locked for good.
 func (t *Transactions) finishHere(ctx context.Context, r *protocol.FinishTxn) (protocol.Message, error) {
 	for i := range r.Keys {
 		if err := checkKeys(r.Keys[i : i+1]); err != nil {
