@@ -2,17 +2,21 @@ package faults
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"shardkv/client"
+	"shardkv/internal/sim/simnet"
 )
 
 // The workload of following.
@@ -145,4 +149,115 @@ func (f *following) check(*world) {
 	for _, m := range f.mirrors {
 		m.requireLatest(10 * time.Second)
 	}
+}
+
+// stalledMirror is a follower of the keys that begin with "k", and has stopped reading until resume.
+func (w *world) stalledMirror() (m *mirror, resume func()) {
+	gate := make(chan struct{})
+	var stalls atomic.Bool
+	m = w.mirror(w.dial("follower"), client.Range{Prefix: "k"}, func(ctx context.Context) {
+		if stalls.Load() {
+			select {
+			case <-gate:
+			case <-ctx.Done():
+			}
+		}
+	})
+	stalls.Store(true)
+	for _, key := range []string{"k-in-the-loop", "k-in-the-client"} {
+		w.put(key, "")
+		time.Sleep(100 * time.Millisecond)
+	}
+	return m, func() { close(gate) }
+}
+
+func (w *world) deleteKey(key string) {
+	w.t.Helper()
+	_, err := w.admin.Delete(w.t.Context(), key)
+	require.NoError(w.t, err)
+}
+
+func TestFollowerHearsOfEachKindOfChangeAtOnce(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		m := w.mirror(c, client.Range{}, nil)
+		for _, change := range []func(){
+			func() { w.put("fig", "new") },
+			func() { require.NoError(t, w.admin.Append(t.Context(), "fig", "er")) },
+			func() { w.deleteKey("fig") },
+			func() { require.NoError(t, w.admin.Transact(t.Context(), addPlus(fruit...))) },
+			func() { w.putFor("kiwi", time.Second) },
+			func() { time.Sleep(1100 * time.Millisecond) },
+			func() { time.Sleep(time.Minute); w.put("fig", "after a long silence") },
+		} {
+			before := m.copy()
+			change()
+			m.requireLatest(10 * time.Millisecond)
+			assert.NotEqual(t, before, m.copy())
+		}
+	})
+}
+
+func TestFollowerGoesOnThroughMovesAndElections(t *testing.T) {
+	simulateFruit(t, electing, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		m := w.mirror(c, client.Range{Prefix: "k"}, nil)
+		for i, act := range []func(){
+			func() { w.assign("a", "[K, K]") },
+			func() { w.elect("a") },
+			func() { w.assign("b", "[kin, kit]") },
+			func() { w.net.Isolate(w.leader("b")) },
+			func() { w.assign("c", "[K, K]") },
+			func() { w.restart("c") },
+		} {
+			w.put("kind", "is deleted")
+			act()
+			w.put("kind-rising", strconv.Itoa(i+1))
+			w.deleteKey("kind")
+			m.requireLatest(5 * time.Second)
+		}
+	})
+}
+
+func TestFollowerCatchesUpWithWhatItMissed(t *testing.T) {
+	for what, miss := range map[string]func(w *world, change func()){
+		"overflow": func(w *world, change func()) {
+			change()
+			long := make([]string, 2500)
+			for i := range long {
+				long[i] = fmt.Sprintf("m%4000d", i)
+			}
+			require.NoError(w.t, w.admin.MultiPut(w.t.Context(), long, make([]string, len(long))))
+		},
+		"away": func(w *world, change func()) {
+			w.assign("a", "[K, K]")
+			change()
+			w.assign("b", "[K, K]")
+		},
+		"idle": func(w *world, change func()) {
+			time.Sleep(2 * time.Minute)
+			change()
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			simulateFruit(t, memory, func(_ *testing.T, w *world, _ *client.ShardKvClient) {
+				m, resume := w.stalledMirror()
+				miss(w, func() {
+					w.deleteKey("kiwi")
+					w.put("key", "new")
+				})
+				resume()
+				m.requireLatest(time.Second)
+			})
+		})
+	}
+}
+
+func TestFollowerThatNeverReadsCostsNothing(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, _ *client.ShardKvClient) {
+		w.stalledMirror()
+		w.net.SetTap(func(p simnet.Packet) { assert.NotEqual(t, "follower", p.To, "it is sent %T", p.Reply) })
+		for i := range 1000 {
+			require.NoError(t, w.admin.Put(w.within(time.Microsecond), fmt.Sprint("key", i%10), "new"))
+			time.Sleep(time.Millisecond)
+		}
+	})
 }

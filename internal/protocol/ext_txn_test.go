@@ -1,0 +1,68 @@
+package protocol
+
+import (
+	"encoding/hex"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// Logs, snapshots and peers have these bytes. Never change them. Within a sample
+// no two numbers are alike, so that two fields cannot trade places unnoticed.
+func TestTransactionsAndLifetimesHaveTheseBytes(t *testing.T) {
+	id, txn := RequestID{Caller: 2, Seq: 3}, Txn{Home: "h", Column: FirstRecordColumn, Stamp: 4}
+	keys := []TxnKey{{Key: "k", WasRead: true, Tag: 7, Effect: PutsKeepTime, Value: "v", Lifetime: 8, Stamp: 9}}
+	write := Write{Config: 1, RequestID: id, Keys: []string{"k"}, Values: []string{"v"}}
+	write.Lifetime, write.Deadline, write.Now, write.KeepsValue = 5, 6, 7, true
+	for _, sample := range []struct {
+		want    string
+		message Message
+	}{
+		// These two are the values of rows, and the second is also logged.
+		{"f601684004050601", &Lock{Txn: txn, Age: 5, Request: 6, MayWrite: true}},
+		{"f201050601016b0100070201760809", &FinishTxn{Config: 1, Tag: 5, At: 6, Keys: keys}},
+		// These are logged.
+		{"ee0102030168400405060101016b0100070201760809", &LockKeys{Config: 1, RequestID: id, Txn: txn, Age: 5, Now: 6, WantValues: true, Keys: keys}},
+		{"f00102030168400405060101016b0100070201760809", &CommitTxn{Config: 1, RequestID: id, Txn: txn, Age: 5, Now: 6, Abandon: true, Keys: keys}},
+		{"f4010168400401", &EndTxn{Config: 1, Txn: txn, Forget: true}},
+		{"9b0501016b", &ExpireKeys{Now: 5, Keys: []string{"k"}}},
+		// These are released kinds with tagged fields.
+		{"91000000000005001001", &Scan{Limit: 5, ForFollower: true}},
+		{"8b0100020300000001016b0101761005180620072801", &write},
+		{"f900000000000000000000000000000010051806", &ServerState{Capacity: 5, Stamps: 6}},
+		{"8c020000000000010000000000120300ac02", &Results{Results: []Result{{}, {Found: true, Deadline: 300}}}},
+	} {
+		data := Encode(sample.message)
+		assert.Equal(t, sample.want, hex.EncodeToString(data), "%T", sample.message)
+		assert.Len(t, data, Body{Message: sample.message}.Size())
+		assert.EqualValues(t, Version2, NeededVersion(sample.message), "%T", sample.message)
+		decoded, err := Decode(data)
+		require.NoError(t, err)
+		assert.Equal(t, sample.message, decoded)
+	}
+}
+
+func TestStoredConstantsOfTransactionsNeverChange(t *testing.T) {
+	assert.Equal(t, []Column{1, 2, 64, 127}, []Column{DeadlineColumn, LockColumn, FirstRecordColumn, LastRecordColumn})
+	assert.Equal(t, []Effect{0, 1, 2, 3}, []Effect{NoEffect, Puts, PutsKeepTime, Deletes})
+	assert.Equal(t, []TxnState{0, 1, 2}, []TxnState{NoRecord, Pending, Committed})
+}
+
+func TestEachFieldOfALifetimeAloneNeedsVersion2(t *testing.T) {
+	for _, write := range []*Write{{Lifetime: 1}, {Deadline: 1}, {Now: 1}, {KeepsValue: true}} {
+		assert.EqualValues(t, Version2, NeededVersion(write), "%+v", write)
+		decoded, err := Decode(Encode(write))
+		require.NoError(t, err)
+		assert.Equal(t, write, decoded)
+	}
+	for _, message := range []Message{&Write{}, &Scan{}, &Read{Detailed: true}, &Results{Results: []Result{{Found: true}}}, &ServerState{}} {
+		assert.EqualValues(t, Version1, NeededVersion(message), "%T", message)
+	}
+}
+
+func TestTooFewDeadlinesAreRefused(t *testing.T) {
+	data := Encode(&Results{Results: []Result{{Deadline: 1}, {Deadline: 2}}})
+	_, err := Decode(append(data[:len(data)-3], 1, 1)) // The list's length, and one deadline.
+	assert.ErrorIs(t, err, errMalformed)
+}
