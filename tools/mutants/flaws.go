@@ -4,6 +4,20 @@ package main
 // file that reads correct is built as flawed instead.
 type flaw struct{ name, file, correct, flawed string }
 
+// A mutant is a flaw, and the pattern of the test that must catch it. With no
+// pattern the whole suite is run, which takes far longer.
+type mutant struct {
+	flaw
+	test string
+}
+
+func allMutants() (all []mutant) {
+	for _, f := range flaws {
+		all = append(all, mutant{flaw: f})
+	}
+	return append(all, aimed...)
+}
+
 var flaws = []flaw{
 	{
 		"no freeze", "server/handoff_send.go",
@@ -143,4 +157,125 @@ var flaws = []flaw{
 		"s.servingFrom.Store(unreachableConfig)",
 		"",
 	},
+}
+
+// aimed are the flaws that name their test.
+var aimed = []mutant{
+	// Transactions.
+	{flaw{
+		"the client names the transaction", "internal/ext/txn/apply.go",
+		"if txn, err = t.begin(tx, txn); err != nil {",
+		`txn, err = t.begin(tx, txn)
+		txn.Stamp = c.RequestID.Tag()
+		tx.Put(protocol.Row{Key: keys[0], Column: txn.Column, Tag: txn.Stamp})
+		if err != nil {`,
+	}, "TestLateBeginDoesNotReviveAnAbortedTransaction"},
+	{flaw{
+		"locks have no stamps of their own", "internal/ext/txn/apply.go",
+		"newStamp := t.newStamp(tx)",
+		"newStamp := txn.Stamp",
+	}, "TestLateLockAndLateFinishWriteNothing"},
+	{flaw{
+		"Finish ignores the stamp", "internal/ext/txn/apply.go",
+		"l != nil && l.stamp == k.Stamp {",
+		"l != nil {",
+	}, "TestLateLockAndLateFinishWriteNothing"},
+	{flaw{
+		"a committed record expires before every Finish", "internal/ext/txn/recover.go",
+		"err == nil && peers.finish(ctx, writes) == nil {",
+		"err == nil && (peers.finish(ctx, writes) == nil || true) {",
+	}, "TestLockAndRecordOutlastAPartition/participant"},
+	{flaw{
+		"a lock expires when its home is silent", "internal/ext/txn/recover.go",
+		"err != nil || state != protocol.NoRecord {",
+		"err == nil && state != protocol.NoRecord {",
+	}, "TestLockAndRecordOutlastAPartition/home"},
+	{flaw{
+		"locks left behind", "server/handoff_receive.go",
+		"s.batch.Put(row)",
+		`if row.Column != protocol.LockColumn {
+			s.batch.Put(row)
+		}`,
+	}, "TestMoveAtEachStepWaitsForNoLock/participant"},
+	{flaw{
+		"a former holder says that there is no record", "internal/ext/txn/txn.go",
+		"s.CheckServed(recordID(s, r.Txn).Key); err != nil {",
+		"s.CheckServed(); err != nil {",
+	}, "TestFormerHomeDoesNotDenyARecord"},
+	{flaw{
+		"a deposed leader says that there is no record", "internal/ext/txn/txn.go",
+		"return t.host.ServeView(ctx, r.Config, func(",
+		`view := func(look func(ext.State) (protocol.Message, error)) (reply protocol.Message, err error) {
+		t.host.View(func(s ext.State) { reply, err = look(s) })
+		return reply, err
+	}
+	return view(func(`,
+	}, "TestDeposedLeaderDoesNotDenyARecord"},
+	{flaw{
+		"Commit leaves no deduplication record", "internal/ext/txn/apply.go",
+		"decide(tx, c); err == nil {",
+		"decide(tx, c); err == nil && c.Txn.Stamp == 0 {",
+	}, "TestMessageLostAtEachStep/afterCommit"},
+	{flaw{
+		"one command has its own request ID", "client/ext_attempt.go",
+		"return a.sendCommit(ctx, to, protocol.CommitTxn{RequestID: a.id,",
+		"return a.sendCommit(ctx, to, protocol.CommitTxn{RequestID: protocol.RequestID{Caller: a.id.Caller + 1, Seq: a.id.Seq},",
+	}, "TestOneCommandIsRetriedAfterItsRangeHasSplit"},
+	{flaw{
+		"a Get passes a lock", "internal/ext/txn/apply.go",
+		"l != nil && l.MayWrite {",
+		"l != nil && l.MayWrite && r.Bare {",
+	}, "TestPlainCallsSeeACommitThatIsNotYetFinished"},
+	{flaw{
+		"the second read pass ignores locks", "internal/ext/txn/apply.go",
+		"l != nil && l.MayWrite {",
+		"l != nil && l.MayWrite && !r.Bare {",
+	}, "TestReaderDoesNotSeeHalfOfACommit"},
+	{flaw{
+		"absence has no version", "internal/ext/txn/absences.go",
+		"return a.process + changedIn + *a.bucket(key)",
+		"return 1",
+	}, "TestReaderNoticesAKeyThatCameAndWent"},
+	// Expiry.
+	{flaw{
+		"a read only hides an overdue key", "internal/ext/expiry/expiry.go",
+		"overdue = append(overdue, key)",
+		"results[i] = protocol.Result{}",
+	}, "TestKeySeenGoneStaysGoneUnderASlowerClock"},
+	{flaw{
+		"a sweep does not look at the deadline again", "internal/ext/expiry/expiry.go",
+		"l.DeleteIfOverdue(tx, key, c.Now)",
+		"l.DeleteIfOverdue(tx, key, 1<<63)",
+	}, "TestSweepSparesAKeyThatWasExtendedSinceItWasPicked"},
+	{flaw{
+		"a retry extends a lifetime", "internal/ext/expiry/expiry.go",
+		"row.Tag != old.Tag && (",
+		"(",
+	}, "TestRetryDoesNotExtendALifetime"},
+	{flaw{
+		"a locked key expires", "internal/ext/expiry/expiry.go",
+		"return !locked && err == nil",
+		"return (!locked || true) && err == nil",
+	}, "TestExpirySkipsALockedKey"},
+	{flaw{
+		"a step of the wall clock is believed", "internal/ext/expiry/clock.go",
+		"min(max(behind, -most), most)",
+		"behind + 0*most",
+	}, "TestStepOfTheClockExpiresNothing"},
+	// Following.
+	{flaw{
+		"a follower is not told of deletions", "internal/ext/follow/changes.go",
+		"if !l.isOpen.Load() ||",
+		"if !l.isOpen.Load() || !change.Exists ||",
+	}, "TestFollowerHearsOfEachKindOfChangeAtOnce"},
+	{flaw{
+		"a follower falls off the list unnoticed", "internal/ext/follow/changes.go",
+		"if next < l.first || next > end {",
+		"if next = max(next, l.first); next > end {",
+	}, "TestFollowerCatchesUpWithWhatItMissed/overflow"},
+	{flaw{
+		"a new scan does not tell what has gone", "client/ext_follow.go",
+		"n.deleted = append(n.deleted, key)",
+		"",
+	}, "TestFollowerCatchesUpWithWhatItMissed/away"},
 }

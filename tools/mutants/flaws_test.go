@@ -7,7 +7,7 @@ import (
 )
 
 func TestEveryFlawStillApplies(t *testing.T) {
-	for _, f := range flaws {
+	for _, f := range allMutants() {
 		_, err := f.apply("../..")
 		assert.NoError(t, err, f.name)
 	}

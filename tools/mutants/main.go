@@ -31,14 +31,17 @@ func run(names []string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	if failures, err := failuresWith(scratch, nil); err != nil || len(failures) > 0 {
+	chosen := slices.DeleteFunc(allMutants(), func(m mutant) bool { return len(names) > 0 && !slices.Contains(names, m.name) })
+	var all []string
+	for _, m := range chosen {
+		all = append(all, m.selections()...)
+	}
+	slices.Sort(all)
+	if failures, err := failuresWith(scratch, nil, slices.Compact(all)); err != nil || len(failures) > 0 {
 		return errors.Join(fmt.Errorf("the suite must pass without a flaw: %v", failures), err)
 	}
 	caught, missed := 0, 0
-	for _, f := range flaws {
-		if len(names) > 0 && !slices.Contains(names, f.name) {
-			continue
-		}
+	for _, f := range chosen {
 		failures, err := try(scratch, f)
 		switch {
 		case err != nil:
@@ -70,7 +73,15 @@ func (f flaw) apply(root string) ([]byte, error) {
 	return []byte(strings.Replace(string(source), f.correct, f.flawed, 1)), nil
 }
 
-func try(scratch string, f flaw) ([]string, error) {
+// selections returns a flag for each run of the tests.
+func (m mutant) selections() []string {
+	if m.test == "" {
+		return []string{"-test.skip=Random", "-test.run=Random"}
+	}
+	return []string{"-test.run=^" + m.test + "$"}
+}
+
+func try(scratch string, f mutant) ([]string, error) {
 	flawed, err := f.apply(".")
 	if err != nil {
 		return nil, err
@@ -79,14 +90,14 @@ func try(scratch string, f flaw) ([]string, error) {
 	if err := os.WriteFile(replacement, flawed, 0o644); err != nil {
 		return nil, err
 	}
-	return failuresWith(scratch, map[string]string{f.file: replacement})
+	return failuresWith(scratch, map[string]string{f.file: replacement}, f.selections())
 }
 
 var failedTest = regexp.MustCompile(`(?m)^--- FAIL: (\w+)`)
 
-// failuresWith returns the first named test that fails, and the random test if
-// it does. A build error or a crash is an error, not a catch.
-func failuresWith(scratch string, replace map[string]string) (failures []string, err error) {
+// failuresWith returns the first test that fails in each selection.
+// A build error or a crash is an error, not a catch.
+func failuresWith(scratch string, replace map[string]string, selections []string) (failures []string, err error) {
 	overlay, binary := filepath.Join(scratch, "overlay.json"), filepath.Join(scratch, "faults.test")
 	text, _ := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err := os.WriteFile(overlay, text, 0o644); err != nil {
@@ -95,7 +106,7 @@ func failuresWith(scratch string, replace map[string]string) (failures []string,
 	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", binary, "./"+suite).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("it does not build: %w\n%s", err, output)
 	}
-	for _, selection := range []string{"-test.skip=Random", "-test.run=Random"} {
+	for _, selection := range selections {
 		test := exec.Command(binary, selection, "-test.failfast", "-test.timeout=5m", "-pictures", scratch, "-search=0")
 		test.Dir = suite
 		output, err := test.CombinedOutput()
