@@ -205,3 +205,13 @@ func TestExpirySkipsALockedKey(t *testing.T) {
 		w.requireGone("kiwi")
 	})
 }
+
+func TestWaitingForALockDoesNotUseUpALifetime(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		require.Error(t, w.killAt(c, request[*protocol.CommitTxn]))
+		began := time.Now()
+		w.putFor("kiwi", time.Second)
+		require.Greater(t, time.Since(began), time.Second, "it has waited for the dead client's lock")
+		w.requireExpiresAt("kiwi", time.Now().Add(time.Second))
+	})
+}

@@ -69,9 +69,15 @@ func (l *Lifetimes) serve(next rpc.Handler) rpc.Handler {
 			r.Detailed = rpc.CallerVersion(ctx) > protocol.Version1
 			return l.serveRead(ctx, r, next)
 		case *protocol.Write:
+			if r.Lifetime != 0 {
+				// A write that waits for a lock comes here again, and its lifetime must
+				// begin only then. So the request keeps its lifetime, and a copy is logged.
+				r = new(*r)
+			}
 			if err := l.addTime(r); err != nil {
 				return nil, err
 			}
+			return next(ctx, r)
 		case *protocol.Scan, *protocol.Count:
 			if err := l.sweepBeforeScan(ctx); err != nil {
 				return nil, err
