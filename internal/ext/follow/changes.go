@@ -39,9 +39,11 @@ func (l *changeList) onWrite(change store.Change) {
 	key := strings.Clone(change.Row.Key) // It may be part of a large message.
 	l.mu.Lock()
 	l.keys = append(l.keys, key)
-	for l.bytes += len(key) + keyOverhead; l.bytes > listBytes; l.first++ {
+	l.bytes += len(key) + keyOverhead
+	for l.bytes > listBytes {
 		l.bytes -= len(l.keys[0]) + keyOverhead
 		l.keys = l.keys[1:]
+		l.first++
 	}
 	l.mu.Unlock()
 	l.grown.Notify()

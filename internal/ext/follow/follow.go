@@ -73,6 +73,12 @@ func (f *followers) serve(ctx context.Context, r *protocol.Follow) (protocol.Mes
 	if !budget.Park(ctx) {
 		return nil, protocol.Refuse(protocol.Busy, "too many requests are waiting")
 	}
+	if !f.changes.isOpen.Load() {
+		// Only a leader closes an idle list, so no other member may open one.
+		if err := f.host.Log().Confirm(ctx); err != nil {
+			return nil, err
+		}
+	}
 	reply, err := f.collect(ctx, r)
 	if err != nil {
 		return nil, err
