@@ -38,7 +38,7 @@ type attempt struct {
 
 type heldLock struct {
 	protocol.LockedKey
-	mayWrite, hasValue bool
+	mayWrite bool
 }
 
 func (a *attempt) hasBegun() bool { return a.txn.Stamp != 0 }
@@ -63,8 +63,11 @@ func (a *attempt) read(ctx context.Context, keys []string) ([]protocol.Result, e
 	if err := protocol.CheckTxnKeys(wanted); err != nil {
 		return nil, err
 	}
-	if err := a.lock(ctx, wanted, true); err != nil {
-		return nil, err
+	// One reply may not have room for all the values.
+	for slices.ContainsFunc(keys, func(key string) bool { return !a.locks[key].HasValue }) {
+		if err := a.lock(ctx, wanted, true); err != nil {
+			return nil, err
+		}
 	}
 	return convert(keys, func(key string) protocol.Result {
 		held := a.locks[key]
@@ -76,7 +79,7 @@ func (a *attempt) read(ctx context.Context, keys []string) ([]protocol.Result, e
 func (a *attempt) keepValues(read map[string]*txKey) {
 	for key, held := range a.locks {
 		if k := read[key]; k != nil && k.WasRead && k.IsAsRead(held.Found, held.Tag) {
-			held.Value, held.hasValue = k.read.Value, true
+			held.Value, held.HasValue = k.read.Value, true
 			a.locks[key] = held
 		}
 	}
@@ -158,7 +161,10 @@ func (a *attempt) begin(ctx context.Context, keys []protocol.TxnKey, wantValues 
 func (a *attempt) lock(ctx context.Context, keys []protocol.TxnKey, wantValues bool) error {
 	var lacking []protocol.TxnKey
 	for _, k := range keys {
-		if held, isHeld := a.locks[k.Key]; !isHeld || (k.Effect != protocol.NoEffect && !held.mayWrite) || (wantValues && !held.hasValue) {
+		held, isHeld := a.locks[k.Key]
+		lacksWrite := k.Effect != protocol.NoEffect && !held.mayWrite
+		lacksValue := wantValues && !held.HasValue
+		if !isHeld || lacksWrite || lacksValue {
 			lacking = append(lacking, k)
 		}
 	}
@@ -180,11 +186,7 @@ func (a *attempt) sendLock(ctx context.Context, to destination, keys []protocol.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i, k := range keys {
-		a.locks[k.Key] = heldLock{
-			LockedKey: locked.Keys[i],
-			mayWrite:  a.locks[k.Key].mayWrite || k.Effect != protocol.NoEffect,
-			hasValue:  wantValues || !k.IsAsRead(locked.Keys[i].Found, locked.Keys[i].Tag),
-		}
+		a.locks[k.Key] = heldLock{LockedKey: locked.Keys[i], mayWrite: a.locks[k.Key].mayWrite || k.Effect != protocol.NoEffect}
 	}
 	return locked, nil
 }

@@ -39,7 +39,7 @@ type ServerStatus struct {
 	Evictions uint64 `json:"evictions"` // of a cache
 
 	Locks     uint64 `json:"locks"`     // keys that transactions have locked now
-	Conflicts uint64 `json:"conflicts"` // commits that it has turned down, since its leader's process started
+	Conflicts uint64 `json:"conflicts"` // times that it has made a transaction run again, since its leader's process started
 	Aborts    uint64 `json:"aborts"`    // transactions aborted before they were decided, likewise
 
 	Term    uint64         `json:"term"` // goes up with each election

@@ -192,6 +192,7 @@ func (m *Locked) fields(c *codec) {
 type LockedKey struct {
 	Stamp         uint64
 	Found         bool
+	HasValue      bool // It is false if the value was not asked for, or did not fit in the reply.
 	Value         string
 	Tag, Deadline uint64
 }
@@ -199,6 +200,7 @@ type LockedKey struct {
 func (k *LockedKey) fields(c *codec) {
 	c.uint(&k.Stamp)
 	c.bool(&k.Found)
+	c.bool(&k.HasValue)
 	c.string(&k.Value)
 	c.uint(&k.Tag)
 	c.uint(&k.Deadline)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"shardkv/internal/keyspace"
 )
 
 // Logs, snapshots and peers have these bytes. Never change them. Within a sample
@@ -13,6 +15,7 @@ import (
 func TestTransactionsAndLifetimesHaveTheseBytes(t *testing.T) {
 	id, txn := RequestID{Caller: 2, Seq: 3}, Txn{Home: "h", Column: FirstRecordColumn, Stamp: 4}
 	keys := []TxnKey{{Key: "k", WasRead: true, Tag: 7, Effect: PutsKeepTime, Value: "v", Lifetime: 8, Stamp: 9}}
+	bookmark, figures := Bookmark{List: 2, ChangedIn: 3, Next: 4}, Figures{Locks: 7, Conflicts: 8, Aborts: 9, Clock: 10}
 	write := Write{Config: 1, RequestID: id, Keys: []string{"k"}, Values: []string{"v"}}
 	write.Lifetime, write.Deadline, write.Now, write.KeepsValue = 5, 6, 7, true
 	for _, sample := range []struct {
@@ -27,10 +30,20 @@ func TestTransactionsAndLifetimesHaveTheseBytes(t *testing.T) {
 		{"f00102030168400405060101016b0100070201760809", &CommitTxn{Config: 1, RequestID: id, Txn: txn, Age: 5, Now: 6, Abandon: true, Keys: keys}},
 		{"f4010168400401", &EndTxn{Config: 1, Txn: txn, Forget: true}},
 		{"9b0501016b", &ExpireKeys{Now: 5, Keys: []string{"k"}}},
+		// These are only sent.
+		{"ef0100000000000001684004050106000101760708", &Locked{Decided: &TxnOutcome{}, Txn: txn, Age: 5, Keys: []LockedKey{{Stamp: 6, HasValue: true, Value: "v", Tag: 7, Deadline: 8}}}},
+		{"f101040506010700", &TxnOutcome{Committed: true, Stamp: 4, At: 5, Age: 6, Finished: []uint64{7}}},
+		{"f3020168400401", &QueryTxn{Config: 2, Txn: txn, KeepAlive: true}},
+		{"f502", &TxnStatus{State: Committed}},
+		{"920101700141014201014300020304", &Follow{Config: 1, Selection: keyspace.Selection{Prefix: "p", Span: keyspace.Span{Start: "A", End: "B"}}, Spans: []keyspace.Span{{Start: "C"}}, Since: bookmark}},
+		{"930102030401016b017605010164", &Followed{Afresh: true, Bookmark: bookmark, Rows: []Row{{Key: "k", Value: "v", Tag: 5}}, Deleted: []string{"d"}}},
 		// These are released kinds with tagged fields.
 		{"91000000000005001001", &Scan{Limit: 5, ForFollower: true}},
 		{"8b0100020300000001016b0101761005180620072801", &write},
 		{"f900000000000000000000000000000010051806", &ServerState{Capacity: 5, Stamps: 6}},
+		{"8e0000000012016b1a01762201022a0105", &Page{Extra: []Row{{Key: "k", Column: LockColumn, Tag: 5, Value: "v"}}}},
+		{"bd00000000000000000000000000000000000000000000180720082809300a", &Poll{Figures: figures}},
+		{"af0000000000010000000000000000000000001a01072201082a010932010a", &Status{Servers: []ServerStatus{{Figures: figures}}}},
 		{"8c020000000000010000000000120300ac02", &Results{Results: []Result{{}, {Found: true, Deadline: 300}}}},
 	} {
 		data := Encode(sample.message)

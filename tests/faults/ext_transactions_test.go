@@ -883,3 +883,111 @@ func TestVersion1RefusesAndAdvisesTheUpgrade(t *testing.T) {
 		w.requireFruit("0+", "0+", "0+")
 	})
 }
+
+func TestLargeValuesDoNotFailARunUnderLocks(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		// Together, these values are more than one reply can carry.
+		keys, large := strings.Fields("key1 key2 key3 key4 key5"), strings.Repeat("v", common.MaxBatchBytes/5+1)
+		for _, key := range keys {
+			w.put(key, large)
+		}
+		runs := 0
+		require.NoError(t, c.Transact(t.Context(), func(tx *client.Tx) error {
+			if _, err := tx.Get("kiwi"); err != nil {
+				return err
+			}
+			if runs++; runs <= 2 {
+				w.put("kiwi", "0") // After two conflicts, the keys are locked first.
+			} else {
+				items, err := tx.GetItems(keys)
+				require.NoError(t, err)
+				for _, item := range items {
+					require.Equal(t, len(large), len(item.Value))
+				}
+			}
+			for _, key := range keys {
+				tx.Delete(key)
+			}
+			return nil
+		}))
+		assert.Equal(t, 3, runs)
+		w.awaitOnlyValues(locksLast)
+		assert.Equal(t, []string{"kiwi"}, w.keyNames("b"))
+	})
+}
+
+func TestRunUnderLocksThatPassesALimitLeavesNoLock(t *testing.T) {
+	large := strings.Repeat("v", common.MaxValueBytes)
+	for limit, pass := range map[string]func(*client.Tx){
+		"keys": func(tx *client.Tx) {
+			for i := range common.MaxTransactionKeys {
+				tx.Put(fmt.Sprint("key", i), "")
+			}
+		},
+		"bytes": func(tx *client.Tx) {
+			tx.Put("kiwi", large)
+			tx.Put("pear", large)
+		},
+	} {
+		t.Run(limit, func(t *testing.T) {
+			simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+				err := c.Transact(t.Context(), func(tx *client.Tx) error {
+					err := addPlus(fruit...)(tx)
+					if isUnderLocks := len(w.extraRows()) > 0; isUnderLocks {
+						pass(tx)
+					} else {
+						w.put("apple", "0")
+					}
+					return err
+				})
+				require.ErrorIs(t, err, client.ErrInvalid)
+				synctest.Wait()
+				assert.Empty(t, w.extraRows())
+				w.requireFruit("0", "0", "0")
+			})
+		})
+	}
+}
+
+func TestStatusShowsLocksConflictsAndAborts(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		totals := func() (sum protocol.Figures) {
+			time.Sleep(500 * time.Millisecond) // The servers poll meanwhile.
+			status, err := w.admin.Status(t.Context())
+			require.NoError(t, err)
+			for _, s := range status.Servers {
+				sum.Locks += s.Locks
+				sum.Conflicts += s.Conflicts
+				sum.Aborts += s.Aborts
+			}
+			return sum
+		}
+		w.afterAConflict(c, func(tx *client.Tx, _ int) error { return addPlus(fruit...)(tx) })
+		assert.Equal(t, protocol.Figures{Conflicts: 1}, totals())
+
+		require.Error(t, w.killAt(c, request[*protocol.CommitTxn]))
+		assert.Equal(t, protocol.Figures{Locks: 3, Conflicts: 1}, totals())
+		w.awaitOnlyValues(locksLast)
+		assert.Equal(t, protocol.Figures{Conflicts: 1, Aborts: 1}, totals())
+	})
+}
+
+func TestRecordLargerThanAnyValueSurvivesAMove(t *testing.T) {
+	simulateFruit(t, memory, func(t *testing.T, w *world, c *client.ShardKvClient) {
+		large := strings.Repeat("v", common.MaxTransactionBytes/2-100)
+		finish := w.withhold(func(p simnet.Packet) bool { return p.From == "caller" && is[*protocol.FinishTxn](p) })
+		defer finish.release()
+		require.NoError(t, c.Transact(t.Context(), func(tx *client.Tx) error {
+			tx.Put("apple", "small")
+			tx.Put("kiwi", large)
+			tx.Put("pear", large)
+			return nil
+		}))
+		w.assign("c", "[A, A]")
+		require.NotEmpty(t, w.extraRows(), "the record has moved before its writes were made")
+		w.awaitOnlyValues(locksLast)
+		items, err := w.admin.StatItems(t.Context(), fruit)
+		require.NoError(t, err)
+		assert.Equal(t, []int{len("small"), len(large), len(large)}, []int{items[0].Size, items[1].Size, items[2].Size})
+	})
+}

@@ -131,3 +131,17 @@ func TestDroppedLogLinesAreCounted(t *testing.T) {
 		assert.Regexp(t, `\nshardkv_log_lines_dropped_total [89]\n`, scraped.Body.String())
 	}
 }
+
+func TestFiguresOfTransactionsAreShown(t *testing.T) {
+	m, rest := NewMember(Server), member(protocol.Event{}, true)
+	m.Around(func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+		if _, isInspect := request.(*protocol.Inspect); isInspect {
+			return &protocol.MemberStats{Figures: protocol.Figures{Locks: 1, Conflicts: 2, Aborts: 3}}, nil
+		}
+		return rest(ctx, request)
+	})
+	scraped := get(m, Path).Body.String()
+	for _, line := range []string{"shardkv_locks 1", "shardkv_transaction_conflicts_total 2", "shardkv_transaction_aborts_total 3"} {
+		assert.Contains(t, scraped, "\n"+line+"\n")
+	}
+}

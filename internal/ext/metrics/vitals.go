@@ -36,7 +36,7 @@ var figures = []figure{
 		func(c condition) uint64 { return c.Evictions }},
 	{Server, prometheus.GaugeValue, "shardkv_locks", "The keys that transactions have locked.",
 		func(c condition) uint64 { return c.Figures.Locks }},
-	{Server, prometheus.CounterValue, "shardkv_transaction_conflicts_total", "Commits that it turned down, so that the transaction had to start again.",
+	{Server, prometheus.CounterValue, "shardkv_transaction_conflicts_total", "Times that it made a transaction run again, because a key had changed or the transaction was aborted.",
 		func(c condition) uint64 { return c.Figures.Conflicts }},
 	{Server, prometheus.CounterValue, "shardkv_transaction_aborts_total", "Transactions that were aborted before they were decided.",
 		func(c condition) uint64 { return c.Figures.Aborts }},

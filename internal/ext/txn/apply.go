@@ -3,6 +3,7 @@ package txn
 import (
 	"errors"
 
+	"shardkv/common"
 	"shardkv/internal/ext"
 	"shardkv/internal/protocol"
 )
@@ -128,28 +129,19 @@ func (t *Transactions) lock(tx ext.Tx, c *protocol.LockKeys) (protocol.Message, 
 	}
 	if c.Txn.Stamp == 0 {
 		// The request may have been sent as one command before, when one server held every key.
-		if outcome, err := recall(tx, c.RequestID, keys[0]); outcome != nil || err != nil {
-			return replyOr(&protocol.Locked{Decided: outcome}, err)
+		outcome, err := recall(tx, c.RequestID, keys[0])
+		if err != nil {
+			return nil, err
+		}
+		if outcome != nil {
+			return &protocol.Locked{Decided: outcome}, nil
 		}
 	}
 	txn := t.resumed(tx, c)
 	if err := t.checkUnlocked(tx, keys, txn.Stamp); err != nil {
 		return nil, err
 	}
-	reply := &protocol.Locked{Age: c.Age, Keys: make([]protocol.LockedKey, len(keys))}
-	size := 0
-	for i, key := range keys {
-		t.Lifetimes.DeleteIfOverdue(tx, key, c.Now)
-		row, found := tx.Get(protocol.RowID{Key: key})
-		reply.Keys[i] = protocol.LockedKey{Found: found, Tag: row.Tag, Deadline: t.Lifetimes.Deadline(tx, key)}
-		if c.WantValues || !c.Keys[i].IsAsRead(found, row.Tag) {
-			reply.Keys[i].Value = row.Value
-			size += len(row.Value)
-		}
-	}
-	if err := protocol.CheckBatchBytes(size); err != nil {
-		return nil, err
-	}
+	reply := &protocol.Locked{Age: c.Age, Keys: t.readForLock(tx, c, keys)}
 	if txn.Stamp == 0 {
 		var err error
 		if txn, err = t.begin(tx, txn); err != nil {
@@ -170,6 +162,24 @@ func (t *Transactions) lock(tx ext.Tx, c *protocol.LockKeys) (protocol.Message, 
 	}
 	reply.Txn = txn
 	return reply, nil
+}
+
+// readForLock returns the keys as they are just before they are locked. It leaves out
+// the values that do not fit in one reply, and the client asks again if it needs them.
+func (t *Transactions) readForLock(tx ext.Tx, c *protocol.LockKeys, keys []string) []protocol.LockedKey {
+	states := make([]protocol.LockedKey, len(keys))
+	room := common.MaxTransactionBytes // The first value always fits.
+	for i, key := range keys {
+		t.Lifetimes.DeleteIfOverdue(tx, key, c.Now)
+		row, found := tx.Get(protocol.RowID{Key: key})
+		states[i] = protocol.LockedKey{Found: found, Tag: row.Tag, Deadline: t.Lifetimes.Deadline(tx, key)}
+		isWanted := c.WantValues || !c.Keys[i].IsAsRead(found, row.Tag)
+		if isWanted && len(row.Value) <= room {
+			states[i].Value, states[i].HasValue = row.Value, true
+			room -= len(row.Value)
+		}
+	}
+	return states
 }
 
 // begin makes a pending record. The home may still have the records of earlier
@@ -327,11 +337,4 @@ func (t *Transactions) end(tx ext.Tx, c *protocol.EndTxn) (protocol.Message, err
 		tx.Delete(id)
 	}
 	return &protocol.TxnStatus{State: t.stateOf(tx, c.Txn)}, nil
-}
-
-func replyOr(reply protocol.Message, err error) (protocol.Message, error) {
-	if err != nil {
-		return nil, err
-	}
-	return reply, nil
 }

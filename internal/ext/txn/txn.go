@@ -161,10 +161,25 @@ func (t *Transactions) serveLock(ctx context.Context, r *protocol.LockKeys) (pro
 	r.Age = cmp.Or(r.Age, t.newAge())
 	w := &waiter{keys: protocol.KeysOf(r.Keys), age: r.Age, takesLocks: true}
 	w.holder = func(s ext.State) uint64 { return t.resumed(s, r).Stamp }
-	return t.whenUnlocked(ctx, w, func() (protocol.Message, error) {
+	reply, err := t.whenUnlocked(ctx, w, func() (protocol.Message, error) {
 		r.Now = t.Clock.Now()
 		return t.host.ServeWrite(ctx, r.Config, r, likeWrite(r.Keys))
 	})
+	if locked, isReply := reply.(*protocol.Locked); isReply && showsConflict(r, locked) {
+		t.conflicts.Add(1)
+	}
+	return reply, err
+}
+
+// showsConflict reports whether the reply will make the client run its function again.
+// A client that wants the values has yet to use them, so a change is no conflict.
+func showsConflict(r *protocol.LockKeys, locked *protocol.Locked) bool {
+	for i, now := range locked.Keys {
+		if !r.WantValues && !r.Keys[i].IsAsRead(now.Found, now.Tag) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Transactions) serveCommit(ctx context.Context, r *protocol.CommitTxn) (reply protocol.Message, err error) {
