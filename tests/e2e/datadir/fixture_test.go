@@ -24,11 +24,7 @@ var saveAs = flag.String("save", "", "keep the new fixture in this zip `file`, w
 func TestEveryFormatIsStillRead(t *testing.T) {
 	for format := 1; format <= protocol.NewestVersion; format++ {
 		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
-			archive, err := zip.OpenReader(fmt.Sprintf("testdata/format%d.zip", format))
-			require.NoError(t, err)
-			defer archive.Close()
-			root := t.TempDir()
-			require.NoError(t, os.CopyFS(root, archive))
+			root := unpack(t, fmt.Sprintf("testdata/format%d.zip", format))
 			for _, host := range []string{"controller", "a", "b"} {
 				require.Equal(t, fmt.Sprintf("shardkv data directory, format %d\n", format), string(read(t, filepath.Join(root, host, "FORMAT"))))
 			}
@@ -37,11 +33,23 @@ func TestEveryFormatIsStillRead(t *testing.T) {
 	}
 }
 
-func TestANewFixture(t *testing.T) {
+func unpack(t *testing.T, path string) (root string) {
+	archive, err := zip.OpenReader(path)
+	require.NoError(t, err)
+	defer archive.Close()
+	root = t.TempDir()
+	require.NoError(t, os.CopyFS(root, archive))
+	return root
+}
+
+func TestANewFixture(t *testing.T) { tryNewFixture(t, makeFixture, checkFixture) }
+
+// tryNewFixture fills a folder, checks a copy of it, and saves it if the flag says so.
+func tryNewFixture(t *testing.T, fill, check func(t *testing.T, root string)) {
 	root, checked := t.TempDir(), t.TempDir()
-	synctest.Test(t, func(t *testing.T) { makeFixture(t, root) })
+	synctest.Test(t, func(t *testing.T) { fill(t, root) })
 	require.NoError(t, os.CopyFS(checked, os.DirFS(root)))
-	synctest.Test(t, func(t *testing.T) { checkFixture(t, checked) })
+	synctest.Test(t, func(t *testing.T) { check(t, checked) })
 	if *saveAs == "" {
 		return
 	}

@@ -65,7 +65,12 @@ func (s *simulation) move(server, shards string) {
 // command sends the controller what a balancer would.
 func (s *simulation) command(request protocol.Message) protocol.Message {
 	s.t.Helper()
-	reply, err := s.pool.CallAddress(cluster.Context(s.t), "controller:1", request)
+	return s.call("controller:1", request)
+}
+
+func (s *simulation) call(address string, request protocol.Message) protocol.Message {
+	s.t.Helper()
+	reply, err := s.pool.CallAddress(cluster.Context(s.t), address, request)
 	require.NoError(s.t, err)
 	return reply
 }
