@@ -26,11 +26,11 @@ type attempt struct {
 	age    uint64             // 0 until a server has given one
 	txn    protocol.Txn
 
-	outcome     *protocol.TxnOutcome
-	sentWhole   bool // It has been sent as one command, of which a copy may yet arrive.
-	mayCommit   bool // A Commit has gone unanswered.
-	keepAlive   *time.Timer
-	commitsKeys []protocol.TxnKey // as they were sent in the Commit
+	outcome      *protocol.TxnOutcome
+	sentWhole    bool // It has been sent as one command, of which a copy may yet arrive.
+	mayCommit    bool // A Commit has gone unanswered.
+	keepAlive    *time.Timer
+	keysInCommit []protocol.TxnKey // as they were sent in the Commit
 
 	mu    sync.Mutex
 	locks map[string]heldLock
@@ -121,7 +121,7 @@ func (a *attempt) decide(ctx context.Context, keys []protocol.TxnKey) error {
 		// With the last attempt's keys, there may be more locks than one message takes.
 		request.Keys = a.unlocks()[:min(len(a.locks), common.MaxTransactionKeys)]
 	}
-	a.commitsKeys = request.Keys
+	a.keysInCommit = request.Keys
 	return a.client.sendToHolder(ctx, []string{a.txn.Home}, func(to destination, _ []int) error { return a.sendCommit(ctx, to, request) })
 }
 
@@ -247,7 +247,7 @@ func (a *attempt) end() {
 	a.keepAlive.Stop()
 	a.keepAlive = nil
 	a.mu.Unlock()
-	a.client.extras.errands.start(a.finish)
+	a.client.extras.background.start(a.finish)
 }
 
 // finish is steps 5 and 6. If it fails, the servers take over.
@@ -270,12 +270,12 @@ func (a *attempt) finish(ctx context.Context) {
 		outcome = &protocol.TxnOutcome{}
 	}
 	if outcome.Committed {
-		for _, k := range a.commitsKeys {
+		for _, k := range a.keysInCommit {
 			left[k.Key] = k
 		}
 	}
 	for _, i := range outcome.Finished {
-		delete(left, a.commitsKeys[min(int(i), len(a.commitsKeys)-1)].Key)
+		delete(left, a.keysInCommit[min(int(i), len(a.keysInCommit)-1)].Key)
 	}
 
 	keys := slices.Collect(maps.Values(left))

@@ -125,7 +125,8 @@ func (f *follower) followConfig(ctx context.Context, known *routes) error {
 
 	for {
 		if !f.synced && len(unscanned) == 0 {
-			if f.synced = true; !f.yield(Change{Synced: true}, nil) {
+			f.synced = true
+			if !f.yield(Change{Synced: true}, nil) {
 				return errFollowerLeft
 			}
 		}

@@ -17,9 +17,9 @@ func WithNetwork(network net.Network) Option {
 }
 
 // extras is the state that the files named ext_*.go add to a ShardKvClient.
-type extras struct{ errands errands }
+type extras struct{ background backgroundTasks }
 
-func (e *extras) close() { e.errands.close() }
+func (e *extras) close() { e.background.close() }
 
 // newPool adds the one extension that is not such a file.
 func newPool(options []Option) *rpc.Pool {

@@ -136,7 +136,7 @@ func (t *Transactions) serveSpans(ctx context.Context, request protocol.Message,
 			if len(inTheWay) == 0 {
 				return reply, nil
 			}
-			if err := t.outlast(ctx, inTheWay); err != nil {
+			if err := t.awaitRelease(ctx, inTheWay); err != nil {
 				return nil, err
 			}
 		}
@@ -153,8 +153,8 @@ func covers(request, reply protocol.Message, key string) bool {
 	return inPage && scan.Selection.Contains(page.Placement.Key(key))
 }
 
-// outlast waits until each of the locks has gone. It keeps nobody else waiting.
-func (t *Transactions) outlast(ctx context.Context, locks []*lock) error {
+// awaitRelease waits until each of the locks has gone. It keeps nobody else waiting.
+func (t *Transactions) awaitRelease(ctx context.Context, locks []*lock) error {
 	began := time.Now()
 	for _, l := range locks {
 		isHeld := func() (held bool) {
