@@ -69,7 +69,7 @@ func (c *Client) timeLeft(ctx context.Context, args []string) error {
 func parseLifetime(word string) (time.Duration, error) {
 	lifetime, err := time.ParseDuration(word)
 	if err != nil || lifetime <= 0 {
-		return 0, cli.UsageError(fmt.Sprintf("%.40q is not a lifetime; give a time above zero with its unit, such as 1500ms, 30s or 24h", word))
+		return 0, cli.UsageError(fmt.Sprintf("%.40q is not a lifetime; give a time above zero and up to 100 years, in ms, s, m or h, such as 1500ms, 30s or 24h", word))
 	}
 	return lifetime, nil
 }

@@ -100,9 +100,10 @@ func (p *transactionPrompt) noteFailure(command string) {
 	if command == "begin" && p.draft == nil {
 		p.open() // Otherwise the writes that follow would be made one by one.
 	}
-	// A line that could not be understood may have been meant as a write.
-	mayWrite := []string{"", "begin", "put", "putex", "append", "delete", "multiput", "expire", "persist"}
-	if p.draft != nil && slices.Contains(mayWrite, command) {
+	// A line that could not be understood may have been meant as a write. After a
+	// mistyped commit or abort, the user believes that the transaction is over.
+	fatal := []string{"", "begin", "commit", "abort", "put", "putex", "append", "delete", "multiput", "expire", "persist"}
+	if p.draft != nil && slices.Contains(fatal, command) {
 		p.failed = true
 	}
 }
