@@ -13,6 +13,10 @@ import (
 	"shardkv/internal/ctl/datafile"
 )
 
+// expiresHeader has a key's deadline. The standard Expires header is about caches,
+// and has only whole seconds.
+const expiresHeader = "Shardkv-Expires"
+
 // get answers GET and HEAD. A missing key is a 404 whatever the conditions say
 // (RFC 9110, 13.2.1).
 func (h *handler) get(x exchange, key string, conditions preconditions) error {
@@ -29,8 +33,7 @@ func (h *handler) get(x exchange, key string, conditions preconditions) error {
 	}
 	x.w.Header().Set("ETag", formatTag(item.Tag))
 	if !item.Expires.IsZero() {
-		// The standard Expires header is about caches, and has only whole seconds.
-		x.w.Header().Set("Shardkv-Expires", datafile.FormatDeadline(item.Expires))
+		x.w.Header().Set(expiresHeader, datafile.FormatDeadline(item.Expires))
 	}
 	switch {
 	case conditions.failsIfMatch(item.Tag):
@@ -71,6 +74,9 @@ func only(items []client.Item, err error) (client.Item, error) {
 }
 
 func (h *handler) put(x exchange, key string, conditions preconditions) error {
+	if asksForLifetime(x.r) {
+		return refuse(http.StatusBadRequest, `a PUT cannot set a lifetime; POST to %s, with a "lifetime" in the write`, transactionsPath)
+	}
 	room := h.memory.NewShare()
 	defer room.Release()
 	value, err := h.receive(x, valueContent, room)
@@ -93,6 +99,13 @@ func (h *handler) put(x exchange, key string, conditions preconditions) error {
 		x.sendStatus(http.StatusCreated)
 	}
 	return nil
+}
+
+// asksForLifetime recognizes the likely guesses. To ignore one, like any other
+// parameter or header, would keep for ever a key that was meant to go.
+func asksForLifetime(r *http.Request) bool {
+	return r.Header.Get(expiresHeader) != "" ||
+		r.URL.RawQuery != "" && slices.ContainsFunc([]string{"lifetime", "ttl", "expires"}, r.URL.Query().Has)
 }
 
 // receive returns the request's content, and makes room hold it.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"strings"
 	"time"
 
 	"shardkv/client"
@@ -45,7 +46,8 @@ func (h *handler) transact(x exchange) error {
 		return err
 	}
 	size := len(content)
-	t, err := parseTransaction(content)
+	// Windows tools start a file with a byte-order mark, which RFC 8259 lets a parser ignore.
+	t, err := parseTransaction(strings.TrimPrefix(content, "\ufeff"))
 	if err != nil {
 		return refuse(http.StatusBadRequest, "%v", err)
 	}
@@ -111,7 +113,7 @@ func distinctBytes(keys []string, items []client.Item) (bytes int) {
 func (t transaction) apply(tx *client.Tx, items []client.Item) error {
 	for i, c := range t.conditions {
 		if !c.holds(items[i]) {
-			return conditionFailed(c.key)
+			return refuse(http.StatusPreconditionFailed, "conditions[%d] does not hold for %.80q, so nothing changed; read the key again", i, c.key)
 		}
 	}
 	for _, w := range t.writes {

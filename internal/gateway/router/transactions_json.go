@@ -120,7 +120,7 @@ func parseWrite(text string) (w write, err error) {
 			w.lifetime, err = time.ParseDuration(text)
 		}
 		if err != nil || w.lifetime <= 0 {
-			return w, fmt.Errorf(`%.40s is not a lifetime; give a time above zero with its unit, such as "1500ms", "30s" or "24h"`, o["lifetime"])
+			return w, fmt.Errorf(`%.40s is not a lifetime; give a time above zero and up to 100 years, in ms, s, m or h, such as "1500ms", "30s" or "24h"`, o["lifetime"])
 		}
 	}
 	w.value, err = o.bytes("value")

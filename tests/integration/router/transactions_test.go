@@ -85,6 +85,7 @@ func TestARefusedTransactionWritesNothing(t *testing.T) {
 		`, {"key": "a", "value": "", "value_base64": ""}]}`:          "not both",
 		`, {"key": "a", "delete": false}]}`:                          "to delete",
 		`, {"key": "a", "value": "", "lifetime": 30}]}`:              "not a lifetime",
+		`, {"key": "a", "value": "", "lifetime": "7d"}]}`:            "in ms, s, m or h",
 		`, {"key": "a", "value": "", "lifetime": "0s"}]}`:            "not a lifetime",
 		`, {"key": "a", "value": "", "lifetime": "1000000h"}]}`:      "100 years",
 		strings.Repeat(`, `+write, common.MaxTransactionKeys) + `]}`: "over the limit",
@@ -95,6 +96,26 @@ func TestARefusedTransactionWritesNothing(t *testing.T) {
 	f.expect(415, "POST", "/v1/transactions", `{"writes": [`+write+`]}`, "Content-Type: text/plain")
 	f.expect(405, "GET", "/v1/transactions", "")
 	f.expect(404, "GET", "/v1/keys/pear", "")
+}
+
+func TestAFailedConditionIsNamed(t *testing.T) {
+	r := start(t, 0).transact(412, `{"conditions": [{"key": "apple", "exists": false}, {"key": "apple", "value": "red"}]}`)
+	assert.Contains(t, r.problem(t).Detail, `conditions[1] does not hold for "apple"`)
+}
+
+func TestATransactionMayStartWithAByteOrderMark(t *testing.T) {
+	f := start(t, 0)
+	f.transact(200, "\ufeff"+`{"writes": [{"key": "apple", "value": "red"}]}`)
+	assert.Equal(t, "red", f.expect(200, "GET", "/v1/keys/apple", "").body)
+}
+
+func TestAPutThatAsksForALifetimeIsRefused(t *testing.T) {
+	f := start(t, 0)
+	for _, query := range []string{"lifetime=30s", "ttl=30", "a=b&expires=2030-01-31T12:00:00Z"} {
+		assert.Contains(t, f.expect(400, "PUT", "/v1/keys/apple?"+query, "red").problem(t).Detail, "/v1/transactions")
+	}
+	f.expect(400, "PUT", "/v1/keys/apple", "red", "Shardkv-Expires: 2030-01-31T12:00:00Z")
+	f.expect(201, "PUT", "/v1/keys/apple?no=part", "red")
 }
 
 func TestALargeTransaction(t *testing.T) {
