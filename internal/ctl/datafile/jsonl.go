@@ -8,15 +8,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"shardkv/common"
 )
 
 // base64Suffix marks a key or a value that is not UTF-8, and so cannot be a JSON string.
 const base64Suffix = "_base64"
-
-// expiresName is the member that has a deadline. A plain "expires" may be the user's own data.
-const expiresName = "shardkv_expires"
 
 // objects reads the rows of a JSON Lines file. The first object's members are its columns.
 type objects struct {
@@ -74,6 +69,9 @@ func (o *objects) parse(object string) (row Row, err error) {
 	if !strings.ContainsAny(key.json[:1], `"-0123456789`) {
 		return row, fmt.Errorf("the key is %.40s; make it a string or a number, or choose another member with --key", key.json)
 	}
+	if row.Expires, err = deadlineAmong(members); err != nil {
+		return row, err
+	}
 	if row.Key, err = key.text(); err != nil || o.value == none {
 		row.Value = object
 		return row, err
@@ -84,9 +82,6 @@ func (o *objects) parse(object string) (row Row, err error) {
 	value, err := pick(members, o.names[o.value])
 	if err == nil {
 		row.Value, err = value.text()
-	}
-	if err == nil {
-		row.Expires, err = deadlineAmong(members)
 	}
 	return row, err
 }
@@ -100,10 +95,11 @@ func deadlineAmong(members []member) (deadline time.Time, err error) {
 	if err != nil {
 		return deadline, err
 	}
-	if deadline.UnmarshalJSON([]byte(m.json)) != nil || deadline.Unix() < 0 || time.Until(deadline) > common.MaxLifetime {
-		return deadline, fmt.Errorf(`%s is %.40s; give a time from 1970 to 100 years ahead, such as "2030-01-31T12:00:00Z", or leave it out`, expiresName, m.json)
+	text, err := m.text()
+	if err != nil {
+		return deadline, err
 	}
-	return deadline, nil
+	return parseDeadline(text, m.json)
 }
 
 func (o *objects) choose(members []member) (err error) {

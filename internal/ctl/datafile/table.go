@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,6 +17,7 @@ type table struct {
 	splitter
 	columns
 	hasHeader bool
+	expires   int     // the column of deadlines, or none
 	held      *record // the first row of a file with no header
 	json      Encoder
 
@@ -92,6 +94,9 @@ func numberedColumns(first record, sample reading, options Options) []string {
 }
 
 func (t *table) choose(names []string, options Options) (err error) {
+	if t.expires = slices.Index(names, expiresName); t.expires != none && slices.Contains(names[t.expires+1:], expiresName) {
+		return fmt.Errorf("two columns are named %q; delete one", expiresName)
+	}
 	if t.columns, err = chooseColumns(names, options); err != nil || t.value != none {
 		return err
 	}
@@ -135,6 +140,12 @@ func (t *table) next() (Row, error) {
 		row.Value = t.json.object(t.names, r.fields)
 	} else {
 		row.Value = r.fields[t.value]
+	}
+	if t.expires != none && strings.TrimSpace(r.fields[t.expires]) != "" {
+		field := r.fields[t.expires]
+		if row.Expires, err = parseDeadline(field, strconv.Quote(field)); err != nil {
+			return Row{}, errorAt(r.first, "%v", err)
+		}
 	}
 	t.noteSurprises(row, r)
 	return row, nil
