@@ -18,6 +18,7 @@ import (
 
 	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
+	"shardkv/internal/rpc"
 	"shardkv/shardcontroller"
 	harness "shardkv/tests/harness/cluster"
 )
@@ -91,13 +92,14 @@ func TestEveryLessonBearsOutItsText(t *testing.T) {
 func TestEveryLessonAsksAndEndsAtAPromptWhereItsSuggestionsWork(t *testing.T) {
 	// What each lesson's challenge is meant to show.
 	outcomes := map[string]string{
-		"ranges":     `\nbee  \.{20}#\.{15}  kiwi=3\n(?s:.*)\nkiwi: 3\n$`,
-		"lost-write": `Got value: 200\n.*\nant  #{36}  savings=200\n`,
-		"move":       `\nant  x{22}o{14}  dead\nbee  \.{22}h{14}(?s:.*)Got value: 123\n(?s:.*)\nant  #{36}`,
-		"retries":    `Got value: xxx\n`,
-		"ring":       `\nbee  \.{50}     0 keys, 0%\n`,
-		"failover":   `so it serves.\nGot value: ripe\n`,
-		"hot-keys":   `\nbee  \.{36}\n(?s:.*)the balancer is paused(?s:.*) to bee`,
+		"ranges":       `\nbee  \.{20}#\.{15}  kiwi=3\n(?s:.*)\nkiwi: 3\n$`,
+		"lost-write":   `Got value: 200\n.*\nant  #{36}  savings=200\n`,
+		"move":         `\nant  x{22}o{14}  dead\nbee  \.{22}h{14}(?s:.*)Got value: 123\n(?s:.*)\nant  #{36}`,
+		"retries":      `Got value: xxx\n`,
+		"ring":         `\nbee  \.{50}     0 keys, 0%\n`,
+		"failover":     `so it serves.\nGot value: ripe\n`,
+		"transactions": `\nGot values: 70 delivered\n`,
+		"hot-keys":     `\nbee  \.{36}\n(?s:.*)the balancer is paused(?s:.*) to bee`,
 	}
 	forEach(t, All(), func(t *testing.T, l Lesson) {
 		var printed strings.Builder
@@ -106,7 +108,14 @@ func TestEveryLessonAsksAndEndsAtAPromptWhereItsSuggestionsWork(t *testing.T) {
 			lesson = printed.String()
 			_, turn, _ := strings.Cut(lesson, "\nYour turn\n")
 			for _, suggestion := range regexp.MustCompile(`(?m)^  (.*)`).FindAllStringSubmatch(turn, -1) {
-				assert.NoError(t, shell.Exec(harness.Context(t), repl.Fields(suggestion[1])), suggestion[1])
+				ctx, words := harness.Context(t), repl.Fields(suggestion[1])
+				require.NoError(t, shell.Exec(ctx, words), suggestion[1])
+				// A server reports its load over the last seconds, so a plan made sooner than a
+				// person can type still shows the load from before the leave.
+				for words[0] == "plan" && strings.HasPrefix(lastLine(printed.String()), "nothing to do") {
+					require.NoError(t, rpc.Sleep(ctx, harness.Poll))
+					require.NoError(t, shell.Exec(ctx, words))
+				}
 			}
 		}}
 		require.NoError(t, l.Run(t.Context(), console.New(&printed, io.Discard), learner), printed.String())
@@ -119,6 +128,11 @@ func TestEveryLessonAsksAndEndsAtAPromptWhereItsSuggestionsWork(t *testing.T) {
 		require.Contains(t, outcomes, l.Name)
 		assert.Regexp(t, outcomes[l.Name], strings.TrimPrefix(printed.String(), lesson))
 	})
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSuffix(text, "\n")
+	return text[strings.LastIndex(text, "\n")+1:]
 }
 
 func TestAPredictionComesBeforeItsResultAndIsComparedWithIt(t *testing.T) {

@@ -73,6 +73,9 @@ func (b *shop) tap(next rpc.Handler) rpc.Handler {
 // sell takes 30 of the credit and makes an order, on a client of its own.
 func (b *shop) sell(order string, diesBefore func(protocol.Message) bool) *sale {
 	s := &sale{diesBefore: diesBefore}
+	if !b.ok(nil) {
+		return s
+	}
 	seller, err := client.Dial(b.ctx, b.running.Addr())
 	if !b.ok(err) {
 		return s
