@@ -110,7 +110,9 @@ func BenchmarkFollowDelay(b *testing.B) {
 	c, ctx := shardkvtest.Start(b, shardkvtest.Options{}).Client, b.Context()
 	next, stop := iter.Pull2(c.Follow(ctx, client.Range{}))
 	defer stop()
-	next() // It has synced.
+	first, err, _ := next()
+	require.NoError(b, err)
+	require.True(b, first.Synced)
 	var delays []time.Duration
 	for b.Loop() {
 		start := time.Now()
