@@ -155,7 +155,7 @@ func (c *commands) write(ctx context.Context, write *protocol.Write) ([]protocol
 		return nil, explain(err, r.mayHaveApplied.Load())
 	}
 	c.requestIDs.noteLargeRecords(requestID.Caller, r.largeRecords)
-	if write.WantOld && len(r.results[0].Value) > largeRecordBytes {
+	if mayHaveOld := write.WantOld || len(write.Edit) > 0; mayHaveOld && len(r.results[0].Value) > largeRecordBytes {
 		requestID.Seq++
 		c.release(ctx, requestID, write.Keys[0])
 	}

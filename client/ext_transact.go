@@ -25,11 +25,16 @@ const optimisticAttempts = 2
 // The context covers all the runs, and without a deadline they get 10 s. With any
 // error but ErrUnknownOutcome, nothing was written.
 func (c *ShardKvClient) Transact(ctx context.Context, f func(*Tx) error) error {
+	return c.transact(ctx, nil, f)
+}
+
+// transact locks the keys alwaysLocked before each attempt runs f.
+func (c *ShardKvClient) transact(ctx context.Context, alwaysLocked []protocol.TxnKey, f func(*Tx) error) error {
 	ctx, cancel := c.withRetryLimit(ctx)
 	defer cancel()
 	a := &attempt{client: c}
 	defer func() { a.end() }()
-	var lockFirst []protocol.TxnKey
+	lockFirst := slices.Clone(alwaysLocked)
 	for conflicts := 1; ; conflicts++ {
 		tx := &Tx{client: c, ctx: ctx, attempt: a, keys: map[string]*txKey{}}
 		if err := tx.run(f, lockFirst); !errors.Is(err, errConflict) {
@@ -45,7 +50,7 @@ func (c *ShardKvClient) Transact(ctx context.Context, f func(*Tx) error) error {
 		}
 		a.end()
 		a = &attempt{client: c, age: a.age}
-		if conflicts >= optimisticAttempts {
+		if conflicts >= optimisticAttempts || len(alwaysLocked) > 0 {
 			lockFirst = tx.sortedKeys()
 		}
 	}
@@ -111,12 +116,28 @@ func (t *Tx) PutFor(key, value string, lifetime time.Duration) {
 	t.write(key, protocol.Puts, value, lifetime)
 }
 
+// PutUntil is PutFor with a deadline, as in Item.Expires. With the zero Time it is Put.
+func (t *Tx) PutUntil(key, value string, deadline time.Time) {
+	if deadline.IsZero() {
+		t.Put(key, value)
+		return
+	}
+	if t.failure == nil {
+		t.failure = protocol.CheckLifetime(uint64(max(0, time.Until(deadline))))
+	}
+	t.write(key, protocol.PutsUntil, value, max(1, deadline.Sub(time.Unix(0, 0))))
+}
+
 // PutKeepingLifetime is Put that leaves the key's deadline as it is.
 func (t *Tx) PutKeepingLifetime(key, value string) {
-	if k := t.key(key); k != nil && (k.Effect == protocol.Puts || k.Effect == protocol.Deletes) {
-		t.write(key, protocol.Puts, value, time.Duration(k.Lifetime))
-	} else {
+	switch k := t.key(key); {
+	case k == nil:
+	case k.Effect == protocol.NoEffect:
 		t.write(key, protocol.PutsKeepTime, value, 0)
+	case k.Effect == protocol.Deletes:
+		t.Put(key, value)
+	default:
+		k.Value = value
 	}
 }
 
@@ -152,6 +173,8 @@ func (k *txKey) item() Item {
 		return Item{}
 	case k.Effect == protocol.PutsKeepTime:
 		written.Expires = k.read.Expires
+	case k.Effect == protocol.PutsUntil:
+		written.Expires = time.Unix(0, int64(k.Lifetime))
 	case k.Lifetime != 0:
 		written.Expires = time.Now().Add(time.Duration(k.Lifetime))
 	}

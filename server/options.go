@@ -10,6 +10,7 @@ import (
 	"shardkv/internal/ext/batch"
 	"shardkv/internal/ext/cache"
 	"shardkv/internal/ext/diff"
+	"shardkv/internal/ext/edit"
 	"shardkv/internal/ext/expiry"
 	"shardkv/internal/ext/follow"
 	"shardkv/internal/ext/inspect"
@@ -98,6 +99,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	w.extensions = append(w.extensions,
 		load.Extension(h, s.hasController()),
 		transactions.Extension(),
+		edit.Extension(clock, lifetimes),
 		lifetimes.Extension(),
 		follow.Extension(h),
 		batch.Extension(h),

@@ -41,7 +41,7 @@ type Cluster struct {
 	Controller string   // the address for client.Dial
 	Servers    []string // their addresses, which are also their names in Move and Leave
 	URL        string   // of the router's HTTP API, as http://HOST:PORT
-	RedisAddr  string   // where the router speaks the Redis protocol, as HOST:PORT
+	RedisAddr  string   // where the router speaks the Redis protocol, as HOST:PORT; FLUSHALL is allowed
 
 	parts   []io.Closer // in the order in which they started
 	closing sync.Once
@@ -104,7 +104,7 @@ func (c *Cluster) start(options Options) error {
 		return err
 	}
 	c.parts = append(c.parts, routerClient)
-	gateway, err := router.Start(router.Options{Listen: "0", Resp: "0", Client: routerClient, Logger: options.Logger})
+	gateway, err := router.Start(router.Options{Listen: "0", Resp: "0", AllowFlush: true, Client: routerClient, Logger: options.Logger})
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	}
 	o.temporary = flags.Changed("replicas") && o.DataDir == ""
 	o.Logger = out.Logger(*verbose)
-	o.router.Logger = o.Logger
+	o.router.Logger, o.router.AllowFlush = o.Logger, o.DataDir == ""
 	o.Accept = func(old up.Layout) error { return checkAgainst(old, o.Options, flags) }
 	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
 		return o, err

@@ -45,6 +45,8 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	o.Listen = "127.0.0.1:7000"
 	flags.Listen(&o.Listen, "listen", "serve HTTP on `ADDRESS` (default "+o.Listen+")")
 	flags.Listen(&o.Resp, "resp", "serve the Redis protocol on `ADDRESS`, such as 6379")
+	flags.BoolVar(&o.Strict, "strict", false, "apply each Redis pipeline in order, and make MSET, MGET and DEL atomic across servers")
+	flags.BoolVar(&o.AllowFlush, "allow-flush", false, "let Redis's FLUSHDB and FLUSHALL delete every key")
 	flags.PositiveDuration(&o.Timeout, "timeout", "the `TIME` that an HTTP request waits for the cluster or a stalled caller (default 10s)")
 	access := defineAccessFlags(flags)
 	flags.LogFormat(out)
@@ -54,6 +56,9 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 	}
 	if (o.controller == "") == (o.ring == "") {
 		return o, flags.Misuse("give either --controller or --ring")
+	}
+	if (o.Strict || o.AllowFlush) && o.Resp == "" {
+		return o, flags.Misuse("--strict and --allow-flush are about the Redis protocol; give --resp too")
 	}
 	o.Logger = out.Logger(*verbose)
 	if err := flags.AtMost(0); err != nil {

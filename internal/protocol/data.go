@@ -145,15 +145,21 @@ type Write struct {
 	// turns a Lifetime into a Deadline, before it logs the write.
 	Lifetime, Deadline, Now uint64
 	KeepsValue              bool // The Put changes only the deadline, of a key that exists.
+
+	// Edit, unless it is empty, is the name and arguments of a command that takes the Put's place.
+	Edit []string
 }
 
-func (m *Write) hasTags() bool { return m.Lifetime|m.Deadline|m.Now != 0 || m.KeepsValue }
+func (m *Write) hasTags() bool {
+	return m.Lifetime|m.Deadline|m.Now != 0 || m.KeepsValue || len(m.Edit) > 0
+}
 
 func (m *Write) taggedFields(t *tags) {
 	t.uint(2, &m.Lifetime)
 	t.uint(3, &m.Deadline)
 	t.uint(4, &m.Now)
 	t.bool(5, &m.KeepsValue)
+	t.strings(6, &m.Edit)
 }
 
 func (m *Write) fields(c *codec) {
@@ -176,7 +182,10 @@ type Condition struct {
 	Match, NoneMatch []uint64 // tags
 }
 
-const maxConditionTags = 1000
+const (
+	maxConditionTags = 1000
+	maxEditBytes     = 1 << 20
+)
 
 func (m *Condition) fields(c *codec) {
 	c.bool(&m.Exists)
@@ -209,12 +218,19 @@ func (m *Write) Check() error {
 		return Refuse(Invalid, "there are %d keys and %d request IDs", len(m.Keys), len(m.RequestIDs))
 	}
 	putOrDelete := m.Op == Put || m.Op == PutEach || m.Op == Delete
-	plain := putOrDelete && m.Condition == nil && !m.WantOld
+	plain := putOrDelete && m.Condition == nil && !m.WantOld && len(m.Edit) == 0
 	if !plain && len(m.Keys) != 1 {
 		return Refuse(Invalid, "only a plain put or delete takes several keys")
 	}
 	if m.Condition != nil && len(m.Condition.Match)+len(m.Condition.NoneMatch) > maxConditionTags {
 		return Refuse(Invalid, "the condition is over the limit of %d tags; list fewer", maxConditionTags)
+	}
+	editBytes := 0
+	for _, word := range m.Edit {
+		editBytes += len(word)
+	}
+	if editBytes > maxEditBytes {
+		return Refuse(Invalid, "the command's options are over the limit of %d MiB; use several commands", maxEditBytes>>20)
 	}
 	return checkBatch(m.Keys, m.Values)
 }

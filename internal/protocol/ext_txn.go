@@ -78,6 +78,7 @@ const (
 	Puts                // and replaces the key's lifetime
 	PutsKeepTime        // and keeps the key's lifetime
 	Deletes
+	PutsUntil // TxnKey.Lifetime is a deadline.
 )
 
 // A TxnKey is one key of a transaction. Each message uses only some of the fields.
@@ -99,7 +100,7 @@ func (k *TxnKey) fields(c *codec) {
 	c.bool(&k.WasRead)
 	c.bool(&k.Found)
 	c.uint(&k.Tag)
-	enum(c, &k.Effect, Deletes)
+	enum(c, &k.Effect, PutsUntil)
 	c.string(&k.Value)
 	c.uint(&k.Lifetime)
 	c.uint(&k.Stamp)
@@ -130,7 +131,7 @@ func CheckTxnKeys(keys []TxnKey) error {
 		if err := checkBatch([]string{k.Key}, []string{k.Value}); err != nil {
 			return err
 		}
-		if err := CheckLifetime(k.Lifetime); err != nil {
+		if err := CheckLifetime(k.Lifetime); err != nil && k.Effect != PutsUntil {
 			return err
 		}
 		total += len(k.Key) + len(k.Value)

@@ -70,6 +70,8 @@ func (r *rescuer) finish(key string, state keyState) keyState {
 		return keyState{}
 	case protocol.PutsKeepTime:
 		state.exists, state.value = true, w.Value
+	case protocol.PutsUntil:
+		state = keyState{exists: true, value: w.Value, deadline: time.Unix(0, int64(w.Lifetime))}
 	case protocol.Puts:
 		state = keyState{exists: true, value: w.Value}
 		if w.Lifetime != 0 {

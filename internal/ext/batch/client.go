@@ -40,7 +40,7 @@ func Calls(send rpc.Handler) rpc.Handler {
 				return gets.call(ctx, r, r.Config)
 			}
 		case *protocol.Write:
-			plain := r.Op == protocol.Put && r.Condition == nil && !r.WantOld && !r.Split && r.Lifetime|r.Deadline == 0 && !r.KeepsValue
+			plain := r.Op == protocol.Put && r.Condition == nil && !r.WantOld && !r.Split && r.Lifetime|r.Deadline == 0 && !r.KeepsValue && len(r.Edit) == 0
 			if plain && len(r.Keys) == 1 && len(r.Values) == 1 && len(r.Keys[0])+len(r.Values[0]) <= maxPutBytes {
 				return puts.call(ctx, r, r.Config)
 			}

@@ -81,7 +81,12 @@ func (c *Cache) serve(next rpc.Handler) rpc.Handler {
 		switch r := request.(type) {
 		case *protocol.Read:
 			c.view(func(s ext.State) { c.used(s, r.Keys, storedIn(s)) })
-		case *protocol.Write, *protocol.CommitTxn, *protocol.FinishTxn:
+		case *protocol.Write:
+			if len(r.Edit) > 0 { // It has used its key, even if it only read it.
+				c.view(func(s ext.State) { c.used(s, r.Keys, storedIn(s)) })
+			}
+			c.makeRoom(ctx)
+		case *protocol.CommitTxn, *protocol.FinishTxn:
 			c.makeRoom(ctx)
 		}
 		return reply, nil

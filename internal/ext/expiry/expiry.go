@@ -137,7 +137,7 @@ func (l *Lifetimes) read(next ext.Reader) ext.Reader {
 func (l *Lifetimes) addTime(w *protocol.Write) error {
 	setsDeadline := w.Lifetime != 0 || w.Deadline != 0 || w.KeepsValue
 	w.Now = 0
-	if !setsDeadline && !l.inUse.Load() {
+	if !setsDeadline && len(w.Edit) == 0 && !l.inUse.Load() {
 		return nil
 	}
 	if setsDeadline && (w.Op != protocol.Put || len(w.Keys) != 1) {

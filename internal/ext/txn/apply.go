@@ -173,6 +173,9 @@ func (t *Transactions) readForLock(tx ext.Tx, c *protocol.LockKeys, keys []strin
 		t.Lifetimes.DeleteIfOverdue(tx, key, c.Now)
 		row, found := tx.Get(protocol.RowID{Key: key})
 		states[i] = protocol.LockedKey{Found: found, Tag: row.Tag, Deadline: t.Lifetimes.Deadline(tx, key)}
+		if !found {
+			states[i].Tag = t.absences.versionOf(key, tx.ChangedIn())
+		}
 		isWanted := c.WantValues || !c.Keys[i].IsAsRead(found, row.Tag)
 		if isWanted && len(row.Value) <= room {
 			states[i].Value, states[i].HasValue = row.Value, true

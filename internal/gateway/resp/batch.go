@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardkv/client"
+	"shardkv/internal/gateway/reply"
 )
 
 // A verb marks the jobs that can share a message to their server.
@@ -62,9 +63,9 @@ func (p *pipeline) runBatch(b batch) {
 		case err == nil && b.verb == plainGet:
 			p.finish(c, valueOf(items[i]))
 		case err == nil:
-			p.finish(c, okay())
+			p.finish(c, reply.OK())
 		case errors.Is(err, client.ErrUnknownOutcome):
-			p.finish(c, explain(err))
+			p.fail(c, err)
 		default: // Nothing has changed, and the fault may be another key's, or the batch's size.
 			p.spawn(func() { p.runAgain(ctx, c) })
 		}

@@ -1,132 +1,226 @@
 package resp
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 
 	"shardkv/internal/ext/metrics"
+	"shardkv/internal/gateway/reply"
 )
 
-// A command takes from least to most arguments. It is either about the
-// connection or about keys.
+// This file is the table of commands. Dispatch, COMMAND and the manual's list all come from it.
+
+// A command is described as Redis describes it. Its functions get all of a request's
+// words, of which the first is the name in lower case.
 type command struct {
-	least, most int
-	local       func(s *session, args []string) reply
-	data        func(args []string) job
-}
+	name  string
+	arity int    // the number of words, or if it is negative, the least number
+	flags string // those of Redis's that mean something here
+	keys  keyPositions
 
-func commands(cursors *cursorTable) map[string]command {
-	return map[string]command{
-		"get":    {1, 1, nil, get},
-		"mget":   {1, maxWords, nil, mget},
-		"strlen": {1, 1, nil, strlen},
-		"type":   {1, 1, nil, typeOf},
-		"exists": {1, maxWords, nil, exists},
-		"dbsize": {0, 0, nil, dbsize},
-		"scan":   {1, maxWords, nil, cursors.scan},
-		"set":    {2, maxWords, nil, set},
-		"setnx":  {2, 2, nil, setnx},
-		"mset":   {2, maxWords, nil, mset},
-		"append": {2, 2, nil, appendValue},
-		"getdel": {1, 1, nil, getdel},
-		"del":    {1, maxWords, nil, del},
-		"unlink": {1, maxWords, nil, del},
-		"incr":   {1, 1, nil, incr},
-		"decr":   {1, 1, nil, decr},
-		"incrby": {2, 2, nil, incrby},
-		"decrby": {2, 2, nil, decrby},
+	// local answers without the cluster.
+	local func(s *session, words []string) reply.Value
+	// drafted runs the command as a part of a transaction.
+	drafted func(d *draft, words []string) reply.Value
+	// direct runs it outside MULTI and scripts. If there is none, it is a transaction of its own.
+	direct func(s *session, words []string) job
 
-		"auth":   {1, maxWords, (*session).auth, nil},
-		"hello":  {0, maxWords, (*session).hello, nil},
-		"ping":   {0, 1, (*session).ping, nil},
-		"echo":   {1, 1, (*session).echo, nil},
-		"select": {1, 1, (*session).selectDatabase, nil},
-		"client": {1, maxWords, (*session).client, nil},
-		"info":   {0, maxWords, (*session).info, nil},
-	}
-}
-
-// A commandTable is one Server's commands. Those on keys have a meter each, and
-// everything else shares one.
-type commandTable struct {
-	byName map[string]meteredCommand
-	other  *metrics.Meter
-}
-
-type meteredCommand struct {
-	command
+	group string
 	meter *metrics.Meter
 }
 
+// A group is one row of the manual's list.
+type group struct {
+	about    string
+	commands []command
+}
+
+func commandGroups() []group {
+	const (
+		reads, writes, grows = "readonly", "write", "write denyoom"
+		notInScripts         = "noscript"
+		beforeAuth           = "noscript no_auth"
+		evaluates            = "noscript movablekeys"
+	)
+	// The commands of the first release are plain calls, which work before an upgrade too.
+	onKey := func(name string, arity int, flags string, direct func(*session, []string) job) command {
+		return command{name: name, arity: arity, flags: flags, keys: keyPositions{1, 1, 1}, drafted: editKey, direct: direct}
+	}
+	onKeys := func(name string, arity int, flags string, keys keyPositions, drafted func(*draft, []string) reply.Value, direct func(*session, []string) job) command {
+		return command{name: name, arity: arity, flags: flags, keys: keys, drafted: drafted, direct: direct}
+	}
+	alone := func(name string, arity int, flags string, direct func(*session, []string) job) command {
+		return command{name: name, arity: arity, flags: flags, direct: direct}
+	}
+	local := func(name string, arity int, flags string, answer func(*session, []string) reply.Value) command {
+		return command{name: name, arity: arity, flags: flags, local: answer}
+	}
+	every, pairs, two := keyPositions{1, -1, 1}, keyPositions{1, -1, 2}, keyPositions{1, 2, 1}
+
+	return []group{
+		{"strings", []command{
+			onKey("get", 2, reads, get),
+			onKey("set", -3, grows, set),
+			onKey("setnx", 3, grows, setNX),
+			onKey("setex", 4, grows, atHolder),
+			onKey("psetex", 4, grows, atHolder),
+			onKey("getset", 3, grows, atHolder),
+			onKey("getdel", 2, writes, getDel),
+			onKey("getex", -2, writes, atHolder),
+			onKey("append", 3, grows, appendValue),
+			onKey("getrange", 4, reads, atHolder),
+			onKey("substr", 4, reads, atHolder),
+			onKey("setrange", 4, grows, atHolder),
+			onKey("strlen", 2, reads, strlen),
+			onKey("type", 2, reads, typeOf),
+		}},
+		{"numbers", []command{
+			onKey("incr", 2, grows, increment),
+			onKey("incrby", 3, grows, increment),
+			onKey("decr", 2, grows, increment),
+			onKey("decrby", 3, grows, increment),
+			onKey("incrbyfloat", 3, grows, atHolder),
+		}},
+		{"bits", []command{
+			onKey("getbit", 3, reads, atHolder),
+			onKey("setbit", 4, grows, atHolder),
+			onKey("bitcount", -2, reads, atHolder),
+			onKey("bitpos", -3, reads, atHolder),
+			onKey("bitfield", -2, grows, atHolder),
+			onKey("bitfield_ro", -2, reads, atHolder),
+		}},
+		{"lifetimes", []command{
+			onKey("expire", -3, writes, atHolder),
+			onKey("pexpire", -3, writes, atHolder),
+			onKey("expireat", -3, writes, atHolder),
+			onKey("pexpireat", -3, writes, atHolder),
+			onKey("persist", 2, writes, atHolder),
+			onKey("ttl", 2, reads, atHolder),
+			onKey("pttl", 2, reads, atHolder),
+			onKey("expiretime", 2, reads, atHolder),
+			onKey("pexpiretime", 2, reads, atHolder),
+		}},
+		{"several keys, atomic", []command{
+			onKeys("msetnx", -3, grows, pairs, draftMSetNX, nil),
+			onKeys("rename", 3, writes, two, rename, nil),
+			onKeys("renamenx", 3, writes, two, rename, nil),
+			onKeys("copy", -3, grows, two, copyKey, nil),
+			onKeys("bitop", -4, grows, keyPositions{2, -1, 1}, bitOp, nil),
+		}},
+		{"several keys, atomic on each server", []command{
+			onKeys("mget", -2, reads, every, draftMGet, mget),
+			onKeys("mset", -3, grows, pairs, draftMSet, mset),
+			onKeys("del", -2, writes, every, draftDel, del),
+			onKeys("unlink", -2, writes, every, draftDel, del),
+			onKeys("exists", -2, reads, every, draftExists, exists),
+			onKeys("touch", -2, reads, every, draftExists, exists),
+		}},
+		{"all keys, not atomic", []command{
+			alone("scan", -2, reads, (*session).scan),
+			alone("keys", 2, reads, (*session).listKeys),
+			alone("randomkey", 1, reads, (*session).randomKey),
+			alone("dbsize", 1, reads, dbSize),
+			alone("flushdb", -1, writes, (*session).flush),
+			alone("flushall", -1, writes, (*session).flush),
+		}},
+		{"transactions", []command{
+			local("multi", 1, notInScripts, (*session).multi),
+			alone("exec", 1, notInScripts, (*session).exec),
+			local("discard", 1, notInScripts, (*session).discard),
+			onKeys("watch", -2, notInScripts, every, nil, (*session).watch),
+			local("unwatch", 1, notInScripts, (*session).unwatch),
+		}},
+		{"scripts", []command{
+			alone("eval", -3, evaluates, (*session).eval),
+			alone("evalsha", -3, evaluates, (*session).eval),
+			alone("eval_ro", -3, reads+" "+evaluates, (*session).eval),
+			alone("evalsha_ro", -3, reads+" "+evaluates, (*session).eval),
+			local("script", -2, notInScripts, (*session).script),
+			local("function", -2, notInScripts, (*session).function),
+		}},
+		{"the connection", []command{
+			local("auth", -2, beforeAuth, (*session).auth),
+			local("hello", -1, beforeAuth, (*session).hello),
+			local("reset", 1, beforeAuth, (*session).reset),
+			local("quit", -1, beforeAuth, (*session).hangUp),
+			local("client", -2, notInScripts, (*session).client),
+			local("select", 2, "", (*session).selectDatabase),
+			local("ping", -1, "", (*session).ping),
+			local("echo", 2, "", (*session).echo),
+		}},
+		{"the router", []command{
+			local("time", 1, "", (*session).time),
+			local("info", -1, "", (*session).info),
+			local("command", -1, notInScripts, (*session).command),
+			local("config", -2, notInScripts, (*session).config),
+		}},
+	}
+}
+
+func (c *command) has(flag string) bool {
+	for own := range strings.FieldsSeq(c.flags) {
+		if own == flag {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *command) accepts(words []string) bool {
+	return len(words) == c.arity || (c.arity < 0 && len(words) >= -c.arity)
+}
+
+// keyPositions says which of a command's words are keys. A negative last means the last word.
+type keyPositions struct{ first, last, step int }
+
+func (c *command) keysIn(words []string) []string {
+	at := c.keys
+	switch {
+	case c.has("movablekeys"):
+		keys, _, _ := splitScriptArgs(words)
+		return keys
+	case at.step == 0:
+		return nil
+	case at.last > 0:
+		return words[at.first : at.last+1]
+	}
+	var keys []string
+	for i := at.first; i < len(words); i += at.step {
+		keys = append(keys, words[i])
+	}
+	return keys
+}
+
+// A commandTable is one Server's commands. Those that use the cluster have a meter
+// each, and everything else shares one.
+type commandTable struct {
+	all    []*command
+	byName map[string]*command
+	other  *metrics.Meter
+}
+
 func newCommandTable(meters *metrics.Router) commandTable {
-	t := commandTable{map[string]meteredCommand{}, meters.Meter("redis", "other")}
-	for name, c := range commands(newCursorTable()) {
-		if c.data != nil {
-			t.byName[name] = meteredCommand{c, meters.Meter("redis", name)}
-		} else {
-			t.byName[name] = meteredCommand{c, t.other}
+	t := commandTable{byName: map[string]*command{}, other: meters.Meter("redis", "other")}
+	for _, g := range commandGroups() {
+		for _, c := range g.commands {
+			c.group, c.meter = g.about, t.other
+			if c.local == nil {
+				c.meter = meters.Meter("redis", c.name)
+			}
+			t.all = append(t.all, &c)
+			t.byName[c.name] = &c
 		}
 	}
 	return t
 }
 
-// interpret decides what a request means on this connection.
-func (s *session) interpret(words []string) (j job) {
+// find returns the command with a name in any case, or nil.
+func (t commandTable) find(name string) *command {
 	const longestName = 32 // A longer one is unknown however it goes on.
-	name, args := strings.ToLower(words[0][:min(len(words[0]), longestName)]), words[1:]
-	c, known := s.commands.byName[name]
-	switch {
-	case name == "quit":
-		s.quit = true
-		j = answer(okay())
-	case s.needsAuth && name != "auth" && name != "hello":
-		j = answer(denied("NOAUTH", "Authentication required."))
-	case s.inMulti || name == "multi":
-		j = answer(s.refuseTransaction(name))
-	case !known:
-		j = answer(unsupported(name, words[0]))
-	case len(args) < c.least || len(args) > c.most:
-		j = answer(wrongArity(name))
-	case c.local != nil:
-		j = answer(c.local(s, args))
-	default:
-		j = c.data(args)
-	}
-	j.meter = cmp.Or(c.meter, s.commands.other)
-	return j
+	return t.byName[strings.ToLower(name[:min(len(name), longestName)])]
 }
 
-// refuseTransaction refuses a whole block. Clients send one without waiting for
-// MULTI's reply, so refusing only that would run the rest with no transaction.
-func (s *session) refuseTransaction(name string) reply {
-	s.inMulti = name != "exec" && name != "discard"
-	switch name {
-	case "exec":
-		return coded("EXECABORT", "transactions are not supported, and nothing since MULTI was run")
-	case "discard":
-		return okay()
-	}
-	return failure("transactions are not supported; nothing is run from MULTI until EXEC or DISCARD")
-}
-
-const noExpiry = "expiry is not supported, and nothing was changed"
-
-func unsupported(name, typed string) reply {
-	switch name {
-	case "expire", "pexpire", "expireat", "pexpireat", "expiretime", "pexpiretime", "ttl", "pttl", "persist", "setex", "psetex", "getex":
-		return failure(noExpiry)
-	case "exec", "discard":
-		return failure("%s without MULTI", strings.ToUpper(name))
-	case "watch", "unwatch":
-		return failure("transactions are not supported")
-	case "keys":
-		return failure("KEYS is not supported; use SCAN with MATCH, or redis-cli --scan --pattern")
-	case "cluster": // Clients that probe for a cluster look for these words.
-		return failure("This instance has cluster support disabled")
-	}
-	return failure("unknown command %.40q; shardkv has only Redis's basic commands on strings", typed)
-}
-
-func wrongArity(name string) reply {
-	return failure("wrong number of arguments for '%s' command", name)
+// isOneOf reports whether word is one of some choices, in any case.
+func isOneOf(word string, choices ...string) bool {
+	return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(word, choice) })
 }

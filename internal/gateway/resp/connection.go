@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"shardkv/client"
+	"shardkv/internal/gateway/reply"
 )
 
 var errHTTP = errors.New("it spoke HTTP, and may be a web page that is trying to run commands")
@@ -37,9 +40,14 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 		calls:    calls,
 		memory:   memory,
 	}
-	err := in.awaitAuth(ctx, cutOff)
+	defer in.session.held.close()
+	var err error
 	for err == nil && !in.session.quit {
-		err = in.startNext(ctx)
+		if in.session.needsAuth {
+			err = in.awaitAuth(ctx, cutOff)
+		} else {
+			err = in.startNext(ctx)
+		}
 	}
 
 	// Closing with input unread would reset the connection, and lose the last replies.
@@ -64,8 +72,8 @@ type reader struct {
 	memory   *account
 }
 
-// awaitAuth reads commands until the client has authenticated, if it must. Until
-// then the client gets little time, and too few replies to fill any memory.
+// awaitAuth reads commands until the client has authenticated. Until then
+// the client gets little time, and too few replies to fill any memory.
 func (r *reader) awaitAuth(ctx context.Context, cutOff context.CancelCauseFunc) error {
 	tooSlow := time.AfterFunc(authTimeout, func() { cutOff(errNeverAuthenticated) })
 	defer tooSlow.Stop()
@@ -89,7 +97,8 @@ func (r *reader) startNext(ctx context.Context) error {
 	r.requests.needsAuth = r.session.needsAuth
 	words, cost, err := r.requests.next()
 	if refusal, ok := errors.AsType[refusal](err); ok {
-		_ = r.calls.start(job{reply: explain(refusal), meter: r.session.commands.other}, r.session.version, 0)
+		refuse := func(context.Context, *client.ShardKvClient) (reply.Value, error) { return reply.Value{}, refusal }
+		_ = r.calls.start(job{run: refuse, meter: r.session.commands.other}, r.session.version, 0)
 	}
 	switch {
 	case err != nil || len(words) == 0:

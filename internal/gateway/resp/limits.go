@@ -32,6 +32,19 @@ const (
 	cursorTableBytes = 16 << 20
 	cursorOverhead   = 128
 
+	// KEYS and RANDOMKEY.
+	maxKeysReplyBytes = 128 << 20
+	randomPageKeys    = 100
+
+	// A MULTI block or a script. The bytes bound its commands, its keys and values, and
+	// its reply, each by itself. Package script has a script's other limits.
+	maxDraftBytes    = common.MaxBatchBytes
+	maxBitOpBytes    = 256 << 20
+	maxTasksTogether = 128
+	scriptCacheBytes = 4 << 20 // of source
+	scriptOverhead   = 1 << 10
+	maxDescribed     = 1000 // by one COMMAND
+
 	// A connection has this many slots for its commands under way. A command takes
 	// a slot for each of the largest values that its reply could hold.
 	window = 32

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/internal/ext/metrics"
+	"shardkv/internal/gateway/reply"
 )
 
 // parseAll returns the requests that have words, and the error that ended them.
@@ -29,11 +30,11 @@ func parseAll(in io.Reader) (requests [][]string, err error) {
 }
 
 func encode(words ...string) string {
-	var items []reply
+	var items []reply.Value
 	for _, word := range words {
-		items = append(items, bulk(word))
+		items = append(items, reply.Bulk(word))
 	}
-	return string(array(items...).appendTo(nil, resp2))
+	return string(reply.Array(items...).AppendTo(nil, reply.RESP2))
 }
 
 var long = strings.Repeat("x", 2*bufferBytes+1)
@@ -109,22 +110,23 @@ func FuzzParser(f *testing.F) {
 		f.Add(input)
 	}
 	f.Add("HELLO 3 SETNAME a\nCLIENT GETNAME\nSET k v NX GET\nMSET a\nDECRBY n 1\nMULTI\nEXEC\n\"\\r\\n\"\n")
-	table := newCommandTable(metrics.NewRouter(slog.Default()))
+	server := newServer(Options{Metrics: metrics.NewRouter(slog.Default())})
 	f.Fuzz(func(t *testing.T, input string) {
 		requests, err := parseAll(strings.NewReader(input))
 		trickled, trickledErr := parseAll(iotest.OneByteReader(strings.NewReader(input)))
 		require.Equal(t, requests, trickled, "how the bytes arrive must not matter")
 		require.Equal(t, err, trickledErr)
 
-		s := (&Server{commands: table}).newSession(1)
+		s := server.newSession(1)
+		defer s.held.close()
 		for _, words := range requests {
 			again, _ := parseAll(strings.NewReader(encode(words...)))
 			require.Equal(t, [][]string{words}, again)
 
 			j := s.interpret(words)
-			require.NotEqual(t, j.run == nil, j.reply.kind == 0, "a job has a reply or gets one")
-			if j.reply.kind != bulkKind {
-				require.False(t, strings.ContainsAny(j.reply.text, "\r\n"), "%q", j.reply.text)
+			require.NotEqual(t, j.run == nil, j.reply.Kind == 0, "a job has a reply or gets one")
+			if j.reply.Kind != reply.BulkKind {
+				require.False(t, strings.ContainsAny(j.reply.Text, "\r\n"), "%q", j.reply.Text)
 			}
 		}
 	})

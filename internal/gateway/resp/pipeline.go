@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,14 +12,15 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/ext/metrics"
+	"shardkv/internal/gateway/reply"
 	"shardkv/internal/rpc"
 )
 
 // A job is a command that has been understood. It has a reply already, or gets
 // one from the cluster.
 type job struct {
-	reply reply
-	run   func(context.Context, *client.ShardKvClient) (reply, error)
+	reply reply.Value
+	run   func(context.Context, *client.ShardKvClient) (reply.Value, error)
 	keys  []string
 	slots int // how many of the window's it needs, if several; with all of them it runs alone
 	meter *metrics.Meter
@@ -27,12 +29,12 @@ type job struct {
 	value string // of a plainSet
 }
 
-func answer(r reply) job { return job{reply: r} }
+func answer(r reply.Value) job { return job{reply: r} }
 
 // A call is a job in a pipeline.
 type call struct {
 	job
-	version version
+	version reply.Version
 	began   time.Time
 	cost    int           // in the account
 	done    chan struct{} // nil unless another call waits for this one
@@ -77,7 +79,7 @@ func (s *Server) newPipeline(alive context.Context, cutOff context.CancelCauseFu
 
 // start waits for room in the window, and starts j, by the next launch at the
 // latest. Its request holds cost bytes of the account.
-func (p *pipeline) start(j job, v version, cost int) error {
+func (p *pipeline) start(j job, v reply.Version, cost int) error {
 	j.slots = max(j.slots, 1)
 	c := &call{job: j, version: v, began: time.Now(), cost: cost}
 	if !p.slots.TryAcquire(int64(c.slots)) {
@@ -88,12 +90,12 @@ func (p *pipeline) start(j job, v version, cost int) error {
 	}
 	if c.run != nil {
 		if err := p.memory.take(callOverhead); err != nil {
-			c.reply = explain(err)
-			c.run = nil
 			c.keys = nil
-		} else {
-			c.cost += callOverhead
+			p.enqueue(c)
+			p.fail(c, err)
+			return nil
 		}
+		c.cost += callOverhead
 	}
 	switch earlier := p.enqueue(c); {
 	case c.run == nil:
@@ -159,21 +161,38 @@ func (p *pipeline) enqueue(c *call) (earlier []chan struct{}) {
 }
 
 func (p *pipeline) run(ctx context.Context, c *call) {
-	var r reply
+	var r reply.Value
 	err := p.alive.Err()
 	if err == nil {
 		r, err = c.run(ctx, p.kv)
 	}
 	if err != nil {
-		r = explain(err)
+		p.fail(c, err)
+	} else {
+		p.finish(c, r)
 	}
-	p.finish(c, r)
 }
 
-// finish records c's reply, and puts those whose turn has come in the outbox.
-func (p *pipeline) finish(c *call, r reply) {
-	c.meter.Record(r.outcome, c.began)
-	encoded := r.appendTo(nil, c.version)
+func (p *pipeline) fail(c *call, err error) {
+	r, outcome := explain(err)
+	p.send(c, r, outcome)
+}
+
+func (p *pipeline) finish(c *call, r reply.Value) {
+	switch {
+	case !r.IsError():
+		p.send(c, r, metrics.OK)
+	case strings.HasPrefix(r.Text, "NOAUTH "), strings.HasPrefix(r.Text, "WRONGPASS "):
+		p.send(c, r, metrics.Denied)
+	default:
+		p.send(c, r, metrics.Invalid)
+	}
+}
+
+// send records c's reply, and puts those whose turn has come in the outbox.
+func (p *pipeline) send(c *call, r reply.Value, outcome metrics.Outcome) {
+	c.meter.Record(outcome, c.began)
+	encoded := r.AppendTo(nil, c.version)
 	p.memory.give(c.cost)
 	if err := p.memory.take(len(encoded)); err != nil {
 		// There is no room for the reply, and the connection must end. An error

@@ -10,6 +10,8 @@ import (
 
 	"shardkv/client"
 	"shardkv/common"
+	"shardkv/internal/ext/edit"
+	"shardkv/internal/gateway/reply"
 	"shardkv/internal/keyspace"
 )
 
@@ -25,68 +27,74 @@ type scan struct {
 }
 
 // scan is about every key, so it runs alone.
+func (s *session) scan(words []string) job { return s.cursors.scan(words[1:]) }
+
 func (t *cursorTable) scan(args []string) job {
 	number, err := strconv.ParseUint(args[0], 10, 64)
 	if err != nil {
-		return answer(failure("invalid cursor"))
+		return answer(reply.Failure("invalid cursor"))
 	}
 	s := scan{cursors: t, cursor: number, pattern: "*", count: defaultScanKeys}
 	for args = args[1:]; len(args) > 0; args = args[2:] {
 		if len(args) < 2 {
-			return answer(failure("syntax error"))
+			return answer(edit.SyntaxError())
 		}
-		if r := s.setOption(args[0], args[1]); r.kind == errorKind {
+		if r := s.setOption(args[0], args[1]); r.IsError() {
 			return answer(r)
 		}
 	}
 	return job{slots: window, run: s.run}
 }
 
-func (s *scan) setOption(name, value string) reply {
+func (s *scan) setOption(name, value string) reply.Value {
 	switch {
 	case strings.EqualFold(name, "match"):
 		s.pattern = value
 		if len(value) > maxPatternBytes {
-			return failure("a pattern is over %d bytes; use a shorter one", maxPatternBytes)
+			return patternTooLong()
 		}
 	case strings.EqualFold(name, "type"):
 		s.otherType = !strings.EqualFold(value, "string")
 	case strings.EqualFold(name, "count"):
 		count, ok := keyspace.ParseInteger(value)
 		if !ok {
-			return explain(client.ErrNotInteger)
+			return edit.NotInteger()
 		}
 		s.count = int(min(count, maxScanKeys))
 		if count < 1 {
-			return failure("syntax error")
+			return edit.SyntaxError()
 		}
 	default:
-		return failure("syntax error")
+		return edit.SyntaxError()
 	}
-	return okay()
+	return reply.OK()
 }
 
-func (s scan) run(ctx context.Context, kv *client.ShardKvClient) (reply, error) {
+func patternTooLong() reply.Value {
+	return reply.Failure("a pattern is over %d bytes; use a shorter one", maxPatternBytes)
+}
+
+func (s scan) run(ctx context.Context, kv *client.ShardKvClient) (reply.Value, error) {
 	place, known := s.cursors.find(s.cursor)
 	if !known {
-		return failure("invalid cursor: this router did not give it out, or has forgotten it; start again from 0"), nil
+		return reply.Failure("invalid cursor: this router did not give it out, or has forgotten it; start again from 0"), nil
 	}
 	pattern, prefix := compileGlob(s.pattern)
 	if s.otherType || len(prefix) > common.MaxKeyBytes {
-		return array(bulk("0"), array()), nil
+		return reply.Array(reply.Bulk("0"), reply.Array()), nil
 	}
 	page, err := kv.ScanPage(ctx, client.PageRequest{Range: client.Range{Prefix: prefix}, Cursor: place, Limit: s.count, KeysOnly: true})
 	if err != nil {
-		return reply{}, err
+		return reply.Value{}, err
 	}
-	var keys []reply
+	var keys []reply.Value
 	for _, entry := range page.Entries {
 		if pattern.matches(entry.Key) {
-			keys = append(keys, bulk(entry.Key))
+			keys = append(keys, reply.Bulk(entry.Key))
 		}
 	}
 	next := s.cursors.add(page.Next, s.cursor)
-	return array(bulk(strconv.FormatUint(next, 10)), array(keys...)), nil
+	return reply.Array(reply.Bulk(strconv.FormatUint(next, 10)), reply.Array(keys...)), nil
 }
 
 // maxCursor is exact as a float64, which is what some clients keep it in.

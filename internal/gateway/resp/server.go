@@ -3,10 +3,12 @@
 //
 // A command goes from the parser to its connection's session, which answers it
 // or makes a job of it. The pipeline runs jobs side by side, gathers GETs and
-// SETs into batches, and puts the replies in the outbox in order.
+// SETs into batches, and puts the replies in the outbox in order. A job is a
+// call of the client (direct.go), or else a transaction (transact.go).
 package resp
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +16,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,20 +28,32 @@ import (
 	"shardkv/internal/security/token"
 )
 
-// Options configure a Server. Only Token may be left out.
+// Options configure a Server. Client, Logger and Metrics are required.
 type Options struct {
 	Client  *client.ShardKvClient // the caller closes it, after the Server
 	Logger  *slog.Logger
 	Metrics *metrics.Router
 	Token   *token.Token // the password
+
+	// Strict makes each connection's commands apply in order, and every command on several keys atomic.
+	Strict bool
+	// AllowFlush lets FLUSHDB and FLUSHALL delete every key.
+	AllowFlush bool
 }
 
 // A Server answers the Redis clients that connect to one listener.
 type Server struct {
-	kv       *client.ShardKvClient
-	log      *slog.Logger
-	token    *token.Token
-	commands commandTable
+	kv                 *client.ShardKvClient
+	log                *slog.Logger
+	token              *token.Token
+	strict, allowFlush bool
+
+	commands       commandTable
+	cursors        *cursorTable
+	scripts        scriptCache
+	lines          lines
+	nextRandomPage atomic.Pointer[client.Cursor]
+
 	timeouts timeouts
 	workers  workerPool
 	memory   *budget.Pool // the bytes that connections hold beyond their private ones
@@ -52,19 +67,30 @@ type Server struct {
 
 // Serve starts answering on listener, which the Server now owns.
 func Serve(listener net.Listener, options Options) *Server {
-	s := &Server{
-		kv:            options.Client,
-		log:           options.Logger,
-		token:         options.Token,
-		commands:      newCommandTable(options.Metrics),
-		memory:        budget.NewPool(sharedBytes),
-		closeListener: sync.OnceValue(listener.Close),
-	}
+	s := newServer(options)
+	s.closeListener = sync.OnceValue(listener.Close)
 	life, cutOff := context.WithCancel(context.Background())
 	s.cutOff = cutOff
 	s.timeouts.life = life
 	s.open, s.drain = context.WithCancel(life)
 	s.running.Go(func() { s.accept(life, listener) })
+	return s
+}
+
+func newServer(options Options) *Server {
+	s := &Server{
+		kv:         options.Client,
+		log:        options.Logger,
+		token:      options.Token,
+		commands:   newCommandTable(options.Metrics),
+		memory:     budget.NewPool(sharedBytes),
+		strict:     options.Strict,
+		allowFlush: options.AllowFlush,
+		cursors:    newCursorTable(),
+		scripts:    scriptCache{bySHA: map[string]*list.Element{}},
+		lines:      lines{waiting: map[string][]*task{}},
+	}
+	s.nextRandomPage.Store(new(client.Cursor))
 	return s
 }
 

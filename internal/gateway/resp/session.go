@@ -4,134 +4,132 @@ import (
 	"fmt"
 	"strings"
 
-	"shardkv/client"
-	"shardkv/internal/ext/metrics"
+	"shardkv/internal/ext/edit"
+	"shardkv/internal/gateway/reply"
 	"shardkv/internal/keyspace"
-	"shardkv/internal/security/token"
 )
 
-// redisVersion is the Redis whose replies ours match. Clients choose features by it.
-const redisVersion = "7.0.0"
-
-// A session is what a connection remembers between commands.
+// A session is what a connection remembers between commands. It belongs to the
+// connection's reader, and a job may use only its Server and held.
 type session struct {
-	commands  commandTable
-	token     *token.Token
-	needsAuth bool // it has yet to give the token
+	*Server
+	// held counts the memory of blocks, watched keys and transactions. It is apart from the
+	// connection's own account, whose reader waits for memory that only an EXEC could free.
+	held *account
 
-	id      int64
-	version version
-	name    string
-	inMulti bool
-	quit    bool
+	id        int64
+	needsAuth bool // it has yet to give the token
+	version   reply.Version
+	name      string
+	block     *block     // nil outside MULTI
+	watched   *watchList // nil if no key is watched
+	quit      bool
 }
 
 func (s *Server) newSession(id int64) *session {
-	return &session{commands: s.commands, token: s.token, needsAuth: s.token != nil, id: id, version: resp2}
+	return &session{Server: s, held: newAccount(s.memory), id: id, needsAuth: s.token != nil, version: reply.RESP2}
+}
+
+func (s *session) reset([]string) reply.Value {
+	s.endBlock()
+	s.needsAuth, s.version, s.name = s.token != nil, reply.RESP2, ""
+	return reply.Status("RESET")
+}
+
+func (s *session) hangUp([]string) reply.Value {
+	s.quit = true
+	return reply.OK()
 }
 
 // hello changes nothing unless all of it is accepted.
-func (s *session) hello(args []string) reply {
-	next := *s
+func (s *session) hello(words []string) reply.Value {
+	next, args := *s, words[1:]
 	if len(args) > 0 {
 		n, ok := keyspace.ParseInteger(args[0])
 		if !ok {
-			return failure("Protocol version is not an integer or out of range")
+			return reply.Failure("Protocol version is not an integer or out of range")
 		}
-		next.version = version(n)
+		next.version = reply.Version(n)
 		args = args[1:]
-		if next.version != resp2 && next.version != resp3 {
-			return coded("NOPROTO", "unsupported protocol version")
+		if next.version != reply.RESP2 && next.version != reply.RESP3 {
+			return reply.Error("NOPROTO unsupported protocol version")
 		}
 	}
 	for len(args) > 0 {
-		var r reply
+		var r reply.Value
 		r, args = next.helloOption(args)
-		if r.kind == errorKind {
+		if r.IsError() {
 			return r
 		}
 	}
 	if next.needsAuth {
-		return denied("NOAUTH", "Authentication required; send AUTH first, or HELLO 3 AUTH default TOKEN")
+		return reply.Error("NOAUTH Authentication required; send AUTH first, or HELLO 3 AUTH default TOKEN")
 	}
-	*s = next
-	return mapping(
-		bulk("server"), bulk("shardkv"),
-		bulk("version"), bulk(redisVersion),
-		bulk("proto"), integer(int64(s.version)),
-		bulk("id"), integer(s.id),
-		bulk("mode"), bulk("standalone"),
-		bulk("role"), bulk("master"),
-		bulk("modules"), array(),
+	s.needsAuth, s.version, s.name = false, next.version, next.name
+	return reply.Map(
+		reply.Bulk("server"), reply.Bulk("shardkv"),
+		reply.Bulk("version"), reply.Bulk(redisVersion),
+		reply.Bulk("proto"), reply.Integer(int64(s.version)),
+		reply.Bulk("id"), reply.Integer(s.id),
+		reply.Bulk("mode"), reply.Bulk("standalone"),
+		reply.Bulk("role"), reply.Bulk("master"),
+		reply.Bulk("modules"), reply.Array(),
 	)
 }
 
-func (s *session) helloOption(args []string) (r reply, rest []string) {
+func (s *session) helloOption(args []string) (r reply.Value, rest []string) {
 	switch {
 	case strings.EqualFold(args[0], "auth") && len(args) >= 3:
 		return s.authenticate(args[1], args[2]), args[3:]
 	case strings.EqualFold(args[0], "setname") && len(args) >= 2:
 		return s.setName(args[1]), args[2:]
 	}
-	return failure("Syntax error in HELLO option; use AUTH user password, or SETNAME name"), nil
+	return reply.Failure("Syntax error in HELLO option; use AUTH user password, or SETNAME name"), nil
 }
 
-func (*session) ping(args []string) reply {
-	if len(args) == 0 {
-		return status("PONG")
+func (*session) ping(words []string) reply.Value {
+	switch len(words) {
+	case 1:
+		return reply.Status("PONG")
+	case 2:
+		return reply.Bulk(words[1])
 	}
-	return bulk(args[0])
+	return wrongArity("ping")
 }
 
-func (*session) echo(args []string) reply { return bulk(args[0]) }
+func (*session) echo(words []string) reply.Value { return reply.Bulk(words[1]) }
 
-func (*session) selectDatabase(args []string) reply {
-	switch n, ok := keyspace.ParseInteger(args[0]); {
-	case !ok:
-		return explain(client.ErrNotInteger)
-	case n != 0:
-		return failure("DB index is out of range")
-	}
-	return okay()
-}
-
-// info says what clients check before they call a connection ready, whichever
-// sections they ask for.
-func (*session) info([]string) reply {
-	return bulk("# Server\r\nserver_name:shardkv\r\nredis_version:" + redisVersion + "\r\nredis_mode:standalone\r\n\r\n" +
-		"# Persistence\r\nloading:0\r\n\r\n" +
-		"# Replication\r\nrole:master\r\n\r\n" +
-		"# Cluster\r\ncluster_enabled:0\r\n")
-}
+func (*session) selectDatabase(words []string) reply.Value { return checkDatabase(words[1]) }
 
 // client takes only labels. To accept TRACKING, say, and send no invalidations
 // would leave a client's cache stale for ever.
-func (s *session) client(args []string) reply {
+func (s *session) client(words []string) reply.Value {
+	args := words[1:]
 	is := func(name string, count int) bool { return strings.EqualFold(args[0], name) && len(args) == 1+count }
 	switch {
 	case is("id", 0):
-		return integer(s.id)
+		return reply.Integer(s.id)
 	case is("getname", 0) && s.name == "":
-		return null()
+		return reply.Null()
 	case is("getname", 0):
-		return bulk(s.name)
+		return reply.Bulk(s.name)
 	case is("setname", 1):
 		return s.setName(args[1])
 	case is("setinfo", 2):
-		return okay()
+		return reply.OK()
 	}
-	return failure("unknown subcommand or wrong number of arguments for %.40q; CLIENT has only ID, GETNAME, SETNAME and SETINFO", args[0])
+	return unknownSubcommand(words, "CLIENT has only ID, GETNAME, SETNAME and SETINFO")
 }
 
-func (s *session) setName(name string) reply {
+func (s *session) setName(name string) reply.Value {
 	if len(name) > maxNameBytes {
-		return failure("a client name is over %d bytes; use a shorter one", maxNameBytes)
+		return reply.Failure("a client name is over %d bytes; use a shorter one", maxNameBytes)
 	}
 	if strings.ContainsFunc(name, func(r rune) bool { return r < '!' || r > '~' }) {
-		return failure("Client names cannot contain spaces, newlines or special characters.")
+		return reply.Failure("Client names cannot contain spaces, newlines or special characters.")
 	}
 	s.name = name
-	return okay()
+	return reply.OK()
 }
 
 // defaultUser is the only user, and the one that AUTH means if it names none.
@@ -142,26 +140,24 @@ var (
 	errTooManyCommands    = fmt.Errorf("it sent %d commands without authenticating", maxCommandsBeforeAuth)
 )
 
-func denied(code, text string) reply { return coded(code, text).counted(metrics.Denied) }
-
-func (s *session) auth(args []string) reply {
-	switch len(args) {
-	case 1:
-		return s.authenticate(defaultUser, args[0])
-	case 2:
-		return s.authenticate(args[0], args[1])
+func (s *session) auth(words []string) reply.Value {
+	switch {
+	case len(words) == 2 && s.token == nil:
+		return reply.Failure("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	case len(words) == 2:
+		return s.authenticate(defaultUser, words[1])
+	case len(words) == 3:
+		return s.authenticate(words[1], words[2])
 	}
-	return failure("syntax error")
+	return edit.SyntaxError()
 }
 
-// authenticate leaves the session as it was if it fails.
-func (s *session) authenticate(user, password string) reply {
-	if s.token == nil {
-		return failure("this router has no password; connect without one, or start it with --token-file")
-	}
-	if !s.token.Matches(password) || user != defaultUser {
-		return denied("WRONGPASS", "invalid username-password pair or user is disabled.")
+// authenticate leaves the session as it was if it fails. As in Redis, a user
+// who has no password may give any.
+func (s *session) authenticate(user, password string) reply.Value {
+	if (s.token != nil && !s.token.Matches(password)) || user != defaultUser {
+		return reply.Error("WRONGPASS invalid username-password pair or user is disabled.")
 	}
 	s.needsAuth = false
-	return okay()
+	return reply.OK()
 }

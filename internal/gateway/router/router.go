@@ -36,6 +36,8 @@ type Options struct {
 	Token        *token.Token // what callers must show, on both ports
 	TLS, RespTLS *tls.Config  // nil for a plain port
 
+	Strict, AllowFlush bool // as in resp.Options
+
 	// Timeout is how long an HTTP request waits for the cluster, or for a caller
 	// that has stalled. Zero means 10 s.
 	Timeout time.Duration
@@ -75,6 +77,7 @@ func Start(options Options) (*Router, error) {
 		r.respAddr = listener.Addr().String()
 		r.frontEnds = append(r.frontEnds, resp.Serve(listener, resp.Options{
 			Client: options.Client, Logger: options.Logger, Metrics: meters, Token: options.Token,
+			Strict: options.Strict, AllowFlush: options.AllowFlush,
 		}))
 	}
 	return r, nil
