@@ -267,9 +267,7 @@ func (t *Tx) readAgain(keys []protocol.TxnKey) error {
 	}
 	results, err := t.client.read(t.ctx, &protocol.Read{Keys: protocol.KeysOf(keys), Bare: true, Detailed: true})
 	for i, result := range results {
-		// A server of an older release gives an absent key no version, so it proves nothing.
-		isUnversioned := !result.Found && result.Tag == 0
-		if result.Found != keys[i].Found || result.Tag != keys[i].Tag || isUnversioned {
+		if !keys[i].IsUnchanged(result.Found, result.Tag) {
 			return errConflict
 		}
 	}

@@ -111,6 +111,14 @@ func (k *TxnKey) IsAsRead(found bool, tag uint64) bool {
 	return !k.WasRead || (k.Found == found && (!found || k.Tag == tag))
 }
 
+// IsUnchanged is IsAsRead that also requires an absent key to have stayed absent. Had it
+// come and gone, both halves of its tag would differ. A server of an older release gives
+// an absent key the tag 0, which proves nothing.
+func (k *TxnKey) IsUnchanged(found bool, tag uint64) bool {
+	hasStayedAbsent := tag != 0 && (k.Tag>>32 == tag>>32 || uint32(k.Tag) == uint32(tag))
+	return k.IsAsRead(found, tag) && (found || hasStayedAbsent)
+}
+
 // KeysOf returns just the keys.
 func KeysOf(keys []TxnKey) []string {
 	names := make([]string, len(keys))

@@ -86,6 +86,7 @@ var stories = []story{
 		aCluster, run("-d red"), given("client 13100 multiput ant small apricot orange"), run("prefix=a"), run("/v1/transactions"),
 		run("If-Match"), sample("about:blank", "curl http://127.0.0.1:7000/v1/keys/pear"),
 	}},
+	{"docs/reference/redis.md", "a script", []step{aCluster, run("EVAL")}},
 	{"docs/reference/router.md", "a token", []step{aCluster, given("client 13100 put apple red"), run("--token-file")}},
 
 	{"docs/contribute/benchmarks.md", "kvctl bench", []step{run("kvctl bench")}},

@@ -17,13 +17,18 @@ import (
 // A proxy is the address of something that speaks the Redis protocol for three servers.
 type proxy string
 
-func (v version) startRouter(site *site) (system, error) {
+func (v version) startRouter(site *site) (system, error) { return v.startRouterWith(site) }
+
+func startStrictRouter(site *site) (system, error) { return today.startRouterWith(site, "--strict") }
+
+func (v version) startRouterWith(site *site, flags ...string) (system, error) {
 	cluster, err := inMemory.startCluster(v, site)
 	if err != nil {
 		return nil, err
 	}
 	address := site.freeAddress()
-	if _, err := site.launch(v.program("router"), "--controller", cluster.controller, "--listen", site.freeAddress(), "--resp", address); err != nil {
+	flags = append(flags, "--controller", cluster.controller, "--listen", site.freeAddress(), "--resp", address)
+	if _, err := site.launch(v.program("router"), flags...); err != nil {
 		return nil, err
 	}
 	return awaitProxy(site, address)
@@ -147,11 +152,14 @@ func (c *respConn) addLength(kind byte, length int) {
 	c.request = append(strconv.AppendInt(append(c.request, kind), int64(length), 10), "\r\n"...)
 }
 
-// reply reads OK or a short value. Anything else is an error.
+// reply reads OK, a number or a short value. Anything else is an error.
 func (c *respConn) reply() (string, error) {
 	line, err := c.replies.ReadSlice('\n')
 	if err != nil || string(line) == "+OK\r\n" {
 		return "", err
+	}
+	if line[0] == ':' {
+		return string(bytes.TrimSpace(line[1:])), nil
 	}
 	length, err := strconv.Atoi(string(bytes.TrimSpace(line[1:])))
 	if err != nil || line[0] != '$' || length < 0 {

@@ -120,7 +120,8 @@ func stages() []stage {
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{groupPut, groupGet, failover}},
 		{sides: against("etcd", threeGroups.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transfer, transferHot}},
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transferLocal}},
-		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe}},
+		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe, limiter, limiterHot}},
+		{sides: [2]side{{"--strict", startStrictRouter, usualKeys}, {"without it", today.startRouter, usualKeys}}, rows: []row{renamed("strict", resp), renamed("strict-pipe", respPipe)}},
 		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{growGet, growMove}},
 
 		againstRelease(inMemory.startVersion, usualKeys, get1, get64, put64, multiGet, multiPut),

@@ -233,8 +233,8 @@ var aimed = []mutant{
 	}, "TestReaderDoesNotSeeHalfOfACommit"},
 	{flaw{
 		"absence has no version", "internal/ext/txn/absences.go",
-		"return a.process + changedIn + *a.bucket(key)",
-		"return 1",
+		"return uint64(high)<<32 | uint64(low)",
+		"return max(1, 0*uint64(high+low))",
 	}, "TestReaderNoticesAKeyThatCameAndWent"},
 	// Expiry.
 	{flaw{

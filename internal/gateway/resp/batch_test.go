@@ -29,7 +29,10 @@ type world struct {
 	direct  *client.ShardKvClient
 }
 
-func simulateCluster(t *testing.T, test func(*testing.T, world)) {
+func simulateCluster(t *testing.T, test func(*testing.T, world)) { simulateClusterAhead(t, 0, test) }
+
+// simulateClusterAhead sets the servers' clocks ahead of the router's.
+func simulateClusterAhead(t *testing.T, ahead time.Duration, test func(*testing.T, world)) {
 	synctest.Test(t, func(t *testing.T) {
 		network, quiet := simnet.New(), slog.New(slog.DiscardHandler)
 		t.Cleanup(network.Close)
@@ -37,6 +40,7 @@ func simulateCluster(t *testing.T, test func(*testing.T, world)) {
 		require.NoError(t, err)
 		t.Cleanup(func() { controller.Close() })
 		for _, host := range []string{"first", "second"} {
+			network.SetClock(host, ahead)
 			s, err := server.Start(t.Context(), server.Options{Listen: host + ":1", Controller: controller.Addr(), Network: network.Host(host), Logger: quiet})
 			require.NoError(t, err)
 			t.Cleanup(func() { s.Close() })

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
@@ -55,16 +54,13 @@ func TestGoRedis(t *testing.T) {
 
 	require.NoError(t, c.Set(ctx, "a", "1", 0).Err())
 	assert.ErrorIs(t, c.Get(ctx, "none").Err(), goredis.Nil)
-	assert.ErrorContains(t, c.Set(ctx, "a", "2", time.Minute).Err(), "expiry is not supported")
-	_, err := c.TxPipelined(ctx, func(p goredis.Pipeliner) error { return p.Incr(ctx, "a").Err() })
-	assert.ErrorContains(t, err, "transactions are not supported")
 
 	p := c.Pipeline()
 	for range 100 {
 		p.Incr(ctx, "z")
 	}
 	first, last := p.Get(ctx, "a"), p.Get(ctx, "z")
-	_, err = p.Exec(ctx)
+	_, err := p.Exec(ctx)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"1", "100"}, []string{first.Val(), last.Val()})
 }

@@ -11,29 +11,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/common"
+	"shardkv/internal/gateway/resp"
 )
 
 func TestRefusedCommandChangesNothingAndKeepsTheConnection(t *testing.T) {
-	w := connect(t, deploy(t).address)
+	_, address := serveWith(t, resp.Options{Client: deploy(t).Client})
+	w := connect(t, address)
 	w.do("SET k old")
 	for line, reason := range map[string]string{
-		"LPUSH k new":                  `unknown command "LPUSH"`,
-		`"x\r\n+OK" k`:                 `unknown command "x\r\n+OK"`,
-		"FLUSHALL":                     "unknown command",
-		"SET k new EX 10":              "expiry is not supported",
-		"SET k new XX GET px 10":       "expiry is not supported",
-		"SET k new KEEPTTL":            "expiry is not supported",
-		"SETEX k 10 new":               "expiry is not supported",
-		"EXPIRE k 0":                   "expiry is not supported",
-		"WATCH k":                      "transactions are not supported",
-		"CLIENT TRACKING ON":           "unknown subcommand",
-		"CLIENT REPLY OFF":             "unknown subcommand",
-		"AUTH secret":                  "this router has no password",
-		"HELLO 3 AUTH default secret":  "this router has no password",
-		"HELLO 3 SETNAME me SOMETHING": "Syntax error in HELLO option",
-		"SELECT 1":                     "DB index is out of range",
-		`MSET k new "" v`:              "a key of 0 bytes",
-		`DEL k ""`:                     "a key of 0 bytes",
+		"LPUSH k new":                   `unknown command "LPUSH"; shardkv's values are strings`,
+		`"x\r\n+OK" k`:                  `unknown command "x\r\n+OK"`,
+		"FLUSHALL":                      "flushing would delete every key of the cluster; to allow it, start the router with --allow-flush",
+		"SET k new EX 4000000000":       "invalid expire time in 'set' command; a lifetime is limited to 100 years",
+		"SETRANGE k 16777216 x":         `the value of "k" would be over the limit of 16 MiB`,
+		"SETBIT k 134217728 1":          `the value of "k" would be over the limit of 16 MiB`,
+		"BITFIELD k SET u8 134217721 1": `the value of "k" would be over the limit of 16 MiB`,
+		`RENAME k ""`:                   "a key of 0 bytes",
+		"CONFIG SET save 1":             "unknown subcommand",
+		"FUNCTION LOAD x":               "unknown subcommand",
+		"CLIENT TRACKING ON":            "unknown subcommand",
+		"CLIENT REPLY OFF":              "unknown subcommand",
+		"HELLO 3 SETNAME me SOMETHING":  "Syntax error in HELLO option",
+		"SELECT 1":                      "DB index is out of range",
+		`MSET k new "" v`:               "a key of 0 bytes",
+		`DEL k ""`:                      "a key of 0 bytes",
 	} {
 		replies := w.do(line, "GET k", "CLIENT GETNAME")
 		assert.True(t, strings.HasPrefix(replies[0], "-ERR "+reason), "%s: %s", line, replies[0])
@@ -41,15 +42,14 @@ func TestRefusedCommandChangesNothingAndKeepsTheConnection(t *testing.T) {
 	}
 }
 
-func TestNothingRunsBetweenMultiAndItsEnd(t *testing.T) {
+func TestABlockWithACommandThatCannotBeAtomicRunsNothing(t *testing.T) {
 	w := connect(t, deploy(t).address)
-	for end, answer := range map[string]string{"EXEC": `^-EXECABORT `, "discard": `^\+OK$`} {
-		replies := w.do("MULTI", "SET k v", "multi", "HELLO 3", "INCR k", end, "GET k")
-		for _, reply := range replies[:5] {
-			assert.Regexp(t, "^-ERR transactions are not supported", reply)
-		}
-		assert.Regexp(t, answer, replies[5])
-		assert.Equal(t, "$-1", replies[6])
+	for line, reason := range map[string]string{
+		"KEYS *": "is about all keys", "FLUSHALL": "is about all keys", "HSET h f v": "values are strings", "HELLO 3": "not allowed",
+	} {
+		replies := w.do("MULTI", "SET k v", line, "INCR n", "EXEC", "MGET k n")
+		assert.Regexp(t, "^-ERR .*"+reason, replies[2])
+		assert.Equal(t, []string{"-EXECABORT Transaction discarded because of previous errors.", "*2\r\n$-1\r\n$-1"}, replies[4:])
 	}
 }
 

@@ -5,22 +5,30 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/gateway/resp"
 	"shardkv/tests/harness/cluster"
 )
 
 func TestRepliesMatchRedis(t *testing.T) {
-	const seeds, pipelines, deepest = 6, 20, 60
-	theirs, ours := startRedis(t), deploy(t).address
+	const seeds, pipelines, deepest = 8, 40, 60
+	theirs, d := startRedis(t), deploy(t)
+	_, strict := serveWith(t, resp.Options{Client: d.Client, Strict: true, AllowFlush: true})
 	for seed := range uint64(seeds) {
-		version := 2 + seed%2
+		version, ours := 2+seed%2, d.address
+		if seed%4 == 3 {
+			ours = strict
+		}
 		// Each seed goes on from the last one's keys, so a failure ends them all.
 		require.True(t, t.Run(fmt.Sprintf("seed_%d_RESP%d", seed, version), func(t *testing.T) {
 			g := generator{rand.New(rand.NewPCG(seed, 0))}
@@ -28,17 +36,75 @@ func TestRepliesMatchRedis(t *testing.T) {
 			hello := fmt.Sprint("HELLO ", version)
 			require.Equal(t, want.do(hello)[0][:3], got.do(hello)[0][:3], "the same kind and size of map")
 			for range pipelines {
-				requests := make([]string, 1+g.IntN(deepest))
-				for i := range requests {
-					requests[i] = g.request()
+				var requests []string
+				for range 1 + g.IntN(deepest) {
+					requests = append(requests, g.requests()...)
 				}
 				want.write(strings.Join(requests, ""))
 				got.write(strings.Join(requests, ""))
-				for _, request := range requests {
-					require.Equal(t, want.reply(), got.reply(), "%q", request)
+				for i, request := range requests {
+					require.Equal(t, want.reply(), got.reply(), "%q, after %q", request, requests[max(0, i-8):i])
 				}
 			}
 		}))
+	}
+}
+
+func TestScriptsMatchRedis(t *testing.T) {
+	text, err := os.ReadFile("../../../internal/gateway/script/testdata/scripts.txt")
+	require.NoError(t, err)
+	theirs, ours := startRedis(t), deploy(t).address
+	for _, hello := range []string{"HELLO 2", "HELLO 3"} {
+		want, got := connect(t, theirs), connect(t, ours)
+		want.do(hello, "FLUSHALL")
+		got.do(hello, "FLUSHALL")
+		for source := range strings.SplitSeq(string(text), "\n") {
+			if source == "" || strings.HasPrefix(source, "--") {
+				continue
+			}
+			requests := encode("EVAL", source, "2", "a", "zebra", "5", "text") + encode("MGET", "a", "zebra")
+			want.write(requests)
+			got.write(requests)
+			assert.Equal(t, want.replies(2), got.replies(2), "%s: %s", hello, source)
+		}
+	}
+}
+
+func TestWhatClientsSendByThemselvesMatchesRedis(t *testing.T) {
+	want, got := connect(t, startRedis(t)), connect(t, deploy(t).address)
+	for _, line := range []string{
+		"AUTH secret", "AUTH default secret", "AUTH root secret", "AUTH a b c",
+		"FUNCTION FLUSH", "FUNCTION FLUSH SYNC", "FUNCTION FLUSH NEVER", "FUNCTION LIST", "SCRIPT KILL", "SCRIPT LOAD", "SCRIPT FLUSH NEVER",
+		"CONFIG GET appendonly", "CONFIG GET SAV?", "CONFIG GET nothing", "CONFIG GET",
+		"COMMAND INFO nothing", "COMMAND DOCS nothing", "COMMAND GETKEYS MSET a 1 b 2", "COMMAND GETKEYS EVAL x 1 a b",
+		"COMMAND GETKEYS PING a", "COMMAND GETKEYS nothing a", "COMMAND GETKEYS GET a b",
+		"RANDOMKEY", "SET a 1", "RANDOMKEY", "KEYS *", "KEYS b*", "FLUSHDB NEVER", "FLUSHDB ASYNC", "DBSIZE",
+		"CLIENT SETNAME me", "WATCH a", "MULTI", "SET a 2", "RESET", "EXEC", "CLIENT GETNAME", "GET a",
+	} {
+		assert.Equal(t, want.do(line), got.do(line), line)
+	}
+	assert.Equal(t, want.do("HELLO 3 AUTH default secret")[0][:3], got.do("HELLO 3 AUTH default secret")[0][:3])
+	assert.Equal(t, want.do("CONFIG GET save", "RESET", "GET a"), got.do("CONFIG GET save", "RESET", "GET a"))
+
+	before := time.Now().Truncate(time.Microsecond)
+	now, err := dialGoRedis(t, got.conn.RemoteAddr().String()).Time(t.Context()).Result()
+	require.NoError(t, err)
+	assert.WithinRange(t, now, before, time.Now())
+}
+
+func TestCommandDescribesEachCommandAsRedisDoes(t *testing.T) {
+	theirs, err := dialGoRedis(t, startRedis(t)).Command(t.Context()).Result()
+	require.NoError(t, err)
+	ours, err := dialGoRedis(t, deploy(t).address).Command(t.Context()).Result()
+	require.NoError(t, err)
+	require.Contains(t, ours, "bitfield_ro")
+	for name, got := range ours {
+		want := theirs[name]
+		require.NotNil(t, want, name)
+		assert.Equal(t, []int8{want.Arity, want.FirstKeyPos, want.LastKeyPos, want.StepCount}, []int8{got.Arity, got.FirstKeyPos, got.LastKeyPos, got.StepCount}, name)
+		for _, flag := range []string{"write", "denyoom", "no_auth", "movablekeys"} {
+			assert.Equal(t, slices.Contains(want.Flags, flag), slices.Contains(got.Flags, flag), "%s: %s", name, flag)
+		}
 	}
 }
 
@@ -84,44 +150,4 @@ func startRedis(t *testing.T) string {
 	}
 	require.FailNow(t, "redis-server did not start")
 	return ""
-}
-
-// A generator makes commands on few keys, so that they often meet.
-type generator struct{ *rand.Rand }
-
-func (g generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
-
-func (g generator) key() string {
-	return g.pick("a", "A", "count", "n", "zebra", "with space", "\x00\xff\r\n", "日本")
-}
-
-func (g generator) value() string {
-	if g.IntN(2) == 0 {
-		return strconv.Itoa(g.IntN(200) - 100)
-	}
-	return g.pick("", "0", "-0", "+1", "007", " 1", "1.5", "text", "\r\n+OK\r\n", "\x00\xfe",
-		"9223372036854775807", "-9223372036854775808", "9223372036854775808", strings.Repeat("long", 50))
-}
-
-func (g generator) request() string {
-	var words []string
-	for part := range strings.FieldsSeq(g.pick(
-		"GET k", "GET k", "SET k v", "SET k v", "SET k v o", "SET k v o o", "SET k v o o o", "SETNX k v",
-		"GETDEL k", "APPEND k v", "STRLEN k", "DEL k", "DEL k k k", "UNLINK k k", "EXISTS k", "EXISTS k k k",
-		"MGET k", "MGET k k k k", "MSET k v", "MSET k v k v k v", "INCR k", "DECR k", "INCRBY k v", "DECRBY k v",
-		"TYPE k", "DBSIZE", "PING", "PING v", "ECHO v", "SELECT 0", "SELECT 99", "SELECT x", "HELLO 4", "HELLO x",
-		"CLIENT GETNAME", "CLIENT SETNAME v", "EXEC", "DISCARD",
-		"GET", "get k k", "SET k", "MSET k v k", "Incr k v", "DBSIZE k", "PING v v", "DEL",
-	)) {
-		switch part {
-		case "k":
-			part = g.key()
-		case "v":
-			part = g.value()
-		case "o":
-			part = g.pick("NX", "XX", "GET", "nx", "xx", "get", "NEVER")
-		}
-		words = append(words, part)
-	}
-	return encode(words...)
 }

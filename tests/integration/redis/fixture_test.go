@@ -44,9 +44,15 @@ func deploy(t *testing.T) deployment {
 
 func serve(t *testing.T, kv *client.ShardKvClient) (s *resp.Server, address string) {
 	t.Helper()
+	return serveWith(t, resp.Options{Client: kv, AllowFlush: true})
+}
+
+func serveWith(t *testing.T, options resp.Options) (s *resp.Server, address string) {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	s = resp.Serve(listener, resp.Options{Client: kv, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)), Metrics: metrics.NewRouter(slog.Default())})
+	options.Logger, options.Metrics = slog.New(slog.NewTextHandler(t.Output(), nil)), metrics.NewRouter(slog.Default())
+	s = resp.Serve(listener, options)
 	t.Cleanup(func() { s.Close() })
 	return s, listener.Addr().String()
 }
@@ -100,14 +106,14 @@ func (w wire) reply() string {
 	require.NoError(w.t, err)
 	n, _ := strconv.Atoi(strings.TrimSpace(text[1:]))
 	switch {
-	case text[0] == '$' && n >= 0:
+	case (text[0] == '$' || text[0] == '=') && n >= 0:
 		body := make([]byte, n+2)
 		_, err := io.ReadFull(w.in, body)
 		require.NoError(w.t, err)
 		return text + string(body)
 	case text[0] == '%':
 		n *= 2
-	case text[0] != '*':
+	case text[0] != '*' && text[0] != '~':
 		return text
 	}
 	for range n {
