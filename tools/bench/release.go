@@ -35,8 +35,7 @@ func againstRelease(start func(version, *site) (system, error), keys int, rows .
 		s.sides[i] = side{name: v.name, keys: keys, start: func(site *site) (system, error) { return start(v, site) }}
 	}
 	for _, r := range rows {
-		r.name = "release-" + r.name
-		s.rows = append(s.rows, r)
+		s.rows = append(s.rows, r.named("release-"+r.name))
 	}
 	return s
 }

@@ -50,6 +50,11 @@ type row struct {
 	shown      []figure
 }
 
+func (r row) named(name string) row {
+	r.name = name
+	return r
+}
+
 // A trial is the work on which a side's ways of being driven compete.
 type trial struct {
 	measure    func(c *contender, length time.Duration) (figures, error)
@@ -121,7 +126,7 @@ func stages() []stage {
 		{sides: against("etcd", threeGroups.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transfer, transferHot}},
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transferLocal}},
 		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe, limiter, limiterHot}},
-		{sides: [2]side{{"--strict", startStrictRouter, usualKeys}, {"without it", today.startRouter, usualKeys}}, rows: []row{renamed("strict", resp), renamed("strict-pipe", respPipe)}},
+		{sides: [2]side{{"--strict", startStrictRouter, usualKeys}, {"without it", today.startRouter, usualKeys}}, rows: []row{resp.named("strict"), respPipe.named("strict-pipe")}},
 		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{growGet, growMove}},
 
 		againstRelease(inMemory.startVersion, usualKeys, get1, get64, put64, multiGet, multiPut),
