@@ -106,10 +106,10 @@ func bitCount(v *Value, c call) reply.Value {
 	switch {
 	case len(c.Args) == 1:
 		return SyntaxError()
-	case problem.IsError():
-		return problem
 	case isBackwards(r.first, r.last):
 		return reply.Integer(0)
+	case problem.IsError():
+		return problem
 	}
 	count := 0
 	for at, end := r.in(v.Text); at < end; {

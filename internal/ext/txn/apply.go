@@ -320,6 +320,9 @@ func (t *Transactions) write(tx ext.Tx, key string, k protocol.TxnKey, tag, now 
 		if k.Lifetime != 0 {
 			deadline = now + k.Lifetime
 		}
+	case protocol.PutsUntil:
+		tx.Put(protocol.Row{Key: key, Value: k.Value, Tag: tag})
+		deadline = k.Lifetime
 	case protocol.Deletes:
 		tx.Delete(protocol.RowID{Key: key})
 	}

@@ -56,12 +56,11 @@ func (s *session) scriptBody(c *command, words []string) func(context.Context, *
 	default:
 		code, problem = s.scripts.load(words[1])
 	}
-	version := s.version
 	return func(ctx context.Context, d *draft) (reply.Value, error) {
 		if problem.IsError() {
 			return problem, nil
 		}
-		return code.Run(ctx, scriptHost{s.Server, d, code.ReadOnly || c.has("readonly")}, keys, args, version)
+		return code.Run(ctx, scriptHost{s.Server, d, code.ReadOnly || c.has("readonly")}, keys, args)
 	}
 }
 

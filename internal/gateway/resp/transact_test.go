@@ -266,12 +266,12 @@ func TestFlushAndKeysCoverManyPages(t *testing.T) {
 func TestScriptCacheForgetsWhatWasUsedLongestAgo(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		load := func(i int) string {
-			code, problem := f.scripts.load(fmt.Sprint("return ", i, " --", strings.Repeat("x", 64<<10)))
+			code, problem := f.scripts.load(fmt.Sprint("return ", i, " --", strings.Repeat("x", 32<<10)))
 			require.False(t, problem.IsError())
 			return code.SHA
 		}
 		popular, unused := load(0), load(1)
-		for i := range 2 * scriptCacheBytes / (64 << 10) {
+		for i := range 2 * scriptCacheBytes / (32 << 10) {
 			load(i + 2)
 			require.NotNil(t, f.scripts.find(strings.ToUpper(popular)))
 		}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,9 @@ import (
 	"shardkv/internal/gateway/resp"
 	"shardkv/tests/harness/cluster"
 )
+
+// header matches what comes before each word of a request.
+var header = regexp.MustCompile(`(^\*\d+)?\r\n(\$\d+\r\n|$)`)
 
 func TestRepliesMatchRedis(t *testing.T) {
 	const seeds, pipelines, deepest = 8, 40, 60
@@ -35,15 +39,21 @@ func TestRepliesMatchRedis(t *testing.T) {
 			want, got := connect(t, theirs), connect(t, ours)
 			hello := fmt.Sprint("HELLO ", version)
 			require.Equal(t, want.do(hello)[0][:3], got.do(hello)[0][:3], "the same kind and size of map")
+			require.Equal(t, want.do("SCRIPT FLUSH"), got.do("SCRIPT FLUSH"), "each router has its own scripts")
+			var history []string
 			for range pipelines {
 				var requests []string
 				for range 1 + g.IntN(deepest) {
 					requests = append(requests, g.requests()...)
 				}
+				// Comparing the values too shows a difference soon after its cause.
+				requests = append(requests, encode(append([]string{"MGET"}, fewKeys...)...))
 				want.write(strings.Join(requests, ""))
 				got.write(strings.Join(requests, ""))
-				for i, request := range requests {
-					require.Equal(t, want.reply(), got.reply(), "%q, after %q", request, requests[max(0, i-8):i])
+				for _, request := range requests {
+					answer := want.reply()
+					history = append(history, fmt.Sprintf("%q: %.60q", header.ReplaceAllString(request, " "), answer))
+					require.Equal(t, answer, got.reply(), strings.Join(history[max(0, len(history)-deepest):], "\n"))
 				}
 			}
 		}))
@@ -78,7 +88,7 @@ func TestWhatClientsSendByThemselvesMatchesRedis(t *testing.T) {
 		"CONFIG GET appendonly", "CONFIG GET SAV?", "CONFIG GET nothing", "CONFIG GET",
 		"COMMAND INFO nothing", "COMMAND DOCS nothing", "COMMAND GETKEYS MSET a 1 b 2", "COMMAND GETKEYS EVAL x 1 a b",
 		"COMMAND GETKEYS PING a", "COMMAND GETKEYS nothing a", "COMMAND GETKEYS GET a b",
-		"RANDOMKEY", "SET a 1", "RANDOMKEY", "KEYS *", "KEYS b*", "FLUSHDB NEVER", "FLUSHDB ASYNC", "DBSIZE",
+		"SET a 1 EXAT 1", "GET a", "RANDOMKEY", "SET a 1", "RANDOMKEY", "KEYS *", "KEYS b*", "FLUSHDB NEVER", "FLUSHDB ASYNC", "DBSIZE",
 		"CLIENT SETNAME me", "WATCH a", "MULTI", "SET a 2", "RESET", "EXEC", "CLIENT GETNAME", "GET a",
 	} {
 		assert.Equal(t, want.do(line), got.do(line), line)

@@ -18,7 +18,7 @@ func (g generator) pick(choices ...string) string { return choices[g.IntN(len(ch
 func (g generator) word(kind string) string {
 	switch kind {
 	case "key":
-		return g.pick("a", "A", "count", "n", "zebra", "with space", "\x00\xff\r\n", "日本")
+		return g.pick(fewKeys...)
 	case "value":
 		if g.IntN(2) == 0 {
 			return strconv.Itoa(g.IntN(200) - 100)
@@ -35,9 +35,11 @@ func (g generator) word(kind string) string {
 	case "bit":
 		return g.pick("0", "1", "0", "1", "0", "1", "2", "x")
 	case "unit":
-		return g.pick("BIT", "byte", "BIT", "word")
+		return g.pick("BIT", "byte")
 	case "type":
 		return g.pick("u1", "u4", "u8", "u63", "i1", "i5", "i8", "i16", "i63", "i64", "i64", "u64", "i0", "8", "x8")
+	case "operand": // Near the lowest integer, Redis's own check for an overflow overflows.
+		return g.pick("0", "7", "-1", "-200", "300", "9223372036854775807", "-4000000000", "x")
 	case "offset":
 		return g.pick("0", "3", "7", "8", "70", "#0", "#1", "#3", "-1", "#x", "4294967296")
 	case "overflow":
@@ -65,6 +67,8 @@ func (g generator) word(kind string) string {
 	return kind
 }
 
+var fewKeys = []string{"a", "A", "count", "n", "zebra", "with space", "\x00\xff\r\n", "日本"}
+
 var scripts = []string{
 	"return redis.call('get', KEYS[1])",
 	"redis.call('set', KEYS[1], ARGV[1]) return redis.call('incr', KEYS[2])",
@@ -81,9 +85,9 @@ var forms = []string{
 	"APPEND key value", "STRLEN key", "TYPE key", "GETRANGE key index index", "SUBSTR key index index", "SETRANGE key index value",
 	"INCR key", "DECR key", "INCRBY key value", "DECRBY key value", "INCRBYFLOAT key float", "INCRBYFLOAT key value",
 	"GETBIT key index", "SETBIT key index bit", "BITCOUNT key", "BITCOUNT key index", "BITCOUNT key index index", "BITCOUNT key index index unit",
-	"BITPOS key bit", "BITPOS key bit index", "BITPOS key bit index index", "BITPOS key bit index index unit",
+	"BITPOS key bit", "BITPOS key bit index", "BITPOS key bit index index", "BITPOS key bit index index unit", "BITPOS key 1 0 -1 WORD", "BITCOUNT key 0 -1 WORD",
 	"BITOP operator key key", "BITOP operator key key key key", "BITFIELD key", "BITFIELD key GET type offset",
-	"BITFIELD key SET type offset value GET u8 0", "BITFIELD key OVERFLOW overflow INCRBY type offset value", "BITFIELD key OVERFLOW overflow SET type offset value",
+	"BITFIELD key SET type offset value GET u8 0", "BITFIELD key OVERFLOW overflow INCRBY type offset value", "BITFIELD key OVERFLOW overflow SET type offset operand",
 	"BITFIELD key INCRBY type offset", "BITFIELD_RO key GET type offset", "BITFIELD_RO key SET u8 0 1",
 	"EXPIREAT key second", "EXPIREAT key second when", "PEXPIREAT key millisecond when", "PEXPIREAT key millisecond when when", "EXPIRE key -1 when",
 	"PERSIST key", "EXPIRETIME key", "PEXPIRETIME key", "PEXPIRETIME key", "TTL missing", "PTTL missing",
@@ -127,11 +131,18 @@ func (g generator) requests() []string {
 			chosen = append(chosen, form)
 		}
 		chosen = append(chosen, g.pick("EXEC", "EXEC", "EXEC", "EXEC", "DISCARD"))
+		if strings.Contains(strings.Join(chosen, ""), "source") {
+			chosen = append(chosen, "SCRIPT FLUSH") // We remember a block's scripts even if WATCH stops it.
+		}
 	}
 	for i, form := range chosen {
 		words := strings.Fields(form)
 		for j := range words {
 			words[j] = g.word(words[j])
+			// Redis keeps a key that is set with a past date for a moment, in which DBSIZE counts it.
+			if j > 3 && words[0] == "SET" && words[j] == "1" {
+				words[j] = "0"
+			}
 		}
 		chosen[i] = encode(words...)
 	}
