@@ -191,6 +191,6 @@ func isTagged(kind, field string) bool {
 	return kind != "Txn" && kind != "Follow" && slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "ForFollower", "Capacity"}, field) ||
 		field == "Figures" || kind == "Page" && field == "Extra" ||
 		kind == "Config" && field == "Durable" || kind == "MemberInfo" && field == "Settings" ||
-		kind == "Write" && slices.Contains([]string{"Lifetime", "Deadline", "Now", "KeepsValue"}, field) ||
+		kind == "Write" && slices.Contains([]string{"Lifetime", "Deadline", "Now", "KeepsValue", "Edit"}, field) ||
 		kind == "Read" && field == "Detailed" || kind == "Result" && field == "Deadline" || kind == "ServerState" && field == "Stamps"
 }

@@ -63,7 +63,7 @@ func TestStoredConstantsOfTransactionsNeverChange(t *testing.T) {
 }
 
 func TestEachFieldOfALifetimeAloneNeedsVersion2(t *testing.T) {
-	for _, write := range []*Write{{Lifetime: 1}, {Deadline: 1}, {Now: 1}, {KeepsValue: true}} {
+	for _, write := range []*Write{{Lifetime: 1}, {Deadline: 1}, {Now: 1}, {KeepsValue: true}, {Edit: []string{"persist"}}} {
 		assert.EqualValues(t, Version2, NeededVersion(write), "%+v", write)
 		decoded, err := Decode(Encode(write))
 		require.NoError(t, err)

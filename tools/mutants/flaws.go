@@ -250,7 +250,7 @@ var aimed = []mutant{
 	{flaw{
 		"a retry extends a lifetime", "internal/ext/expiry/expiry.go",
 		"row.Tag != old.Tag && (",
-		"(",
+		"row.Key == old.Key && (",
 	}, "TestRetryDoesNotExtendALifetime"},
 	{flaw{
 		"a locked key expires", "internal/ext/expiry/expiry.go",

@@ -18,8 +18,12 @@ import (
 // eval is EVAL and EVALSHA, and their read-only forms.
 func (s *session) eval(words []string) job {
 	c := s.commands.byName[words[0]]
+	body, problem := s.findScript(c, words)
+	if body == nil {
+		return answer(problem)
+	}
 	keys := c.keysIn(words)
-	j := s.transact(&task{keys: keys, reads: keys, body: s.scriptBody(c, words)})
+	j := s.transact(&task{keys: keys, reads: keys, body: body})
 	// A script may use keys that it has not named. To keep the order of the commands on
 	// each key, it runs alone on its connection.
 	j.slots = window
@@ -41,8 +45,8 @@ func splitScriptArgs(words []string) (keys, args []string, problem reply.Value) 
 	}
 }
 
-// scriptBody finds the script now, so that it is the one that the earlier commands have left.
-func (s *session) scriptBody(c *command, words []string) func(context.Context, *draft) (reply.Value, error) {
+// findScript returns the step that runs a script, or else an error.
+func (s *session) findScript(c *command, words []string) (step, reply.Value) {
 	keys, args, problem := splitScriptArgs(words)
 	var code *script.Script
 	switch bySHA := strings.HasPrefix(c.name, "evalsha"); {
@@ -56,12 +60,12 @@ func (s *session) scriptBody(c *command, words []string) func(context.Context, *
 	default:
 		code, problem = s.scripts.load(words[1])
 	}
-	return func(ctx context.Context, d *draft) (reply.Value, error) {
-		if problem.IsError() {
-			return problem, nil
-		}
-		return code.Run(ctx, scriptHost{s.Server, d, code.ReadOnly || c.has("readonly")}, keys, args)
+	if problem.IsError() {
+		return nil, problem
 	}
+	return func(ctx context.Context, d *draft) (reply.Value, error) {
+		return code.Run(ctx, scriptHost{s.Server, d, code.ReadOnly || c.has("readonly")}, keys, args)
+	}, problem
 }
 
 const shaLength = 40

@@ -161,7 +161,8 @@ func (s *session) exec([]string) job {
 // taskOf makes one task of a block's commands.
 func (s *session) taskOf(commands [][]string) (whole *task, hasScript bool) {
 	whole = &task{}
-	steps := make([]func(context.Context, *draft) (reply.Value, error), len(commands))
+	steps := make([]step, len(commands))
+	answers := make([]reply.Value, len(commands)) // Those with no step are known already.
 	for i, words := range commands {
 		c := s.commands.byName[words[0]]
 		keys := c.keysIn(words)
@@ -171,20 +172,21 @@ func (s *session) taskOf(commands [][]string) (whole *task, hasScript bool) {
 		}
 		switch {
 		case c.local != nil:
-			known := c.local(s, words)
-			steps[i] = func(context.Context, *draft) (reply.Value, error) { return known, nil }
+			answers[i] = c.local(s, words)
 		case c.drafted != nil:
-			steps[i] = func(_ context.Context, d *draft) (reply.Value, error) { return d.run(c, words), nil }
+			steps[i] = commandStep(c, words)
 		default:
-			steps[i], hasScript = s.scriptBody(c, words), true
+			steps[i], answers[i] = s.findScript(c, words)
+			hasScript = true
 		}
 	}
-	whole.body = func(ctx context.Context, d *draft) (reply.Value, error) {
-		answers, size := make([]reply.Value, len(steps)), 0
+	whole.body = func(ctx context.Context, d *draft) (_ reply.Value, err error) {
+		size := 0
 		for i, step := range steps {
-			var err error
-			if answers[i], err = step(ctx, d); err != nil || d.failure != nil {
-				return reply.Value{}, err
+			if step != nil {
+				if answers[i], err = step(ctx, d); err != nil || d.failure != nil {
+					return reply.Value{}, err
+				}
 			}
 			if size += sizeOf(answers[i]); size > maxDraftBytes {
 				return reply.Value{}, errReplyTooLarge

@@ -24,7 +24,7 @@ import (
 type task struct {
 	keys   []string // as far as they are known beforehand
 	reads  []string // those that are worth reading at once
-	body   func(ctx context.Context, d *draft) (reply.Value, error)
+	body   step
 	memory *account
 
 	reserved int // in memory
@@ -34,12 +34,18 @@ type task struct {
 	turn chan []*task
 }
 
+// A step is a command, a script or a whole block. After an error, its draft is thrown away.
+type step func(ctx context.Context, d *draft) (reply.Value, error)
+
+func commandStep(c *command, words []string) step {
+	return func(_ context.Context, d *draft) (reply.Value, error) { return d.run(c, words), nil }
+}
+
 var errReplyTooLarge = fmt.Errorf("the reply would be over %d MiB, and nothing was changed; ask for less", maxDraftBytes>>20)
 
 // transactOne makes a transaction of one command.
 func (s *session) transactOne(c *command, words []string) job {
-	t := &task{keys: c.keysIn(words), body: func(_ context.Context, d *draft) (reply.Value, error) { return d.run(c, words), nil }}
-	return s.transact(t)
+	return s.transact(&task{keys: c.keysIn(words), body: commandStep(c, words)})
 }
 
 func (s *session) transact(t *task) job {
