@@ -325,6 +325,9 @@ func (t *Transactions) write(tx ext.Tx, key string, k protocol.TxnKey, tag, now 
 		deadline = k.Lifetime
 	case protocol.Deletes:
 		tx.Delete(protocol.RowID{Key: key})
+		// The transaction may have made the key itself. The store has then seen no
+		// change, but a WATCH must.
+		t.absences.noteDeletion(key)
 	}
 	t.Lifetimes.SetDeadline(tx, key, deadline)
 }

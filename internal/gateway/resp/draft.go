@@ -27,6 +27,7 @@ type draft struct {
 
 type draftValue struct {
 	edit.Value
+	wasRead        bool
 	storedDeadline int64
 	counted        int // in draft.bytes
 }
@@ -45,6 +46,10 @@ func (d *draft) run(c *command, words []string) reply.Value {
 	}
 	answer := c.drafted(d, words)
 	for _, key := range keys {
+		if v := d.values[key]; v != nil && !v.wasRead && !v.Changed {
+			// An overwrite was refused. The key must not pass for absent in the next command.
+			delete(d.values, key)
+		}
 		d.count(key)
 	}
 	return answer
@@ -74,7 +79,7 @@ func (d *draft) load(keys []string) {
 		if d.values[unread[i]] != nil {
 			continue // It was named twice.
 		}
-		v := &draftValue{Value: edit.Value{Exists: item.Found, Text: item.Value}}
+		v := &draftValue{Value: edit.Value{Exists: item.Found, Text: item.Value}, wasRead: true}
 		if !item.Expires.IsZero() {
 			v.Deadline, v.storedDeadline = item.Expires.UnixNano(), item.Expires.UnixNano()
 		}

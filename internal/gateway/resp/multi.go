@@ -150,11 +150,7 @@ func (s *session) exec([]string) job {
 	if hasScript {
 		j.slots = window // See eval.
 	}
-	run := j.run
-	j.run = func(ctx context.Context, kv *client.ShardKvClient) (reply.Value, error) {
-		defer s.held.give(queued.bytes)
-		return run(ctx, kv)
-	}
+	j.release = func() { s.held.give(queued.bytes) }
 	return j
 }
 
@@ -191,16 +187,14 @@ func (s *session) taskOf(commands [][]string) (whole *task, hasScript bool) {
 			if size += sizeOf(answers[i]); size > maxDraftBytes {
 				return reply.Value{}, errReplyTooLarge
 			}
-			if ctx.Err() != nil {
-				return reply.Value{}, errOutOfTime
+			if err := ctx.Err(); err != nil {
+				return reply.Value{}, err
 			}
 		}
 		return reply.Array(answers...), nil
 	}
 	return whole, hasScript
 }
-
-var errOutOfTime = errors.New("the transaction ran out of time, and nothing was changed")
 
 // guard makes a job that runs t only if no watched key has changed. It waits in no
 // line, since it is never run again after another's write.

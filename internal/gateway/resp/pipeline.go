@@ -24,6 +24,8 @@ type job struct {
 	keys  []string
 	slots int // how many of the window's it needs, if several; with all of them it runs alone
 	meter *metrics.Meter
+	// release, if set, is called when the job has its reply, even if it was never run.
+	release func()
 
 	verb  verb
 	value string // of a plainSet
@@ -193,6 +195,9 @@ func (p *pipeline) finish(c *call, r reply.Value) {
 func (p *pipeline) send(c *call, r reply.Value, outcome metrics.Outcome) {
 	c.meter.Record(outcome, c.began)
 	encoded := r.AppendTo(nil, c.version)
+	if c.release != nil {
+		c.release()
+	}
 	p.memory.give(c.cost)
 	if err := p.memory.take(len(encoded)); err != nil {
 		// There is no room for the reply, and the connection must end. An error

@@ -88,7 +88,7 @@ func newServer(options Options) *Server {
 		allowFlush: options.AllowFlush,
 		cursors:    newCursorTable(),
 		scripts:    scriptCache{bySHA: map[string]*list.Element{}},
-		lines:      lines{waiting: map[string][]*task{}},
+		lines:      lines{waiting: map[lineName][]*task{}},
 	}
 	s.nextRandomPage.Store(new(client.Cursor))
 	return s

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,6 +44,8 @@ func commandStep(c *command, words []string) step {
 
 var errReplyTooLarge = fmt.Errorf("the reply would be over %d MiB, and nothing was changed; ask for less", maxDraftBytes>>20)
 
+var errOutOfTime = errors.New("the transaction ran out of time, and nothing was changed")
+
 // transactOne makes a transaction of one command.
 func (s *session) transactOne(c *command, words []string) job {
 	return s.transact(&task{keys: c.keysIn(words), body: commandStep(c, words)})
@@ -63,6 +66,9 @@ func (t *task) runIn(ctx context.Context, tx *client.Tx) {
 	d := &draft{tx: tx, now: time.Now().UnixNano(), values: map[string]*draftValue{}, reserve: t.reserve}
 	d.load(t.reads)
 	t.answer, t.err = t.body(ctx, d)
+	if t.err != nil && errors.Is(t.err, ctx.Err()) {
+		t.err = errOutOfTime
+	}
 	t.err = cmp.Or(d.failure, t.err)
 	if t.err == nil && sizeOf(t.answer) > maxDraftBytes {
 		t.err = errReplyTooLarge
@@ -109,7 +115,22 @@ var errRunAlone = errors.New("nothing has changed, and the fault may be another 
 // lines has the tasks that wait for a transaction on their first key to end.
 type lines struct {
 	mu      sync.Mutex
-	waiting map[string][]*task // A key is here while a transaction runs, even if nobody waits.
+	waiting map[lineName][]*task // A line is here while its transaction runs, even if nobody waits.
+}
+
+// A lineName is what the tasks in one line have in common. They need the same servers,
+// so a server that is down holds up only the tasks that name one of its keys.
+type lineName struct{ firstKey, servers string }
+
+func lineFor(kv *client.ShardKvClient, keys []string) lineName {
+	var servers []string
+	for _, key := range keys {
+		if server := kv.Locate(key); !slices.Contains(servers, server) {
+			servers = append(servers, server)
+		}
+	}
+	slices.Sort(servers)
+	return lineName{keys[0], strings.Join(servers, " ")}
 }
 
 // run returns once t has its answer or its error.
@@ -118,9 +139,10 @@ func (l *lines) run(ctx context.Context, kv *client.ShardKvClient, t *task) {
 		runTogether(ctx, kv, nil, t)
 		return
 	}
-	if tasks := l.awaitTurn(t); tasks != nil {
+	name := lineFor(kv, t.keys)
+	if tasks := l.awaitTurn(name, t); tasks != nil {
 		runTogether(ctx, kv, nil, tasks...)
-		l.passOn(t.keys[0])
+		l.passOn(name)
 		for _, other := range tasks[1:] {
 			other.turn <- nil
 		}
@@ -130,31 +152,32 @@ func (l *lines) run(ctx context.Context, kv *client.ShardKvClient, t *task) {
 	}
 }
 
-// awaitTurn needs no timeout: the tasks ahead of t began earlier, so theirs end first.
-func (l *lines) awaitTurn(t *task) []*task {
-	key := t.keys[0]
+// awaitTurn returns the tasks that t must run, or nil if another task has run t. It needs
+// no timeout: the tasks ahead of t began earlier, so their time limits end first.
+func (l *lines) awaitTurn(name lineName, t *task) []*task {
 	l.mu.Lock()
-	ahead, isBusy := l.waiting[key]
+	ahead, isBusy := l.waiting[name]
 	if !isBusy {
-		l.waiting[key] = nil
+		l.waiting[name] = nil
 		l.mu.Unlock()
 		return []*task{t}
 	}
 	t.turn = make(chan []*task, 1)
-	l.waiting[key] = append(ahead, t)
+	l.waiting[name] = append(ahead, t)
 	l.mu.Unlock()
 	return <-t.turn
 }
 
-func (l *lines) passOn(key string) {
+// passOn has the first task that waits in a line run those behind it too.
+func (l *lines) passOn(name lineName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	line := l.waiting[key]
+	line := l.waiting[name]
 	if len(line) == 0 {
-		delete(l.waiting, key)
+		delete(l.waiting, name)
 		return
 	}
 	count := min(len(line), maxTasksTogether)
-	l.waiting[key] = slices.Clone(line[count:])
+	l.waiting[name] = slices.Clone(line[count:])
 	line[0].turn <- line[:count]
 }

@@ -2,12 +2,14 @@ package resp
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -112,6 +114,9 @@ func TestWatch(t *testing.T) {
 		{"it expires", "SET a 1 PX 700", "PING", stopped},
 		{"made and deleted", "PING", "SET a 1\nDEL a", stopped},
 		{"made and expired", "PING", "SET a 1 PX 1", stopped},
+		{"made and deleted in one block", "PING", "MULTI\nSET a 1\nDEL a\nEXEC", stopped},
+		{"made and deleted across servers", "PING", "MULTI\nSET a 1\nRENAME a y\nEXEC", stopped},
+		{"a block deletes nothing", "PING", "MULTI\nSET b 1\nDEL a\nEXEC", ran},
 		{"deleted and made", "SET a 1", "DEL a\nSET a 1", stopped},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -285,5 +290,52 @@ func TestAConnectionThatLeavesInsideMultiGivesItsMemoryBack(t *testing.T) {
 		f.send("MULTI\n" + encode("SET", "a", strings.Repeat("x", 1<<20)))
 		f.expect("+OK\r\n+QUEUED\r\n")
 		assert.Positive(t, f.memory.Used()) // The fixture checks the rest.
+	})
+}
+
+func TestAnOverwriteThatIsRefusedDoesNotHideTheKey(t *testing.T) {
+	simulateCluster(t, func(t *testing.T, w world) {
+		for _, refused := range []string{"'setex', 'a', 0, 1", "'psetex', 'a', 'soon', 1", "'mset', 'a', 1, 'b'"} {
+			require.NoError(t, w.direct.Put(t.Context(), "a", "41"))
+			assert.Equal(t, ":42", w.ask("EVAL", "redis.pcall("+refused+") return redis.call('incr', 'a')", "0"), refused)
+		}
+	})
+}
+
+func TestATaskDoesNotWaitForAServerThatOnlyAnotherNeeds(t *testing.T) {
+	const source = "return redis.call('incr', KEYS[1])"
+	simulateCluster(t, func(t *testing.T, w world) {
+		defer w.network.Block("router", "second")()
+		w.another().send(encode("EVAL", source, "2", "a", "z"))
+		synctest.Wait()
+		began := time.Now()
+		assert.Equal(t, ":1", w.ask("EVAL", source, "2", "a", "b"))
+		assert.Less(t, time.Since(began), time.Second)
+	})
+}
+
+func TestAnExecThatIsRefusedGivesItsMemoryBack(t *testing.T) {
+	simulate(t, func(t *testing.T, f fixture) {
+		// While this reply is unread, the connection has no room of its own for a call.
+		unread := strings.Repeat("x", privateBytes-callOverhead/2)
+		f.send(encode("ECHO", unread) + "MULTI\n" + encode("SET", "a", strings.Repeat("x", 1<<20)))
+		synctest.Wait()
+		others := f.occupy(sharedBytes - int(f.memory.Used()))
+		f.send("EXEC\n")
+		synctest.Wait()
+		others.Resize(0)
+		f.expect(fmt.Sprintf("$%d\r\n%s\r\n+OK\r\n+QUEUED\r\n-ERR %v\r\n", len(unread), unread, errNoMemory))
+		synctest.Wait()
+		assert.Zero(t, f.memory.Used())
+	})
+}
+
+func TestAScriptThatRunsOutOfTimeSaysThatNothingChanged(t *testing.T) {
+	simulateCluster(t, func(t *testing.T, w world) {
+		s := w.newSession(1)
+		ended, end := context.WithCancel(t.Context())
+		end()
+		_, err := s.eval([]string{"eval", "return 1", "0"}).run(ended, w.kv)
+		assert.ErrorIs(t, err, errOutOfTime)
 	})
 }
