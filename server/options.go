@@ -16,6 +16,7 @@ import (
 	"shardkv/internal/ext/inspect"
 	"shardkv/internal/ext/load"
 	"shardkv/internal/ext/ring"
+	"shardkv/internal/ext/room"
 	"shardkv/internal/ext/scan"
 	"shardkv/internal/ext/skew"
 	"shardkv/internal/ext/txn"
@@ -45,6 +46,9 @@ type Options struct {
 	// Shrink lets Capacity evict keys that were stored under a higher capacity, or none.
 	// Without it, Start refuses a data directory that holds too many such keys.
 	Shrink bool
+	// MaxMemory is about how many bytes of memory the server may take. Near that it
+	// refuses writes that would make it grow, or evicts if it is a cache.
+	MaxMemory int64
 
 	// Log gives the server a data directory, and perhaps a group: see package
 	// durable. A server's name is its Group, or else its address.
@@ -58,7 +62,7 @@ type Options struct {
 // change the server's name.
 func (s *Server) wire(options Options) (wiring, error) {
 	switch {
-	case options.Capacity < 0:
+	case options.Capacity < 0 || options.MaxMemory < 0:
 		return wiring{}, errNegativeOption
 	case options.Ring != "" && s.hasController():
 		return wiring{}, errors.New("a server takes its keys from a ring file or from a controller; give one of them")
@@ -97,6 +101,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	transactions := txn.New(h, txn.Options{Clock: clock, Lifetimes: lifetimes, Cluster: cluster, Network: options.Network, Logger: s.logger})
 	w.extensions = append(w.extensions,
+		room.New(h, room.Options{MaxMemory: options.MaxMemory, Version: version.Version}).Extension(),
 		load.Extension(h, s.hasController()),
 		transactions.Extension(),
 		edit.Extension(clock, lifetimes),

@@ -44,6 +44,7 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	flags.IntVar(&o.Port, "port", 13100, "the controller's `PORT`; the servers take the next ones, or free ones with 0")
 	flags.Placement(&o.Placement, &o.VirtualNodes)
 	flags.Capacity(&o.Capacity)
+	flags.MaxMemory(&o.MaxMemory)
 	flags.Dynamic(&o.Dynamic, &o.PinTime)
 	o.HTTP = "127.0.0.1:0"
 	flags.Listen(&o.HTTP, "http", "serve the dashboard on `PORT` (default a free one)")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"shardkv/common"
@@ -36,6 +37,29 @@ func (f *Flags) CheckPlacement(placement string, virtualNodes int) error {
 // Capacity defines --capacity.
 func (f *Flags) Capacity(target *int) {
 	f.count(target, "capacity", "be a cache: keep at most this many `KEYS` on a server, and evict the least recently used", math.MaxInt32)
+}
+
+// MaxMemory defines --max-memory.
+func (f *Flags) MaxMemory(target *int64) {
+	f.Func("max-memory", "keep a server near this `SIZE`, such as 512MiB, by refusing writes that would grow it", func(text string) (err error) {
+		*target, err = parseSize(text)
+		return err
+	})
+}
+
+var sizeUnits = map[string]float64{
+	"": 1, "b": 1, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+}
+
+func parseSize(text string) (int64, error) {
+	unit := strings.TrimLeft(text, "0123456789.")
+	number, err := strconv.ParseFloat(strings.TrimSuffix(text, unit), 64)
+	size := number * sizeUnits[strings.ToLower(unit)]
+	// A smaller size is surely one whose unit was forgotten.
+	if err != nil || size < 64<<10 || size > 1<<60 {
+		return 0, errors.New("give a size such as 512MiB or 4GiB, of 64KiB at least")
+	}
+	return int64(size), nil
 }
 
 // Ring defines --ring.

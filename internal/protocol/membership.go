@@ -63,6 +63,9 @@ func (m *Poll) taggedFields(t *tags) {
 	t.uint(4, &m.Figures.Conflicts)
 	t.uint(5, &m.Figures.Aborts)
 	t.uint(6, &m.Figures.Clock)
+	t.uint(7, &m.Figures.Bytes)
+	t.uint(8, &m.Figures.Room)
+	t.uint(9, (*uint64)(&m.Figures.Limit))
 }
 
 func (m *Poll) fields(c *codec) {

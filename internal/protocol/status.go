@@ -34,6 +34,12 @@ func (m *Status) taggedFields(t *tags) {
 		t.packed(5, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Aborts })
 		t.packed(6, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Clock })
 	}
+	hasSize := func(s ServerStatus) bool { return s.Figures.Bytes > 0 || s.Figures.Limit != NoLimit }
+	if t.reading || slices.ContainsFunc(m.Servers, hasSize) {
+		t.packed(7, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Bytes })
+		t.packed(8, len(m.Servers), func(i int) *uint64 { return &m.Servers[i].Figures.Room })
+		t.packed(9, len(m.Servers), func(i int) *uint64 { return (*uint64)(&m.Servers[i].Figures.Limit) })
+	}
 }
 
 func (m *Status) fields(c *codec) {
@@ -59,7 +65,23 @@ type ServerStatus struct {
 type Figures struct {
 	Locks, Conflicts, Aborts uint64 // of transactions
 	Clock                    uint64 // its time, in nanoseconds since 1970
+
+	Bytes uint64 // of the keys and values that it stores
+	// Room is how much more it may store, counted as room.Cost counts. No room
+	// means that it is full, unless its Limit is NoLimit.
+	Room  uint64
+	Limit Limit
 }
+
+// A Limit is what a server will run out of first.
+type Limit uint64
+
+// The limits.
+const (
+	NoLimit Limit = iota
+	MemoryLimit
+	DiskLimit
+)
 
 func (s *ServerStatus) fields(c *codec) {
 	c.string(&s.Name)

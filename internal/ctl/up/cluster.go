@@ -30,8 +30,9 @@ type Options struct {
 	Replicas int    // members of each group; more than 1 only with a DataDir
 	DataDir  string // empty to keep everything in memory
 	Settings
-	PinTime time.Duration
-	HTTP    string // where the caller serves the Dashboard
+	MaxMemory int64 // of each server
+	PinTime   time.Duration
+	HTTP      string // where the caller serves the Dashboard
 
 	// Accept, if set, may refuse the cluster that DataDir holds.
 	Accept func(Layout) error

@@ -59,7 +59,7 @@ func (c *Cluster) newServer(group *Group, i int) *local.Member {
 	return &local.Member{Name: group.memberName(i), Options: server.Options{
 		Listen: group.Members[i], Controller: c.Controller(), Group: group.Name, Capacity: c.manifest.Capacity,
 		Shrink: true, // The manifest proves that the cluster has always had this capacity.
-		Log:    c.log(group, i), Network: &c.ports, Logger: c.logger(group, i),
+		Log:    c.log(group, i), Network: &c.ports, Logger: c.logger(group, i), MaxMemory: c.options.MaxMemory,
 	}}
 }
 
