@@ -18,7 +18,7 @@ const root = "../.."
 var (
 	fence    = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```$")
 	codeSpan = regexp.MustCompile("`([^`]+)`")
-	prompt   = regexp.MustCompile(`^(\$|client>) `)
+	prompt   = regexp.MustCompile(`^(\$|client\*?>) `)
 	comment  = regexp.MustCompile(`(^| +)# .*`)
 )
 
@@ -102,7 +102,7 @@ func (b block) commands() (commands []command) {
 			last := &commands[len(commands)-1]
 			last.shown = append(last.shown, line)
 		} else if typed := comment.ReplaceAllString(prompt.ReplaceAllString(line, ""), ""); typed != "" {
-			commands = append(commands, command{line: typed, atClient: strings.HasPrefix(line, "client> ")})
+			commands = append(commands, command{line: typed, atClient: transcript && strings.HasPrefix(line, "client")})
 		}
 	}
 	return commands

@@ -30,7 +30,7 @@ func (c *Client) transactionCommands() repl.Commands {
 	return repl.Commands{
 		{
 			Name: "begin", Summary: "make one transaction of the data commands that follow",
-			Run: p.begin, Block: &repl.Block{Admit: p.admit, Failed: p.noteFailure, End: p.endOfInput},
+			Run: p.begin, Block: &repl.Block{IsOpen: p.isOpen, Admit: p.admit, Failed: p.noteFailure, End: p.endOfInput},
 		},
 		{Name: "commit", Summary: "make all of the transaction's writes, or none", Run: c.timed(p.commit)},
 		{Name: "abort", Summary: "end the transaction, and write nothing", Run: p.abort},
@@ -44,6 +44,8 @@ func (p *transactionPrompt) begin(context.Context, []string) error {
 	p.open()
 	return nil
 }
+
+func (p *transactionPrompt) isOpen() bool { return p.draft != nil }
 
 func (p *transactionPrompt) open() {
 	p.draft = &draft{store: p.client.store, reads: map[string]client.Item{}, writes: map[string]draftWrite{}}

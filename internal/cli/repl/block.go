@@ -3,6 +3,8 @@ package repl
 // A Block lets a command govern the lines after its own, as begin does. Its
 // functions are called whether or not that command has run.
 type Block struct {
+	// IsOpen reports whether the next line will be inside the block.
+	IsOpen func() bool
 	// Admit may refuse the named command before it runs.
 	Admit func(command string) error
 	// Failed hears of each line that fails. The name is empty if the line had no known command.
@@ -18,7 +20,12 @@ func blockOf(commands Commands) Block {
 			return *command.Block
 		}
 	}
-	return Block{Admit: func(string) error { return nil }, Failed: func(string) {}, End: func() error { return nil }}
+	return Block{
+		IsOpen: func() bool { return false },
+		Admit:  func(string) error { return nil },
+		Failed: func(string) {},
+		End:    func() error { return nil },
+	}
 }
 
 // End tells the commands that no more will follow. Run and Serve call it themselves.

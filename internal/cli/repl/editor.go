@@ -51,7 +51,7 @@ func (s *Shell) openEditor(ctx context.Context, ctrlC ctrlCMeaning) *editor {
 		}
 		return head, endings, string(runes[cursor:])
 	})
-	return &editor{liner: state, out: s.out, prompt: s.prompt, ctrlC: ctrlC}
+	return &editor{liner: state, out: s.out, prompt: s.prompt(), ctrlC: ctrlC}
 }
 
 func (e *editor) readLine() (string, error) {

@@ -84,13 +84,17 @@ func (s *Shell) converse(ctx context.Context, ctrlC ctrlCMeaning, exec func(cont
 	if !awaitForeground(ctx) {
 		return
 	}
-	var input lineReader = plainTerminal{newPipe(os.Stdin, MaxLineBytes)}
-	if Interactive() {
-		editor := s.openEditor(ctx, ctrlC)
-		defer editor.close()
-		input = editor
+	if !Interactive() {
+		_, _ = s.loop(ctx, plainTerminal{newPipe(os.Stdin, MaxLineBytes)}, exec)
+		return
 	}
-	_, _ = s.loop(ctx, input, exec)
+	editor := s.openEditor(ctx, ctrlC)
+	defer editor.close()
+	_, _ = s.loop(ctx, editor, func(ctx context.Context, line string) error {
+		err := exec(ctx, line)
+		editor.prompt = s.prompt()
+		return err
+	})
 }
 
 // loop runs lines and reports their errors. It returns whether any failed, and

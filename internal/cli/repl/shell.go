@@ -19,14 +19,14 @@ var errExit = errors.New("exit")
 // A Shell runs a program's commands, and help and exit besides.
 type Shell struct {
 	out      *console.Console
-	prompt   string
+	name     string
 	commands Commands
 	block    Block
 }
 
 // New returns a shell whose prompt is "name> ".
 func New(out *console.Console, name string, commands Commands) *Shell {
-	s := &Shell{out: out, prompt: name + "> ", block: blockOf(commands)}
+	s := &Shell{out: out, name: name, block: blockOf(commands)}
 	s.commands = slices.Concat(commands, Commands{
 		{
 			Name: "help", Args: "[COMMAND]", Summary: "describe the commands, or one of them",
@@ -38,6 +38,14 @@ func New(out *console.Console, name string, commands Commands) *Shell {
 		},
 	})
 	return s
+}
+
+// prompt has a star while a block is open, as psql's has during a transaction.
+func (s *Shell) prompt() string {
+	if s.block.IsOpen() {
+		return s.name + "*> "
+	}
+	return s.name + "> "
 }
 
 // Check reports an unknown command or a wrong number of arguments, and runs

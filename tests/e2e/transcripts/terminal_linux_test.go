@@ -86,6 +86,14 @@ func TestWhatIsTypedIsStoredOrRefused(t *testing.T) {
 	}
 }
 
+func TestThePromptHasAStarDuringATransaction(t *testing.T) {
+	term := runOnTerminal(t, "xterm", 80, "client", process.StartNode(t, "shardcontroller", "0").Addr)
+	term.await("client> ")
+	term.enter("begin", "client*> ")
+	term.enter("abort\rcommit", "no transaction is open")
+	assert.Contains(t, term.screen.String(), "client> commit")
+}
+
 func TestAServerWhoseStderrIsFullServesAndStops(t *testing.T) {
 	unread, stderr, err := os.Pipe()
 	require.NoError(t, err)
