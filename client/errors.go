@@ -78,6 +78,9 @@ func unavailable(ctx context.Context, peer string, cause error) error {
 		// The peer is running, and its refusal says what to do.
 		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s)", peer, cause), ctx.Err()}
 	}
+	if protocol.Refused(cause, protocol.Busy) && strings.Contains(cause.Error(), protocol.KeyIsLocked) {
+		return &failure{ErrUnavailable, fmt.Sprintf("time ran out at %s, where %s; try again", peer, rpc.Reason(cause)), ctx.Err()}
+	}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errors.New("no answer in time")
 	}

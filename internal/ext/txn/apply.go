@@ -11,7 +11,7 @@ import (
 // This file is what each step of a transaction does to a server's state.
 
 // errLocked refuses a call that must wait. The waiting is done outside Apply: see wait.go.
-var errLocked = protocol.Refuse(protocol.Busy, "a key is locked by a transaction")
+var errLocked = protocol.Refuse(protocol.Busy, protocol.KeyIsLocked)
 
 func isLocked(err error) bool { return err != nil && errors.Is(err, errLocked) }
 

@@ -94,7 +94,7 @@ func refusalFor(blockers []*lock) error {
 	if len(blockers) == 0 {
 		return errLocked
 	}
-	return protocol.Refuse(protocol.Busy, "a key is locked by a transaction that the server of %.80q has yet to decide or finish", blockers[0].Txn.Home)
+	return protocol.Refuse(protocol.Busy, "%s that the server of %.80q has yet to decide or finish", protocol.KeyIsLocked, blockers[0].Txn.Home)
 }
 
 // serveSpans answers a Scan or a Count. In a busy span some key is always locked,

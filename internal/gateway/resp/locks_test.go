@@ -49,3 +49,23 @@ func TestALockedKeyStallsNoOtherConnection(t *testing.T) {
 		}
 	})
 }
+
+func TestACallThatWaitsTooLongForALockSaysSo(t *testing.T) {
+	simulateCluster(t, func(t *testing.T, w world) {
+		// The lock on a stays, since its server cannot ask the transaction's home about it.
+		defer w.network.Block("first", "second")()
+		pool := rpc.NewPool(w.network.Host("locker"))
+		defer pool.Close()
+		var txn protocol.Txn
+		for _, at := range []struct{ server, key string }{{"second:1", "z"}, {"first:1", "a"}} {
+			locked, err := protocol.Expect[*protocol.Locked](pool.CallAddress(t.Context(), at.server, &protocol.LockKeys{
+				RequestID: protocol.RequestID{Caller: 1, Seq: 1}, Txn: txn, Keys: []protocol.TxnKey{{Key: at.key, Effect: protocol.Puts}},
+			}))
+			require.NoError(t, err)
+			txn = locked.Txn
+		}
+		for _, words := range [][]string{{"GET", "a"}, {"SET", "a", "1"}, {"TTL", "a"}, {"RENAME", "a", "b"}} {
+			assert.Regexp(t, `time ran out at first:1, where a key is locked by a transaction that the server of "z"`, w.ask(words...), words)
+		}
+	})
+}

@@ -256,7 +256,8 @@ func TestFlushAndKeysCoverManyPages(t *testing.T) {
 		for range len(keys) / randomPageKeys {
 			w.send("RANDOMKEY\n")
 			in := bufio.NewScanner(w.conn)
-			require.True(t, in.Scan() && in.Scan())
+			require.True(t, in.Scan(), "the length")
+			require.True(t, in.Scan(), "the key")
 			servers[w.kv.Locate(in.Text())] = true
 		}
 		assert.Len(t, servers, 2)
@@ -320,7 +321,7 @@ func TestAnExecThatIsRefusedGivesItsMemoryBack(t *testing.T) {
 		unread := strings.Repeat("x", privateBytes-callOverhead/2)
 		f.send(encode("ECHO", unread) + "MULTI\n" + encode("SET", "a", strings.Repeat("x", 1<<20)))
 		synctest.Wait()
-		others := f.occupy(sharedBytes - int(f.memory.Used()))
+		others := f.occupy(sharedBytes - f.memory.Used())
 		f.send("EXEC\n")
 		synctest.Wait()
 		others.Resize(0)
