@@ -84,6 +84,8 @@ stencil:
 stencil-check:
 	@$(GO) run ./tools/stencil -check $(if $(filter-out 0,$(PARTS)),-parts) $(if $(filter-out 0,$(MISTAKES)),-mistakes)
 
+LINT_JS := { test -x node_modules/.bin/oxlint || npm ci --ignore-scripts; } && npm run --silent lint
+
 # Without cgo, the checks share their compiled packages with the programs.
 lint: export CGO_ENABLED := 0
 # A shared cache would replay findings under another checkout's paths, where their nolint comments cannot be read.
@@ -95,7 +97,8 @@ lint:
 	go -C $(ROOT)/tools/bench vet ./...
 	cd $(ROOT) && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
 	cd $(ROOT)/tools/bench && PATH="$$PATH:$$(go env GOPATH)/bin" golangci-lint run ./...
-	cd $(ROOT)/internal/course/lab && { test -d node_modules || npm ci --ignore-scripts; } && npm run --silent lint
+	cd $(ROOT)/internal/course/lab && $(LINT_JS)
+	cd $(ROOT)/tests/integration/redis/node && $(LINT_JS)
 
 # The licences of the libraries in the programs ask that their texts go with every copy.
 # Some libraries hold code of others, with its licence beside it. Go's own texts are
@@ -145,7 +148,7 @@ help:
 	@echo '                  and the random faults, and SOLVED=N or SOLVED=all fills in the answers'
 	@echo 'make stencil-check  grade the stencils without and with their answers; PARTS=1 takes each stage,'
 	@echo '                  and MISTAKES=1 shows that each of a list of mistakes loses points'
-	@echo 'make lint         run gofmt, go vet and golangci-lint, and check the JavaScript of the lab'
+	@echo 'make lint         run gofmt, go vet and golangci-lint, and check the JavaScript'
 	@echo 'make licenses     copy the licences of the libraries in the programs into build/licenses/'
 	@echo 'make dist         pack the programs, docs and licences into an archive in build/'
 	@echo 'make clean        empty build/'

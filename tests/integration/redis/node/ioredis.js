@@ -1,13 +1,14 @@
 // Uses the server at the given URL, and prints nothing unless that goes wrong.
 import assert from "node:assert/strict";
-import Redis from "ioredis";
+import { Redis } from "ioredis";
+import { url } from "./rounds.js";
 
-const client = new Redis(process.argv[2]);
+const client = new Redis(url);
 
 assert.equal(await client.set("a", "1"), "OK");
 assert.equal(await client.set("a", "2", "NX"), null);
-await assert.rejects(client.set("a", "3", "EX", 10), /expiry is not supported/);
-await assert.rejects(client.multi().incr("a").exec(), /transactions are not supported/);
+assert.equal(await client.set("a", "0", "EX", 3600), "OK");
+assert.deepEqual(await client.multi().incr("a").exec(), [[null, 1]]);
 await client.pipeline(Array.from({ length: 100 }, () => ["incr", "z"])).exec();
 assert.deepEqual(await client.mget("a", "none", "z"), ["1", null, "100"]);
 assert.deepEqual((await client.scanStream({ count: 1 }).toArray()).flat(), ["a", "z"]);

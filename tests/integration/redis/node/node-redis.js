@@ -1,13 +1,14 @@
 // Uses the server at the given URL, and prints nothing unless that goes wrong.
 import assert from "node:assert/strict";
 import { createClient } from "redis";
+import { url } from "./rounds.js";
 
-const client = await createClient({ url: process.argv[2] }).connect();
+const client = await createClient({ url }).connect();
 
 assert.equal(await client.set("a", "1"), "OK");
 assert.equal(await client.set("a", "2", { condition: "NX" }), null);
-await assert.rejects(client.setEx("a", 10, "3"), /expiry is not supported/);
-await assert.rejects(client.multi().incr("a").exec(), /transactions are not supported/);
+assert.equal(await client.setEx("a", 3600, "0"), "OK");
+assert.deepEqual(await client.multi().incr("a").exec(), [1]);
 await Promise.all(Array.from({ length: 100 }, () => client.incr("z")));
 assert.deepEqual(await client.mGet(["a", "none", "z"]), ["1", null, "100"]);
 const pages = [];
