@@ -91,6 +91,9 @@ func (s *session) command(words []string) reply.Value {
 			items = append(items, c.describe())
 		}
 		return reply.Array(items...)
+	case verb == "docs" && len(args) == 0:
+		// Any list would replace redis-cli's own help and hints, which know the arguments.
+		return reply.Failure("COMMAND DOCS needs the names of commands; COMMAND LIST has them")
 	case verb == "docs":
 		for _, c := range named {
 			if c != nil {

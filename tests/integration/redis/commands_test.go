@@ -27,6 +27,7 @@ func TestRefusedCommandChangesNothingAndKeepsTheConnection(t *testing.T) {
 		"SETBIT k 134217728 1":          `the value of "k" would be over the limit of 16 MiB`,
 		"BITFIELD k SET u8 134217721 1": `the value of "k" would be over the limit of 16 MiB`,
 		`RENAME k ""`:                   "a key of 0 bytes",
+		"COMMAND DOCS":                  "COMMAND DOCS needs the names of commands", // So redis-cli keeps its own hints.
 		"CONFIG SET save 1":             "unknown subcommand",
 		"FUNCTION LOAD x":               "unknown subcommand",
 		"CLIENT TRACKING ON":            "unknown subcommand",
