@@ -153,6 +153,7 @@ func (s *Server) open(options Options) (err error) {
 	s.machine = newMachine(cmp.Or(options.Workers, defaultWorkers), s.extensions)
 	member := replica.Member{Role: "server", Name: s.name, Address: s.address, Machine: s.machine, Network: options.Network, Logger: s.logger}
 	member.Size = s.machine.snapshotSize
+	member.KeepRows = func(open func() (store.Store, error)) { s.machine.openRows = open }
 	member.Failed = func(reason error) { s.failStart(reason) }
 	if s.standsAlone() {
 		member.Role, member.Name = "standalone server", ""

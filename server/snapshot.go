@@ -19,7 +19,11 @@ import (
 func (m *machine) Snapshot() (records iter.Seq2[protocol.Message, error], release func()) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	header, rows, dedup := m.state.header(), m.state.store.Snapshot(), maps.Clone(m.state.dedup)
+	header, dedup := m.state.header(), maps.Clone(m.state.dedup)
+	rows := store.NewMemory().Snapshot() // none, if the log keeps them
+	if m.openRows == nil {
+		rows = m.state.store.Snapshot()
+	}
 	for _, extension := range m.extensions {
 		if extension.Save != nil {
 			extension.Save(header)
@@ -93,8 +97,13 @@ func (s *state) lostSpans() (lost []keyspace.Span) {
 
 // Restore implements replica.Machine. It builds the new state aside, so a
 // damaged snapshot changes nothing.
-func (m *machine) Restore(records iter.Seq2[protocol.Message, error]) error {
+func (m *machine) Restore(records iter.Seq2[protocol.Message, error]) (err error) {
 	restored := newState()
+	if m.openRows != nil {
+		if restored.store, err = m.openRows(); err != nil {
+			return err
+		}
+	}
 	header, err := restored.load(records)
 	if err != nil {
 		return errors.Join(err, restored.store.Close())

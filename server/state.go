@@ -119,6 +119,8 @@ type machine struct {
 	state  *state
 	broken error // The store has failed, so the state may be half changed.
 
+	openRows func() (store.Store, error) // nil unless the rows are on disk: see replica.Member
+
 	extensions []ext.Extension
 	applier    ext.Applier // state.apply, inside the extensions
 	reader     ext.Reader  // and state.read

@@ -17,3 +17,7 @@ func Connections() int {
 // HTTPConnections returns how many more it may accept for its metrics. They take
 // at most half of the files that Connections leaves.
 func HTTPConnections() int { return fileLimit() / 8 }
+
+// StoreFiles returns how many files the disk store may keep open. They take a quarter of
+// what Connections leaves.
+func StoreFiles() int { return min(max(fileLimit()/16, 16), 10_000) }

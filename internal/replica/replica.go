@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 	"shardkv/internal/trigger"
 	"shardkv/net"
 )
@@ -73,6 +74,9 @@ type Member struct {
 	// Size, unless it is nil, returns about how many bytes a snapshot of the Machine
 	// would take. It must be quick.
 	Size func() int
+	// KeepRows is set for a Machine that has rows. A Log that calls it keeps them itself. The
+	// Machine's snapshots then leave them out, and Restore gets them from open.
+	KeepRows func(open func() (store.Store, error))
 	// Founding, unless it is nil, is called if the Log begins a new group, before
 	// it stores anything. It is not called for a member that joins a group.
 	Founding func()

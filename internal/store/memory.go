@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ const (
 // memory is the default Store: a B-tree. It never fails.
 type memory struct {
 	tree
+	extras  *btree.BTreeG[extra]
 	stats   Stats
 	cloning sync.Mutex // Two readers may ask for a snapshot at once.
 }
@@ -29,6 +31,20 @@ type memory struct {
 type tree struct {
 	records *btree.BTreeG[record]
 	buffers *btree.BTreeG[appendBuffer]
+}
+
+// An extra lists a row that is not a value.
+type extra struct {
+	tag    uint64
+	key    string
+	column protocol.Column
+}
+
+func (a extra) less(b extra) bool {
+	if order := cmp.Or(cmp.Compare(a.column, b.column), cmp.Compare(a.tag, b.tag)); order != 0 {
+		return order < 0
+	}
+	return a.key < b.key
 }
 
 // An appendBuffer holds a large value that is being appended to. Every version
@@ -42,7 +58,7 @@ type appendBuffer struct {
 
 // NewMemory returns an empty Store in memory.
 func NewMemory() Store {
-	return &memory{tree: tree{
+	return &memory{extras: btree.NewG(32, extra.less), tree: tree{
 		records: btree.NewG(treeDegree, record.less),
 		buffers: btree.NewG(16, func(a, b appendBuffer) bool { return a.record.less(b.record) }),
 	}}
@@ -102,6 +118,14 @@ func (m *memory) Snapshot() Snapshot {
 	return tree{m.records.Clone(), m.buffers.Clone()}
 }
 
+func (m *memory) Extras(from protocol.Row) iter.Seq2[protocol.Row, error] {
+	return func(yield func(protocol.Row, error) bool) {
+		m.extras.AscendGreaterOrEqual(extra{from.Tag, from.Key, from.Column}, func(e extra) bool {
+			return yield(protocol.Row{Key: e.key, Column: e.column, Tag: e.tag}, nil)
+		})
+	}
+}
+
 func (m *memory) Stats() Stats    { return m.stats }
 func (m *memory) NewBatch() Batch { return memoryBatch{m} }
 func (m *memory) Close() error    { return nil }
@@ -118,12 +142,15 @@ func (b memoryBatch) Get(id protocol.RowID) (protocol.Row, bool) {
 
 func (b memoryBatch) Put(row protocol.Row) (old protocol.Row, found bool) {
 	next := pack(row)
-	b.count(next, +1)
 	r, found := b.records.ReplaceOrInsert(next)
-	if !found {
-		return protocol.Row{}, false
+	if found {
+		old = b.forget(r)
 	}
-	return b.forget(r), true
+	b.stats.Count(row, +1)
+	if row.Column != protocol.ValueColumn {
+		b.extras.ReplaceOrInsert(extra{row.Tag, next.key(), row.Column})
+	}
+	return old, found
 }
 
 func (b memoryBatch) Delete(id protocol.RowID) (old protocol.Row, found bool) {
@@ -156,7 +183,7 @@ func (b memoryBatch) Append(row protocol.Row) {
 		b.Put(row)
 		return
 	}
-	if old := r.unpack().Value; len(old) < largeValueBytes {
+	if old := r.unpack().Value; len(old) < largeValueBytes || row.Column != protocol.ValueColumn {
 		row.Value = old + row.Value
 		b.Put(row)
 		return
@@ -176,20 +203,13 @@ func (b memoryBatch) Append(row protocol.Row) {
 
 // forget returns the row of a record that has just left the tree.
 func (m *memory) forget(r record) protocol.Row {
-	m.count(r, -1)
-	if len(r.data) < largeValueBytes {
-		return r.unpack()
-	}
 	row := m.rowOf(r)
-	m.buffers.Delete(appendBuffer{record: r})
-	return row
-}
-
-// count adds a record to the statistics, or takes it out of them.
-func (m *memory) count(r record, sign int) {
-	m.stats.Rows += sign
-	m.stats.Bytes += sign * (len(r.data) - tagBytes)
-	if r.column() == protocol.ValueColumn {
-		m.stats.Keys += sign
+	m.stats.Count(row, -1)
+	if len(row.Value) >= largeValueBytes {
+		m.buffers.Delete(appendBuffer{record: r})
 	}
+	if row.Column != protocol.ValueColumn {
+		m.extras.Delete(extra{row.Tag, row.Key, row.Column})
+	}
+	return row
 }

@@ -24,6 +24,9 @@ type Source interface {
 	Reader
 	// Snapshot returns the rows as they are now, and is quick however many there are.
 	Snapshot() Snapshot
+	// Extras yields the rows that are not values, by column, then by tag, then by the key's
+	// bytes. It starts where from would be, and leaves each Value empty.
+	Extras(from protocol.Row) iter.Seq2[protocol.Row, error]
 	// Stats does not visit the rows.
 	Stats() Stats
 }
@@ -33,7 +36,7 @@ type Source interface {
 type Store interface {
 	Source
 	NewBatch() Batch
-	// Close releases the store. Its open snapshots stay readable.
+	// Close releases the store. Its open snapshots stay readable, and must still be closed.
 	Close() error
 }
 
@@ -67,6 +70,15 @@ type Stats struct {
 	Keys  int // the rows in the value column
 	Rows  int
 	Bytes int // of the keys and values of all rows
+}
+
+// Count adds a row to the statistics, or with a sign of -1 takes it out of them.
+func (s *Stats) Count(row protocol.Row, sign int) {
+	s.Rows += sign
+	s.Bytes += sign * row.Size()
+	if row.Column == protocol.ValueColumn {
+		s.Keys += sign
+	}
 }
 
 // Values is r.Rows for the value column alone: one row for each key.

@@ -76,18 +76,17 @@ func (w *Watcher) DeleteRange(span keyspace.Span, limit int) int {
 	return w.Batch.DeleteRange(span, limit)
 }
 
-// ReportExtraRows tells a hook of each row that is not a value, as if it had just been put.
-func ReportExtraRows(s Source, hook func(Change)) error {
-	if stats := s.Stats(); stats.Rows == stats.Keys {
-		return nil
-	}
-	for row, err := range s.Rows(keyspace.Span{}) {
+// ReportExtraRows tells a hook of each row in the columns from first on, as if it had just been put.
+func ReportExtraRows(s Source, first protocol.Column, hook func(Change)) error {
+	for listed, err := range s.Extras(protocol.Row{Column: first}) {
 		if err != nil {
 			return err
 		}
-		if row.Column != protocol.ValueColumn {
-			hook(Change{Row: row, Exists: true})
+		row, found, err := s.Get(listed.ID())
+		if err != nil {
+			return err
 		}
+		hook(Change{Row: row, Exists: found})
 	}
 	return nil
 }

@@ -69,8 +69,11 @@ func TestRetryDoesNotExtendALifetime(t *testing.T) {
 		reply := w.trap(replyTo[*protocol.Write], lost)
 		deadline := time.Now().Add(3 * time.Second)
 		answered := inBackground(func() error { return w.admin.PutFor(t.Context(), "key", "value", 3*time.Second) })
-		time.Sleep(time.Second)
+		reply.await()
+		heal := w.net.Block("admin", "a") // The retry comes a second later.
 		reply.release()
+		time.Sleep(time.Second)
+		heal()
 		require.NoError(t, answered())
 		w.requireExpiresAt("key", deadline)
 	})

@@ -40,6 +40,8 @@ const (
 type Options struct {
 	// Disk stays the caller's to close, after the Log.
 	Disk wal.Disk
+	// Store, unless it is nil, keeps a server's rows. It is the caller's to close too.
+	Store Store
 	// Members has every address, this member's too, or none if it is alone. Once
 	// the group exists, its own record of its members counts instead.
 	Members []string
@@ -145,15 +147,24 @@ func (l *raftLog) Close() {
 	l.pool.Close()
 	l.bulk.Close()
 	l.running.Wait()
+	l.node.storage.dropOverflow()
 }
 
 func (l *raftLog) Propose(ctx context.Context, command protocol.Message) (protocol.Message, error) {
+	if err := l.awaitStore(ctx, proposalBacklog); err != nil {
+		return nil, err
+	}
 	id := l.lastProposal.Add(1)
 	data := protocol.AppendEncoded(binary.BigEndian.AppendUint64(nil, id), command)
 	return l.ask(ctx, func(answers chan<- answer) { l.node.propose(id, data, proposal{command, answers}) })
 }
 
 func (l *raftLog) Confirm(ctx context.Context) error {
+	if l.options.Store != nil {
+		// The read that follows may wait for the disk. Asking for Done says so to its
+		// connection, which then serves its other requests meanwhile.
+		ctx.Done()
+	}
 	if l.alone() && l.view.Load().leading != nil {
 		return nil // Nobody else can have been elected.
 	}

@@ -20,7 +20,7 @@ import (
 type node struct {
 	*raftLog
 	raft     *raft.RawNode
-	storage  *raft.MemoryStorage // the log since about the last snapshot
+	storage  *entryLog // the log since about the last snapshot
 	identity wal.Identity
 	format   uint64 // The disk has at least this one.
 	hard     wal.HardState
@@ -97,6 +97,7 @@ func (n *node) work() error {
 		n.releaseReads()
 		n.noticeLeader(ready.SoftState != nil || ready.HardState != nil && ready.GetTerm() != n.view.Load().event.Term)
 		n.snapshotIfDue()
+		_ = n.awaitStore(n.life, loopBacklog) // It fails only when the member stops.
 	}
 	return nil
 }

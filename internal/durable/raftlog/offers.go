@@ -35,14 +35,15 @@ func (o *offers) remove(removed *offer) {
 func (o *offers) read(index, offset uint64) (protocol.Message, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	at := slices.IndexFunc(o.open, func(other *offer) bool { return other.index == index })
-	if at < 0 {
-		return nil, protocol.Refuse(protocol.Busy, "snapshot %d is no longer on offer", index)
+	for _, offered := range o.open {
+		// Each follower has an offer of its own, and a stream can go on only from where it is.
+		if offered.index != index {
+			continue
+		}
+		if _, err := offered.file.Seek(int64(offset), io.SeekStart); err == nil {
+			data, err := io.ReadAll(io.LimitReader(offered.file, pieceBytes))
+			return &protocol.SnapshotPiece{Data: string(data)}, err
+		}
 	}
-	file := o.open[at].file
-	if _, err := file.Seek(int64(offset), io.SeekStart); err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, pieceBytes))
-	return &protocol.SnapshotPiece{Data: string(data)}, err
+	return nil, protocol.Refuse(protocol.Busy, "snapshot %d is no longer on offer", index)
 }

@@ -21,6 +21,10 @@ import (
 // open reads a member's disk. Unless that is new, it writes nothing.
 func open(options Options, member replica.Member) (*raftLog, error) {
 	options.Members = slices.Sorted(slices.Values(options.Members))
+	if options.Store != nil {
+		options.SnapshotBytes = cmp.Or(options.SnapshotBytes, options.Store.LogBytes())
+		member.KeepRows(options.Store.Rows)
+	}
 	options.SnapshotBytes = cmp.Or(options.SnapshotBytes, defaultSnapshotBytes)
 	if len(options.Members) == 0 {
 		options.Members = []string{member.Address}
@@ -86,7 +90,12 @@ func describe(identity wal.Identity) string {
 
 // load brings the Machine and the Raft node to where the disk left them.
 func (n *node) load(contents wal.Contents) (err error) {
-	n.storage = raft.NewMemoryStorage()
+	n.storage = &entryLog{MemoryStorage: raft.NewMemoryStorage()}
+	if n.options.Store != nil {
+		if err := n.skipToStore(&contents); err != nil {
+			return err
+		}
+	}
 	if contents.Snapshot > 0 {
 		if err := n.restore(contents.Snapshot); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
@@ -53,6 +54,8 @@ type recordReader struct {
 	checksum uint32
 	size     int
 }
+
+func newRecordReader(from io.Reader) *recordReader { return &recordReader{from: bufio.NewReader(from)} }
 
 func (r *recordReader) next() (protocol.Message, error) {
 	var header [recordHeaderBytes]byte

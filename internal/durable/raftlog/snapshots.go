@@ -1,7 +1,6 @@
 package raftlog
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -83,15 +82,19 @@ func (n *node) snapshotIfDue() {
 	if s.writing || n.failure != nil || n.applied <= s.index {
 		return
 	}
-	if !s.wanted && !s.isDue(stateBytes, n.options.SnapshotBytes) {
+	if !s.wanted && !s.isDue(stateBytes, n.options.SnapshotBytes) && !n.storeWantsSnapshot() {
 		return
 	}
 	s.writing, s.wanted = true, false
 	s.countFrom(stateBytes)
 	header := &protocol.SnapshotHeader{Index: n.applied, Term: n.appliedTerm, Roster: n.roster}
 	records, release := n.Machine.Snapshot()
+	var write snapshotWriter = n.writeSnapshot
+	if n.options.Store != nil {
+		write = n.sealStore()
+	}
 	n.running.Go(func() {
-		size, err := n.writeSnapshot(header, records)
+		size, err := write(header, records)
 		release()
 		if err != nil && n.life.Err() == nil {
 			n.Logger.Warn(fmt.Sprintf("cannot write a snapshot to %s, so the log grows: %v", n.options.Disk, err), "event", "snapshot-failed")
@@ -108,6 +111,8 @@ func (n *node) snapshotIfDue() {
 		})
 	})
 }
+
+type snapshotWriter func(*protocol.SnapshotHeader, iter.Seq2[protocol.Message, error]) (size int, err error)
 
 func (l *raftLog) writeSnapshot(header *protocol.SnapshotHeader, records iter.Seq2[protocol.Message, error]) (size int, err error) {
 	err = l.options.Disk.WriteSnapshot(header.Index, func(w io.Writer) error {
@@ -128,20 +133,32 @@ func (n *node) compact(header *protocol.SnapshotHeader, size int) error {
 	if _, err := n.storage.CreateSnapshot(header.Index, confState(header.Roster), nil); err != nil {
 		return err
 	}
-	first, _ := n.storage.FirstIndex()
+	first, _ := n.storage.MemoryStorage.FirstIndex()
 	entries, err := n.storage.Entries(first, header.Index+1, math.MaxUint64)
 	kept, needed := 0, n.slowestFollower()
 	for _, e := range slices.Backward(entries) {
 		limit := n.options.SnapshotBytes / 4
-		if e.GetIndex() > needed {
+		if e.GetIndex() > needed && n.options.Store == nil {
 			limit = 4 * max(n.options.SnapshotBytes, size)
 		}
 		kept += entryBytes(e)
 		if kept > limit || n.alone() {
+			n.overflowIfNeeded(e.GetIndex(), needed)
 			return n.storage.Compact(e.GetIndex())
 		}
 	}
 	return err
+}
+
+// overflowIfNeeded is called before the entries up to index are dropped from memory.
+func (n *node) overflowIfNeeded(index, slowestFollower uint64) {
+	first, _ := n.storage.FirstIndex()
+	isNeeded := n.options.Store != nil && first <= slowestFollower+1 && slowestFollower < index
+	// Past that size, a new snapshot is the quicker way to catch up.
+	isTooLong := n.storage.fileBytes > 4*int64(max(defaultSnapshotBytes, n.stateBytes()))
+	if !isNeeded || isTooLong || n.storage.overflow(index, n.options.Store.Scratch) != nil {
+		n.storage.dropOverflow()
+	}
 }
 
 // slowestFollower returns the index that every follower that is up has, or is
@@ -158,12 +175,12 @@ func (n *node) slowestFollower() uint64 {
 
 // restore loads a stored snapshot into the Machine and into Raft's storage.
 func (n *node) restore(index uint64) error {
-	file, err := n.options.Disk.OpenSnapshot(index)
+	file, err := n.openToRestore(index)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	reader := &recordReader{from: bufio.NewReader(file)}
+	reader := newRecordReader(file)
 	defer context.AfterFunc(n.life, func() { file.Close() })() // so that a stop need not wait for the rest
 	header, err := reader.header(index)
 	if err == nil {
@@ -175,23 +192,37 @@ func (n *node) restore(index uint64) error {
 	n.roster, n.applied, n.appliedTerm = header.Roster, index, header.Term
 	n.snapshots.index, n.snapshots.bytes = index, reader.size
 	n.snapshots.countFrom(n.stateBytes())
+	n.storage.dropOverflow()
 	return n.storage.ApplySnapshot(&raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: &index, Term: &header.Term, ConfState: confState(header.Roster)}})
+}
+
+func (l *raftLog) openToRestore(index uint64) (io.ReadCloser, error) {
+	if l.options.Store != nil {
+		return l.openRest(index)
+	}
+	return l.options.Disk.OpenSnapshot(index)
 }
 
 // install replaces everything with a snapshot fetched from the leader.
 func (n *node) install(index uint64) error {
+	state := n.hard
+	state.Commit = index // Any entries after it are not saved yet.
+	if n.options.Store != nil {
+		// Restoring destroys the Store's own snapshot, so a restart must no longer need that.
+		if err := n.useSnapshot(state, index, false); err != nil {
+			return err
+		}
+	}
 	if err := n.outlastShortage(func() error { return n.restore(index) }); err != nil {
 		return err
 	}
 	if index > 1 {
-		n.Logger.Info(fmt.Sprintf("caught up to entry %d from the leader's snapshot of %d bytes", index, n.snapshots.bytes), "event", "snapshot-installed")
+		n.Logger.Info(fmt.Sprintf("caught up to entry %d from the leader's snapshot of %d bytes", index, max(n.snapshots.bytes, n.stateBytes())), "event", "snapshot-installed")
 	}
 	if err := n.raiseFormat(); err != nil {
 		return err
 	}
 	n.updatePeers()
-	state := n.hard
-	state.Commit = index // Any entries after it are not saved yet.
 	return n.useSnapshot(state, index, false)
 }
 
@@ -217,7 +248,11 @@ func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
 // newer snapshot may delete the file meanwhile, but an open file stays readable.
 func (l *raftLog) offerSnapshot(address string, envelope protocol.RaftBatch, m *raftpb.Message) error {
 	index := m.GetSnapshot().GetMetadata().GetIndex()
-	file, err := l.options.Disk.OpenSnapshot(index)
+	open := l.options.Disk.OpenSnapshot
+	if l.options.Store != nil {
+		open = l.openWhole
+	}
+	file, err := open(index)
 	if err != nil {
 		return err
 	}

@@ -117,6 +117,9 @@ func (d *Directory) Check() error {
 	if index := d.log.head.Snapshot; index > 0 {
 		names = append(names, snapshotName(index))
 	}
+	if d.HasStore() {
+		names = append(names, StoreName)
+	}
 	for _, name := range names {
 		// Any other error may pass, and a write will report it if it does not.
 		if _, err := os.Stat(d.file(name)); errors.Is(err, fs.ErrNotExist) {

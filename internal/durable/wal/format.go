@@ -14,8 +14,12 @@ const (
 	// A directory is created with the first format, and is raised with its cluster's
 	// version. The files are the same in both. Format 2 may hold commands and
 	// records that the first release cannot read.
-	firstFormat  = 1
-	newestFormat = 2
+	firstFormat = 1
+	// StoreFormat is that of a directory whose rows are in the disk store, whatever its
+	// cluster's version. That store has the subdirectory StoreName.
+	StoreFormat  = 3
+	StoreName    = "store"
+	newestFormat = StoreFormat
 	formatLine   = "shardkv data directory, format %d\n"
 
 	formatName = "FORMAT"
@@ -64,6 +68,12 @@ func (d *Directory) checkFormat() error {
 	}
 	return nil
 }
+
+// HasStore reports whether the directory has StoreFormat.
+func (d *Directory) HasStore() bool { return d.format == StoreFormat }
+
+// IsNew reports whether no member has used the directory yet.
+func (d *Directory) IsNew() bool { return d.log.head.Identity.MemberID == 0 }
 
 // RaiseFormat implements Disk.
 func (d *Directory) RaiseFormat(format uint64) error {

@@ -18,10 +18,8 @@ package expiry
 import (
 	"context"
 	"errors"
-	"strings"
+	"math"
 	"sync/atomic"
-
-	"github.com/google/btree"
 
 	"shardkv/common"
 	"shardkv/internal/ext"
@@ -36,26 +34,26 @@ type Lifetimes struct {
 	host  ext.Host
 	clock *Clock
 
-	index    *btree.BTreeG[entry] // of the deadline rows; the state's lock guards it
-	inUse    atomic.Bool          // The index is not empty.
+	// No deadline is before this one, so that a sweep need not look until then. It is never
+	// if there are none, and it changes only while the state is locked.
+	earliest atomic.Uint64
 	firstUse trigger.Signal
 
 	sweeping chan struct{} // full during a sweep
 }
 
-type entry struct {
-	deadline uint64
-	key      string
-}
-
-func (a entry) less(b entry) bool {
-	return a.deadline < b.deadline || (a.deadline == b.deadline && a.key < b.key)
-}
+const never = math.MaxUint64
 
 // New returns the extension for host.
 func New(host ext.Host, clock *Clock) *Lifetimes {
-	return &Lifetimes{host: host, clock: clock, index: btree.NewG(32, entry.less), sweeping: make(chan struct{}, 1)}
+	l := &Lifetimes{host: host, clock: clock, sweeping: make(chan struct{}, 1)}
+	l.earliest.Store(never)
+	return l
 }
+
+// inUse reports whether some key may have a deadline. Members may differ in this, if
+// none has. So Apply may use it only to save work.
+func (l *Lifetimes) inUse() bool { return l.earliest.Load() != never }
 
 // Extension returns the server's hooks.
 func (l *Lifetimes) Extension() ext.Extension {
@@ -108,7 +106,7 @@ func (l *Lifetimes) serveRead(ctx context.Context, r *protocol.Read, next rpc.Ha
 func (l *Lifetimes) read(next ext.Reader) ext.Reader {
 	return func(s ext.State, r *protocol.Read) (protocol.Message, error) {
 		reply, err := next(s, r)
-		if err != nil || l.index.Len() == 0 {
+		if err != nil || !l.inUse() {
 			return reply, err
 		}
 		results, now := reply.(*protocol.Results).Results, l.clock.Now()
@@ -137,7 +135,7 @@ func (l *Lifetimes) read(next ext.Reader) ext.Reader {
 func (l *Lifetimes) addTime(w *protocol.Write) error {
 	setsDeadline := w.Lifetime != 0 || w.Deadline != 0 || w.KeepsValue
 	w.Now = 0
-	if !setsDeadline && len(w.Edit) == 0 && !l.inUse.Load() {
+	if !setsDeadline && len(w.Edit) == 0 && !l.inUse() {
 		return nil
 	}
 	if setsDeadline && (w.Op != protocol.Put || len(w.Keys) != 1) {
@@ -165,7 +163,7 @@ func (l *Lifetimes) apply(next ext.Applier) ext.Applier {
 			}
 			return &protocol.Done{}, nil
 		case *protocol.Write:
-			if c.Now != 0 || l.index.Len() > 0 {
+			if c.Now != 0 || l.inUse() {
 				return l.write(tx, c, next)
 			}
 		}
@@ -215,7 +213,7 @@ func deadlineOf(key string) protocol.RowID {
 
 // Deadline returns the deadline of a placed key, or 0 if it has none.
 func (l *Lifetimes) Deadline(tx ext.Tx, key string) uint64 {
-	if l.index.Len() == 0 {
+	if !l.inUse() {
 		return 0
 	}
 	row, _ := tx.Get(deadlineOf(key))
@@ -246,23 +244,30 @@ func mayExpire(s ext.State, key string) bool {
 }
 
 func (l *Lifetimes) onWrite(change store.Change) {
-	if change.Row.Column != protocol.DeadlineColumn {
-		return
-	}
-	if change.Existed {
-		l.index.Delete(entry{change.OldTag, change.Row.Key})
-	}
-	if change.Exists {
-		// The key may be part of a large message, which the index must not keep alive.
-		l.index.ReplaceOrInsert(entry{change.Row.Tag, strings.Clone(change.Row.Key)})
-	}
-	if inUse := l.index.Len() > 0; l.inUse.Swap(inUse) != inUse {
+	row := change.Row
+	if row.Column == protocol.DeadlineColumn && change.Exists && row.Tag < l.earliest.Load() && l.earliest.Swap(row.Tag) == never {
 		l.firstUse.Notify()
 	}
 }
 
 func (l *Lifetimes) restore(s ext.State, _ *protocol.ServerState) error {
-	l.index.Clear(false)
-	l.inUse.Store(false)
-	return store.ReportExtraRows(s.Store(), l.onWrite)
+	defer l.firstUse.Notify()
+	l.earliest.Store(0)
+	return l.findEarliest(s)
+}
+
+// findEarliest raises l.earliest to the first deadline that there is.
+func (l *Lifetimes) findEarliest(s ext.State) error {
+	first := uint64(never)
+	for row, err := range s.Store().Extras(protocol.Row{Column: protocol.DeadlineColumn, Tag: l.earliest.Load()}) {
+		if err != nil {
+			return err
+		}
+		if row.Column == protocol.DeadlineColumn {
+			first = row.Tag
+		}
+		break
+	}
+	l.earliest.Store(first)
+	return nil
 }

@@ -20,20 +20,15 @@ const (
 )
 
 func (l *Lifetimes) lead(ctx context.Context) {
-	for l.firstUse.Until(ctx, l.inUse.Load) == nil && rpc.Sleep(ctx, sweepInterval) == nil {
+	for l.firstUse.Until(ctx, l.inUse) == nil && rpc.Sleep(ctx, sweepInterval) == nil {
 		_ = l.sweep(ctx, l.clock.Now()) // The next sweep tries again.
 	}
 }
 
 // sweepBeforeScan deletes all that is overdue, so that a scan or a count need not look at deadlines.
 func (l *Lifetimes) sweepBeforeScan(ctx context.Context) error {
-	if !l.inUse.Load() {
-		return nil
-	}
 	now := l.clock.Now()
-	var first entry
-	l.host.View(func(ext.State) { first, _ = l.index.Min() })
-	if first.deadline > now {
+	if l.earliest.Load() > now {
 		return nil
 	}
 	if !budget.Park(ctx) {
@@ -51,13 +46,17 @@ func (l *Lifetimes) sweep(ctx context.Context, now uint64) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	for from, more := (entry{}), true; more && ctx.Err() == nil; {
+	// Deleted rows slow a search on the disk for a while, so each sweep starts after them.
+	defer l.host.View(func(s ext.State) { _ = l.findEarliest(s) })
+	from := protocol.Row{Column: protocol.DeadlineColumn, Tag: l.earliest.Load()}
+	for more := from.Tag <= now; more && ctx.Err() == nil; {
 		command := &protocol.ExpireKeys{Now: now}
-		l.host.View(func(s ext.State) { from, more = l.pick(s, from, command) })
-		if len(command.Keys) == 0 {
-			continue
+		var err error
+		l.host.View(func(s ext.State) { from, more, err = pick(s, from, command) })
+		if err == nil && len(command.Keys) > 0 {
+			_, err = l.host.Log().Propose(ctx, command)
 		}
-		if _, err := l.host.Log().Propose(ctx, command); err != nil {
+		if err != nil {
 			return err
 		}
 		// A server with no disk never waits in Propose, and would keep a core to itself.
@@ -67,18 +66,19 @@ func (l *Lifetimes) sweep(ctx context.Context, now uint64) error {
 }
 
 // pick adds some overdue keys to command, and returns where to go on.
-func (l *Lifetimes) pick(s ext.State, from entry, command *protocol.ExpireKeys) (next entry, more bool) {
+func pick(s ext.State, from protocol.Row, command *protocol.ExpireKeys) (next protocol.Row, more bool, err error) {
 	visited := 0
-	l.index.AscendRange(from, entry{deadline: command.Now + 1}, func(e entry) bool {
+	for row, err := range s.Store().Extras(from) {
+		if err != nil || row.Column != protocol.DeadlineColumn || row.Tag > command.Now {
+			return next, false, err
+		}
 		if visited == sweepBatch {
-			next, more = e, true
-			return false
+			return row, true, nil
 		}
 		visited++
-		if mayExpire(s, e.key) {
-			command.Keys = append(command.Keys, e.key)
+		if mayExpire(s, row.Key) {
+			command.Keys = append(command.Keys, row.Key)
 		}
-		return true
-	})
-	return next, more
+	}
+	return next, false, nil
 }

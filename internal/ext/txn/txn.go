@@ -101,7 +101,7 @@ func (t *Transactions) Extension() ext.Extension {
 		Restore: func(s ext.State, saved *protocol.ServerState) error {
 			t.stamps = saved.Stamps
 			t.reset()
-			return store.ReportExtraRows(s.Store(), t.onWrite)
+			return store.ReportExtraRows(s.Store(), protocol.LockColumn, t.onWrite)
 		},
 	}
 }
