@@ -11,6 +11,7 @@ import (
 	"shardkv/internal/cli/console"
 	"shardkv/internal/cli/repl"
 	"shardkv/internal/ctl/up"
+	"shardkv/internal/durable/diskstore"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/gateway/router"
@@ -41,6 +42,7 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	flags.IntVar(&o.Servers, "servers", 3, "start `N` servers")
 	flags.IntVar(&o.Replicas, "replicas", 1, "make the controller and each server a group of `N`: 1, 3 or 5")
 	flags.DataDir(&o.DataDir, "keep the cluster in `DIR`")
+	flags.Store(&o.Store)
 	flags.IntVar(&o.Port, "port", 13100, "the controller's `PORT`; the servers take the next ones, or free ones with 0")
 	flags.Placement(&o.Placement, &o.VirtualNodes)
 	flags.Capacity(&o.Capacity)
@@ -64,6 +66,7 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	o.temporary = flags.Changed("replicas") && o.DataDir == ""
 	o.Logger = out.Logger(*verbose)
 	o.router.Logger, o.router.AllowFlush = o.Logger, o.DataDir == ""
+	o.OpenStore = diskstore.Opener(int(o.MaxMemory), o.Logger)
 	o.Accept = func(old up.Layout) error { return checkAgainst(old, o.Options, flags) }
 	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
 		return o, err
@@ -91,6 +94,9 @@ func checkUp(options up.Options) error {
 	if options.Servers < 1 || options.Servers > common.MaxServers {
 		return cli.UsageError(fmt.Sprintf("--servers must be from 1 to %d", common.MaxServers))
 	}
+	if options.Store == storage.OnDisk && options.DataDir == "" {
+		return cli.UsageError("--store disk needs --data-dir")
+	}
 	if !storage.IsGroupSize(options.Replicas) {
 		return cli.UsageError("--replicas must be 1, 3 or 5")
 	}
@@ -112,6 +118,9 @@ func checkAgainst(old up.Layout, options up.Options, flags *cli.Flags) error {
 	}
 	if has := cmp.Or(old.Placement, "range"); options.Placement != "" && options.Placement != has {
 		return contradiction(fmt.Sprintf("--placement %s, not %s", has, options.Placement))
+	}
+	if has := cmp.Or(old.Store, storage.InMemory); options.Store != "" && options.Store != has {
+		return contradiction(fmt.Sprintf("--store %s, not %s", has, options.Store))
 	}
 	if flags.Changed("dynamic") && options.Dynamic != old.Dynamic {
 		return contradiction(fmt.Sprintf("--dynamic=%t", old.Dynamic))

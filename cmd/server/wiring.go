@@ -8,6 +8,7 @@ import (
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
+	"shardkv/internal/durable/diskstore"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/replica"
@@ -46,6 +47,7 @@ type extensions struct {
 func (e *extensions) addFlags(flags *cli.Flags, options *server.Options) {
 	flags.Group(&options.Group)
 	flags.Storage(&e.data)
+	flags.Store(&e.data.Store)
 	flags.Ring(&options.Ring)
 	flags.Capacity(&options.Capacity)
 	flags.BoolVar(&options.Shrink, "shrink", false, "let --capacity evict the keys that the data directory already holds")
@@ -58,6 +60,9 @@ func (e *extensions) addFlags(flags *cli.Flags, options *server.Options) {
 func (e *extensions) configure(flags *cli.Flags, options *server.Options) (err error) {
 	if options.Shrink && options.Capacity == 0 {
 		return flags.Misuse("--shrink needs --capacity")
+	}
+	if e.data.Store == storage.OnDisk && e.data.Dir == "" {
+		return flags.Misuse("--store disk needs --data-dir")
 	}
 	if options.Ring != "" {
 		err = placeOnRing(flags, options, &e.data)
@@ -83,6 +88,7 @@ func (e *extensions) run(ctx context.Context, options *server.Options, serve fun
 		defer stopHTTP()
 	}
 	options.Around = rpc.Chain(options.Around, paceHeap(e.data.Dir != ""))
+	e.data.OpenStore = diskstore.Opener(int(options.MaxMemory), options.Logger)
 	return storage.Run(ctx, e.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log
 		return serve(ctx)

@@ -47,6 +47,17 @@ func (f *Flags) Storage(options *storage.Options) {
 	})
 }
 
+// Store defines --store.
+func (f *Flags) Store(target *string) {
+	f.Func("store", "keep a new directory's keys in this `STORE`: memory (the default), or disk for more than memory holds", func(text string) error {
+		if text != storage.InMemory && text != storage.OnDisk {
+			return errors.New("choose memory or disk")
+		}
+		*target = text
+		return nil
+	})
+}
+
 // MatchMembers gives this member one spelling in --members, --replace and its own
 // address, since members compare addresses as text. It may set advertise.
 func MatchMembers(options *storage.Options, listen string, advertise *string) {

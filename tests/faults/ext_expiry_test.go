@@ -10,6 +10,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/protocol"
+	"shardkv/internal/sim/simnet"
 )
 
 // Keys with lifetimes. Times here are simulated, so they are exact.
@@ -66,15 +67,13 @@ func TestNothingRenewsALifetime(t *testing.T) {
 func TestRetryDoesNotExtendALifetime(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
-		reply := w.trap(replyTo[*protocol.Write], lost)
-		deadline := time.Now().Add(3 * time.Second)
-		answered := inBackground(func() error { return w.admin.PutFor(t.Context(), "key", "value", 3*time.Second) })
-		reply.await()
-		heal := w.net.Block("admin", "a") // The retry comes a second later.
-		reply.release()
-		time.Sleep(time.Second)
-		heal()
-		require.NoError(t, answered())
+		began := time.Now()
+		deadline := began.Add(3 * time.Second)
+		w.net.SetRule(func(packet simnet.Packet) simnet.Fate {
+			return simnet.Fate{Lose: replyTo[*protocol.Write](packet) && time.Since(began) < time.Second}
+		})
+		require.NoError(t, w.admin.PutFor(t.Context(), "key", "value", 3*time.Second))
+		require.GreaterOrEqual(t, time.Since(began), time.Second)
 		w.requireExpiresAt("key", deadline)
 	})
 }

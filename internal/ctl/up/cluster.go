@@ -16,6 +16,7 @@ import (
 	"shardkv/client"
 	"shardkv/internal/balance/balancer"
 	"shardkv/internal/ctl/local"
+	"shardkv/internal/durable/storage"
 	"shardkv/net"
 	"shardkv/shardcontroller"
 )
@@ -34,6 +35,8 @@ type Options struct {
 	PinTime   time.Duration
 	HTTP      string // where the caller serves the Dashboard
 
+	// OpenStore is as in storage.Options. A cluster on the disk store needs it.
+	OpenStore func(dir string) (storage.DiskStore, error)
 	// Accept, if set, may refuse the cluster that DataDir holds.
 	Accept func(Layout) error
 	// OnFailure is required with a DataDir. It hears that a member can never take

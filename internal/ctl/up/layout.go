@@ -19,6 +19,7 @@ type Settings struct {
 	VirtualNodes int    `json:"virtual_nodes,omitempty"`
 	Capacity     int    `json:"capacity,omitempty"`
 	Dynamic      bool   `json:"dynamic,omitempty"`
+	Store        string `json:"store,omitempty"`
 }
 
 // A Group is the controller or one server.

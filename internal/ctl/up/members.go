@@ -69,6 +69,9 @@ func (c *Cluster) log(group *Group, i int) replica.Opener {
 		return nil
 	}
 	options := storage.Options{Dir: filepath.Join(c.dir.Name(), group.directory(i)), Members: group.Members}
+	if group != &c.manifest.Controller {
+		options.Store, options.OpenStore = c.manifest.Store, c.options.OpenStore
+	}
 	if len(group.Members) > 1 {
 		options.Replace = group.Members[i] // which matters only if its folder was emptied
 	}

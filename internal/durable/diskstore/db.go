@@ -31,13 +31,21 @@ import (
 
 	"shardkv/internal/budget"
 	"shardkv/internal/durable/raftlog"
+	"shardkv/internal/durable/storage"
 	"shardkv/internal/protocol"
 	"shardkv/internal/store"
 	"shardkv/internal/trigger"
 )
 
-// DefaultMemory is the Options.Memory of a server that has been given no limit.
-const DefaultMemory = 256 << 20
+// defaultMemory is for a server that has been given no limit.
+const defaultMemory = 256 << 20
+
+// Opener returns a value for storage.Options.OpenStore. With a memory of 0, it takes the default.
+func Opener(memory int, logger *slog.Logger) func(dir string) (storage.DiskStore, error) {
+	return func(dir string) (storage.DiskStore, error) {
+		return Open(Options{Dir: dir, Memory: cmp.Or(memory, defaultMemory), Logger: logger})
+	}
+}
 
 // Options configure a DB.
 type Options struct {

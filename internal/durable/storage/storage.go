@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
 
 	"shardkv/internal/durable/raftlog"
 	"shardkv/internal/durable/wal"
@@ -18,6 +20,24 @@ type Options struct {
 	Dir     string
 	Members []string // of its group, itself too; none for a lone member
 	Replace string   // the dead member whose place it takes
+
+	// Store is where a server keeps its rows. If it is empty, that is the directory's
+	// own choice, or memory for a new one.
+	Store string
+	// OpenStore opens the disk store. It is a function so that only the programs that need it link Pebble.
+	OpenStore func(dir string) (DiskStore, error)
+}
+
+// The values of Options.Store.
+const (
+	InMemory = "memory"
+	OnDisk   = "disk"
+)
+
+// A DiskStore is a raftlog.Store that is open.
+type DiskStore interface {
+	raftlog.Store
+	Close() error
 }
 
 // Open locks the directory. Call release once the log's user has closed.
@@ -27,8 +47,39 @@ func Open(options Options, onFailure func(error)) (log replica.Opener, release f
 	if err != nil {
 		return nil, nil, err
 	}
-	log = raftlog.Opener(raftlog.Options{Disk: directory, Members: options.Members, Replace: options.Replace, OnFailure: onFailure})
-	return log, directory.Close, nil
+	logOptions := raftlog.Options{Disk: directory, Members: options.Members, Replace: options.Replace, OnFailure: onFailure}
+	rows, err := options.openStore(directory)
+	if err != nil {
+		return nil, nil, errors.Join(err, directory.Close())
+	}
+	if rows == nil {
+		return raftlog.Opener(logOptions), directory.Close, nil
+	}
+	logOptions.Store = rows
+	return raftlog.Opener(logOptions), func() error { return errors.Join(rows.Close(), directory.Close()) }, nil
+}
+
+// openStore returns nil for the memory store.
+func (o Options) openStore(directory *wal.Directory) (DiskStore, error) {
+	const advice = "leave --store out; to change it, start a server with a new directory, and move the keys there"
+	switch onDisk := directory.HasStore(); {
+	case !onDisk && o.Store != OnDisk:
+		return nil, nil
+	case !onDisk && !directory.IsNew():
+		return nil, fmt.Errorf("data directory %s uses the memory store; %s", o.Dir, advice)
+	case o.Store == InMemory:
+		return nil, fmt.Errorf("data directory %s uses the disk store; %s", o.Dir, advice)
+	case o.OpenStore == nil:
+		return nil, fmt.Errorf("data directory %s belongs to a server with --store disk; start it with the server program", o.Dir)
+	}
+	if err := directory.RaiseFormat(wal.StoreFormat); err != nil {
+		return nil, fmt.Errorf("cannot write to %s: %w", o.Dir, err)
+	}
+	rows, err := o.OpenStore(filepath.Join(o.Dir, wal.StoreName))
+	if err != nil {
+		return nil, fmt.Errorf("the disk store in %s cannot be opened: %w; if it is damaged, restore a backup, or replace this member", o.Dir, err)
+	}
+	return rows, nil
 }
 
 // Log returns an Opener that locks the directory each time that it is called, until

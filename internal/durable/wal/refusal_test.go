@@ -22,7 +22,7 @@ func TestRefusesAChangedFile(t *testing.T) {
 		content    []byte // nil removes the file
 		cause      string
 	}{
-		{"newer format", formatName, []byte("shardkv data directory, format 3\nmore\n"), "has format 3"},
+		{"newer format", formatName, []byte("shardkv data directory, format 4\nmore\n"), "has format 4"},
 		{"an unreleased build's log", "log.db", []byte("x"), "before the first release"},
 		{"garbled format", formatName, []byte("shardkv data directory, format one\n"), "names no format"},
 		{"empty format", formatName, []byte{}, "names no format"},

@@ -72,7 +72,7 @@ func TestAChangedDirectoryIsRefused(t *testing.T) {
 		{"damaged snapshot", "snapshot-*", func(file []byte) []byte { file[len(file)-1] ^= 1; return file }, "is damaged: snapshot 1: .*checksum"},
 		{"truncated snapshot", "snapshot-*", func(file []byte) []byte { return file[:len(file)/2] }, "is damaged: snapshot 1: .*cut short"},
 		{"missing snapshot", "snapshot-*", nil, "is damaged: snapshot-0+1 is missing"},
-		{"newer version", "FORMAT", replace("2", "3"), "has format 3.*newer version"},
+		{"newer version", "FORMAT", replace("2", "4"), "has format 4.*newer version"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			dir := usedDirectory(t)
