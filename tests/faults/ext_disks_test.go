@@ -98,6 +98,8 @@ func TestAFollowerFetchesASnapshotThatHasBeenReplaced(t *testing.T) {
 		fetch.release()
 
 		require.NoError(t, started())
+		w.await("the snapshot to be installed", func() bool { return w.journal.Count(follower, "snapshot-installed") > installs })
+		time.Sleep(time.Second) // Status is as old as the last poll.
 		w.await("the follower to catch up", func() bool {
 			return !slices.ContainsFunc(w.status().Servers[0].Members, func(m client.MemberStatus) bool { return !m.Up || m.Lag > 0 })
 		})
@@ -106,8 +108,35 @@ func TestAFollowerFetchesASnapshotThatHasBeenReplaced(t *testing.T) {
 	})
 }
 
+func TestAFollowerCatchesUpWithMoreWritesThanTheLeaderKeepsInMemory(t *testing.T) {
+	simulateLayout(t, layout{controller: onDisk, "a": trio}, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		slow, other := w.followers("a")[0], w.followers("a")[1]
+		w.kill(slow)
+		w.fill("key", 1000)
+		w.put("busy", "") // The log is cut behind the keys.
+		time.Sleep(time.Second)
+		fetch := w.trap(request[*protocol.FetchSnapshot], held)
+		started := inBackground(func() error { return w.tryStart(slow) })
+		fetch.await()
+		installs := w.journal.Count(slow, "snapshot-installed")
+		for i := range 100 {
+			w.put(fmt.Sprint("busy", i), strings.Repeat("v", 5000))
+		}
+		fetch.release()
+		require.NoError(t, started())
+
+		w.kill(other) // From now on, a write needs the slow follower.
+		w.put("last", "value")
+		assert.Equal(t, installs+1, w.journal.Count(slow, "snapshot-installed"))
+		w.restart(slow)
+		w.await("the follower to have every key", func() bool { return len(w.keysOn(slow)) == 1102 })
+	})
+}
+
+// Package diskstore has the same test of its own files.
 func TestADiskIsFreedWhenItsKeysMoveAway(t *testing.T) {
-	simulateLayout(t, disks, func(t *testing.T, w *world) {
+	simulateMachines(t, disks.machines(), settings{}, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
 		for i := range 100 {
 			w.put(fmt.Sprint("key", i), strings.Repeat("v", 5000))

@@ -70,9 +70,23 @@ func simulateLayout(t *testing.T, shapes layout, test func(*testing.T, *world)) 
 	simulateWith(t, shapes, settings{}, test)
 }
 
+// simulateWith runs the test on each store, if some server has a disk.
 func simulateWith(t *testing.T, shapes layout, options settings, test func(*testing.T, *world)) {
 	t.Helper()
-	simulateMachines(t, shapes.machines(), options, test)
+	hasDurableServer := false
+	for owner, made := range shapes {
+		hasDurableServer = hasDurableServer || (owner != controller && made != inMemory)
+	}
+	if !hasDurableServer || !hasDiskStore {
+		simulateMachines(t, shapes.machines(), options, test)
+		return
+	}
+	for _, store := range []string{"memory", "disk"} {
+		t.Run(store+" store", func(t *testing.T) {
+			options.onDiskStore = func(string) bool { return store == "disk" }
+			simulateMachines(t, shapes.machines(), options, test)
+		})
+	}
 }
 
 func newDrive() *simdisk.Drive {
@@ -88,7 +102,7 @@ func (w *world) logOn(host string, gaveUp func(error)) replica.Opener {
 	if m.drive == nil {
 		return nil
 	}
-	return raftlog.Opener(raftlog.Options{
+	options := raftlog.Options{
 		Disk:          m.drive.Open(),
 		Members:       m.members,
 		Replace:       m.replace,
@@ -98,7 +112,11 @@ func (w *world) logOn(host string, gaveUp func(error)) replica.Opener {
 			w.change(host, func(m *machine) { m.failure = why })
 			gaveUp(why)
 		},
-	})
+	}
+	if m.owner != controller && w.onDiskStore != nil && w.onDiskStore(host) {
+		return withDiskStore(options, m.drive)
+	}
+	return raftlog.Opener(options)
 }
 
 // leader returns the host that was last elected in a group.

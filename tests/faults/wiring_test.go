@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -29,6 +30,8 @@ type settings struct {
 	dynamic      bool
 	pinTime      time.Duration
 	workload     workload // of a storm, beside the plain calls
+	// onDiskStore, if it is set, says which of the servers with a disk keep their rows there.
+	onDiskStore func(host string) bool
 	// clockAtBoot, if it is set, says how far ahead a server's wall clock is when it starts.
 	clockAtBoot func(host string) time.Duration
 }
@@ -88,6 +91,10 @@ func stormCluster(seed int, random *rand.Rand, servers []string) (map[string]*ma
 	}
 	machines := randomLayout(random, servers).machines()
 	options.chooseWorkload(random)
+	if seed%7 < 2 {
+		// With an odd seed, a group's members have different stores.
+		options.onDiskStore = func(host string) bool { return seed%2 == 0 || !strings.HasSuffix(host, "2") }
+	}
 	return machines, options
 }
 

@@ -151,8 +151,11 @@ func (l *raftLog) Close() {
 }
 
 func (l *raftLog) Propose(ctx context.Context, command protocol.Message) (protocol.Message, error) {
-	if err := l.awaitStore(ctx, proposalBacklog); err != nil {
-		return nil, err
+	switch command.(type) {
+	case *protocol.Write, *protocol.Chunk, *protocol.CommitTxn: // These bring new rows.
+		if err := l.awaitStore(ctx, proposalBacklog); err != nil {
+			return nil, err
+		}
 	}
 	id := l.lastProposal.Add(1)
 	data := protocol.AppendEncoded(binary.BigEndian.AppendUint64(nil, id), command)

@@ -28,6 +28,7 @@ type Drive struct {
 	format    uint64
 	contents  wal.Contents
 	snapshots map[uint64][]byte
+	volume    Volume
 
 	failing    bool
 	outOfFiles bool
@@ -36,6 +37,23 @@ type Drive struct {
 	onDevice *wal.Contents
 	hole     bool // A later record has been written behind that one.
 	damaged  bool
+}
+
+// A Volume is more files on a Drive, such as the disk store's.
+type Volume interface {
+	// Crashed returns what a power cut would leave, and Copy returns all. Later writes reach neither.
+	Crashed() Volume
+	Copy() Volume
+}
+
+// Volume returns the Drive's Volume, which at first is empty.
+func (d *Drive) Volume(empty Volume) Volume {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.volume == nil {
+		d.volume = empty
+	}
+	return d.volume
 }
 
 // New returns an empty Drive.
@@ -53,6 +71,9 @@ func (d *Drive) Crash() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.boot++
+	if d.volume != nil {
+		d.volume = d.volume.Crashed()
+	}
 	if d.onDevice != nil {
 		d.contents, d.damaged = *d.onDevice, d.hole
 		d.onDevice = nil
@@ -108,6 +129,9 @@ func (d *Drive) Copy() *Drive {
 	defer d.mu.Unlock()
 	backup := &Drive{SyncTime: d.SyncTime, format: d.format, contents: d.contents, snapshots: maps.Clone(d.snapshots)}
 	backup.contents.Entries = slices.Clone(d.contents.Entries)
+	if d.volume != nil {
+		backup.volume = d.volume.Copy()
+	}
 	return backup
 }
 
