@@ -54,6 +54,27 @@ func TestADynamicClusterIsUsableAtOnceAndANewServerGetsItsKeys(t *testing.T) {
 	})
 }
 
+func TestAnIdleClusterEvensOutItsSizes(t *testing.T) {
+	simulateDynamic(t, layout{controller: inMemory, "a": inMemory, "b": inMemory, "c": inMemory}, func(t *testing.T, w *world) {
+		time.Sleep(5 * time.Second) // The servers share the empty keyspace, so that one will get all the keys.
+		require.NoError(t, w.remote().Pause(t.Context(), true))
+		for i := range 300 {
+			require.NoError(t, w.admin.Put(t.Context(), fmt.Sprintf("user:%03d", i), strings.Repeat("v", 10_000)))
+		}
+		time.Sleep(10 * time.Second)
+		plan, err := w.remote().Plan(w.within(time.Minute))
+		require.NoError(t, err)
+		assert.Contains(t, strings.Join(plan, "\n"), "they store 2.9 MiB and 0 KiB")
+
+		require.NoError(t, w.remote().Pause(t.Context(), false))
+		time.Sleep(10 * time.Second)
+		w.requireSettled()
+		for _, host := range three {
+			assert.InDelta(t, 100, len(w.keysOn(host)), 25, host)
+		}
+	})
+}
+
 func TestAPinAndAPauseOutliveTheController(t *testing.T) {
 	simulateDynamic(t, layout{controller: onDisk, "a": inMemory, "b": inMemory}, func(t *testing.T, w *world) {
 		w.assign("a", "[U, U]")

@@ -3,6 +3,7 @@ package balancer
 import (
 	"slices"
 
+	"shardkv/internal/ext/room"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 )
@@ -17,7 +18,15 @@ type Cluster struct {
 	Pinned      keyspace.Map[struct{}]
 	SplitPoints map[string]bool          // the bounds that the balancer made
 	Loads       map[string]protocol.Load // by the server that reported each
+	Space       map[string]Space         // only of the servers that have a limit
+	Evicting    map[string]bool          // the caches that have had to evict keys
+
+	// lastLoads is from when all keys were last counted. It stands in for counts that are out of date.
+	lastLoads map[string]protocol.Load
 }
+
+// Space is how many bytes of keys and values a server stores, and how many more it can take.
+type Space struct{ Used, Free float64 }
 
 // A Step makes each of its spans one shard of To. From is the same server if
 // the step only splits or merges, and empty if the spans had no owner.
@@ -31,9 +40,11 @@ type Step struct {
 func ClusterOf(survey *protocol.Survey) *Cluster {
 	config := &survey.Config
 	c := &Cluster{Placement: config.Placement, Draining: map[string]bool{}, SplitPoints: map[string]bool{}, Loads: map[string]protocol.Load{}}
+	c.Space, c.Evicting = spaceOf(survey.Status.Servers), map[string]bool{}
 	for i, line := range survey.Status.Servers {
 		c.Draining[line.Name] = line.State == "draining"
 		c.Loads[line.Name] = survey.Loads[i]
+		c.Evicting[line.Name] = line.Evictions > 0
 		if line.State == "up" {
 			c.Servers = append(c.Servers, line.Name)
 		}
@@ -48,6 +59,22 @@ func ClusterOf(survey *protocol.Survey) *Cluster {
 		c.SplitPoints[splitPoint] = true
 	}
 	return c
+}
+
+// spaceOf turns room, which also pays for each row's overhead, into bytes of
+// keys and values. It assumes that keys of the cluster's mean size will arrive.
+func spaceOf(servers []protocol.ServerStatus) map[string]Space {
+	keys, bytes := uint64(0), uint64(1)
+	for _, line := range servers {
+		keys, bytes = keys+line.Keys, bytes+line.Figures.Bytes
+	}
+	useful, space := float64(bytes)/float64(room.Cost(keys, bytes)), map[string]Space{}
+	for _, line := range servers {
+		if line.Figures.Limit != protocol.NoLimit {
+			space[line.Name] = Space{Used: float64(line.Figures.Bytes), Free: useful * float64(line.Figures.Room)}
+		}
+	}
+	return space
 }
 
 func (c *Cluster) usable(server string) bool {
@@ -66,6 +93,12 @@ func (c *Cluster) underWay() int {
 		}
 	}
 	return len(pairs)
+}
+
+// counted reports whether the servers' counts show where all keys lie. Keys that
+// have just moved are counted at neither end.
+func (c *Cluster) counted() bool {
+	return c.underWay() == 0 && !slices.ContainsFunc(c.Servers, func(server string) bool { return !c.Loads[server].Current })
 }
 
 // idle returns the servers that own nothing.

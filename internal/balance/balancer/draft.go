@@ -23,6 +23,9 @@ type draft struct {
 	hot   []point // each weighs more than a server should carry; heaviest first
 	fair  float64 // the load for each server that has none of them
 
+	sizes             func() map[string]float64 // the bytes that each server holds now
+	arriving, leaving map[string]float64        // the bytes that are on their way, or that the steps send
+
 	steps []Step
 	moves int // the steps that move data
 }
@@ -30,13 +33,21 @@ type draft struct {
 func newDraft(c *Cluster, m measure) *draft {
 	d := &draft{cluster: c, measure: m, owners: c.Owners.Clone(), fixed: c.Pinned.Clone(), splitPoints: map[string]bool{}, loads: map[string]float64{}}
 	d.bytes = sync.OnceValue(func() measure { _, bytes := c.stored(); return bytes })
+	d.sizes = sync.OnceValue(func() map[string]float64 {
+		sizes := map[string]float64{}
+		for held, holder := range c.Holders.All() {
+			sizes[holder] += d.bytes().between(held.Start, held.End)
+		}
+		return sizes
+	})
+	d.arriving, d.leaving = map[string]float64{}, map[string]float64{}
 	for splitPoint := range c.SplitPoints {
 		d.splitPoints[splitPoint] = true
 	}
 	for held, holder := range c.Holders.All() {
 		for span, owner := range c.Owners.Within(held) {
 			if owner != holder && c.usable(owner) {
-				d.fixed.Set(span, struct{}{})
+				d.send(span, holder, owner)
 			}
 		}
 	}
@@ -85,7 +96,7 @@ func (d *draft) allowance(server string) float64 {
 
 func (d *draft) excess(server string) float64 { return d.loads[server] - d.allowance(server) }
 
-// byExcess returns the servers from the most room to the most excess.
+// byExcess returns the servers from the least excess to the most.
 func (d *draft) byExcess(servers []string) []string {
 	return slices.SortedStableFunc(slices.Values(servers), func(a, b string) int { return cmp.Compare(d.excess(a), d.excess(b)) })
 }
@@ -108,13 +119,21 @@ func (d *draft) take(step Step) {
 		d.loads[step.To] += weight
 		d.owners.Set(span, step.To)
 		if step.From != step.To {
-			d.fixed.Set(span, struct{}{})
+			d.send(span, step.From, step.To)
 		}
 	}
 	d.steps = append(d.steps, step)
 	if step.From != step.To {
 		d.moves++
 	}
+}
+
+// send notes that a span is on its way.
+func (d *draft) send(span keyspace.Span, from, to string) {
+	bytes := d.bytes().between(span.Start, span.End)
+	d.leaving[from] += bytes
+	d.arriving[to] += bytes
+	d.fixed.Set(span, struct{}{})
 }
 
 func (d *draft) free(span keyspace.Span) bool {

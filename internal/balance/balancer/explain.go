@@ -30,19 +30,38 @@ func explain(c *Cluster) (lines []string) {
 	if idle := c.idle(); len(steps) == 0 && len(idle) > 0 {
 		steps = Share(c, idle, maxMoves)
 	}
-	if busiest := d.byExcess(c.Servers)[len(c.Servers)-1]; len(steps) == 0 && d.busy() {
-		summary := fmt.Sprintf("nothing to do: the busiest server has %.2f times its share of %.0f requests a second", d.loads[busiest]/max(d.allowance(busiest), d.mean), d.total)
+	if len(steps) == 0 && d.busy() {
 		d.relieve(coarseTolerance, 1)
-		if len(d.steps) == 0 {
-			return append(lines, summary)
+		if len(d.steps) > 0 {
+			steps = ByRequests(c, maxMoves)
 		}
-		steps = ByRequests(c, maxMoves)
+	}
+	if len(steps) == 0 && c.counted() {
+		steps = BySize(c, maxMoves)
 	}
 	if len(steps) == 0 {
-		return append(lines, fmt.Sprintf("nothing to do: %.0f requests a second are too few to go by", d.total))
+		return append(lines, explainRest(c)...)
 	}
 	for _, step := range steps {
 		lines = append(lines, c.describe(step))
 	}
 	return lines
+}
+
+// explainRest tells why there is nothing to do.
+func explainRest(c *Cluster) []string {
+	d := newDraft(c, c.requests())
+	load := fmt.Sprintf("nothing to do: %.0f requests a second are too few to go by", d.total)
+	if busiest := d.byExcess(c.Servers)[len(c.Servers)-1]; d.busy() {
+		load = fmt.Sprintf("nothing to do: the busiest server has %.2f times its share of %.0f requests a second", d.loads[busiest]/max(d.allowance(busiest), d.mean), d.total)
+	}
+	largest := d.bySize()[len(c.Servers)-1]
+	if !d.oversized(largest) {
+		return []string{load}
+	}
+	why := "but load, pins or a lack of room rule out every move that is worth its cost"
+	if !c.counted() {
+		why = "and sizes are looked at again when all moves are done and counted"
+	}
+	return []string{load, fmt.Sprintf("%s stores %s, which is %.2f times the mean, %s", largest, sizeText(d.size(largest)), d.size(largest)/d.meanSize(), why)}
 }

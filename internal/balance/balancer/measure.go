@@ -9,6 +9,7 @@ import (
 
 	"shardkv/common"
 	"shardkv/internal/ext/load"
+	"shardkv/internal/protocol"
 )
 
 // A measure is something to spread evenly, as weights along the keyspace. It
@@ -71,11 +72,23 @@ func (c *Cluster) inUse() bool { return c.presentRate() >= float64(fewestRequest
 // stored returns the stored keys and bytes, as their holders count them.
 func (c *Cluster) stored() (keys, bytes measure) {
 	var counts, sizes []point
+	add := func(bucket protocol.KeyBucket) {
+		counts = append(counts, point{start: bucket.Start, weight: float64(bucket.Keys)})
+		sizes = append(sizes, point{start: bucket.Start, weight: float64(bucket.Bytes)})
+	}
+	outdated := func(server string) bool { return c.lastLoads != nil && !c.Loads[server].Current }
 	for server, report := range c.Loads {
 		for _, bucket := range report.Stored {
-			if holder, _ := c.Holders.At(bucket.Start); holder == server {
-				counts = append(counts, point{start: bucket.Start, weight: float64(bucket.Keys)})
-				sizes = append(sizes, point{start: bucket.Start, weight: float64(bucket.Bytes)})
+			if holder, _ := c.Holders.At(bucket.Start); holder == server && !outdated(holder) {
+				add(bucket)
+			}
+		}
+	}
+	// Without these, a range that has just moved would look empty, and free to move again.
+	for _, report := range c.lastLoads {
+		for _, bucket := range report.Stored {
+			if holder, _ := c.Holders.At(bucket.Start); outdated(holder) {
+				add(bucket)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
-// Package balancer keeps the load on a cluster's servers even.
+// Package balancer keeps the load on a cluster's servers even, and their sizes
+// too where the load allows.
 //
-// The functions in this file decide what to move. They are pure: a Cluster goes
+// The functions in this file and in size.go decide what to move. They are pure: a Cluster goes
 // in, and Steps come out. A watch decides when a difference is large and lasting
 // enough to ask them, and a Balancer carries their steps to the controller.
 package balancer
@@ -38,16 +39,22 @@ func ByRequests(c *Cluster, limit int) []Step {
 
 func (d *draft) busy() bool { return d.mean >= fewestRequests }
 
-// relieve makes room for more split points if it must, and then evens out the load.
+// relieve evens out the load.
 func (d *draft) relieve(tolerance float64, limit int) {
-	if len(d.splitPoints) >= 2*splitsPerServer*len(d.cluster.Servers) {
-		d.merge()
-		d.thin(limit)
-	}
-	if len(d.splitPoints) < 2*splitsPerServer*len(d.cluster.Servers) {
+	if d.canSplit(limit) {
 		d.isolate()
 		d.even(d.cluster.Servers, max(tolerance, noise(d.mean)), limit)
 	}
+}
+
+// canSplit reports whether more split points are allowed. It first merges shards if there are too many.
+func (d *draft) canSplit(limit int) bool {
+	most := 2 * splitsPerServer * len(d.cluster.Servers)
+	if len(d.splitPoints) >= most {
+		d.merge()
+		d.thin(limit)
+	}
+	return len(d.splitPoints) < most
 }
 
 // Share gives newcomers their part of the requests, or failing that of the

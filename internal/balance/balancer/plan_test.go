@@ -14,6 +14,7 @@ import (
 	"shardkv/internal/ext/load"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 )
 
 // clusterOf takes lines such as "a [0, M]". Every span is at its owner.
@@ -172,7 +173,7 @@ func TestByKeysEvensOutAnyPrefix(t *testing.T) {
 		for i := range keys {
 			keys[i] = fmt.Sprintf("%s%06d", prefix, 3*i)
 		}
-		c.Loads["b"] = protocol.Load{Stored: load.KeyBuckets(spansOf(c.Holders, "b"), len(keys), func(keyspace.Span) iter.Seq2[string, int] {
+		c.Loads["b"] = protocol.Load{Stored: load.KeyBuckets(spansOf(c.Holders, "b"), store.Stats{Keys: len(keys), Bytes: 100 * len(keys)}, func(keyspace.Span) iter.Seq2[string, int] {
 			return func(yield func(string, int) bool) {
 				for i := 0; i < len(keys) && yield(keys[i], 100); i++ {
 				}

@@ -55,6 +55,12 @@ func (r Remote) BalanceByKeys(ctx context.Context) error {
 		if len(survey.Status.Pending) > 0 {
 			return errors.New("keys cannot be counted while it waits for " + survey.Status.Pending[0])
 		}
+		// A survey that has crossed the network has no figures of room, but a status has.
+		status, err := protocol.Expect[*protocol.Status](r.Pool.Call(ctx, r.Controller, &protocol.QueryStatus{}))
+		if err != nil {
+			return err
+		}
+		c.Space = spaceOf(status.Servers)
 		if err := r.count(ctx, c, survey.Config.Groups); err != nil {
 			return err
 		}

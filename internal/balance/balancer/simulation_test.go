@@ -4,6 +4,7 @@ package balancer
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"shardkv/internal/ext/load"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 )
 
 const (
@@ -34,13 +36,26 @@ type simulation struct {
 	meters  map[string]*load.Meter
 	watch   watch
 	began   time.Time
+	keys    []storedKey // in order
+	counts  map[string]count
 
 	moves, mostShards int
 	steps             []Step
 	remarks           []string
 }
 
-// traffic picks a request's key.
+type storedKey struct {
+	placed string
+	size   int
+}
+
+// A count is where a server's keys lay when it held these spans.
+type count struct {
+	held    []keyspace.Span
+	buckets []protocol.KeyBucket
+}
+
+// traffic picks a request's key, or "" for no request.
 type traffic func(random *rand.Rand, elapsed time.Duration) string
 
 func user(n int) string { return "user:" + strconv.Itoa(1_000_000 + n)[1:] }
@@ -67,6 +82,57 @@ func (s *simulation) add(name string) {
 	s.meters[name].Reset()
 }
 
+// store gives the cluster its data. Until then it has none.
+func (s *simulation) store(size func(n int) int) {
+	s.keys, s.counts = make([]storedKey, simulatedKeys), map[string]count{}
+	for n := range s.keys {
+		s.keys[n] = storedKey{s.cluster.Placement.Place(user(n)), size(n)}
+	}
+	slices.SortFunc(s.keys, func(a, b storedKey) int { return keyspace.Compare(a.placed, b.placed) })
+}
+
+func (s *simulation) within(span keyspace.Span) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		first := sort.Search(len(s.keys), func(i int) bool { return keyspace.Compare(s.keys[i].placed, span.Start) >= 0 })
+		for _, key := range s.keys[first:] {
+			if !span.EndsAfter(key.placed) || !yield(key.placed, key.size) {
+				return
+			}
+		}
+	}
+}
+
+func (s *simulation) stats(held []keyspace.Span) (stats store.Stats) {
+	for _, span := range held {
+		for _, size := range s.within(span) {
+			stats.Keys++
+			stats.Bytes += size
+		}
+	}
+	return stats
+}
+
+// stored is the server's last count. Like a real server, it counts again only once a second.
+func (s *simulation) stored(server string, held []keyspace.Span) (buckets []protocol.KeyBucket, current bool) {
+	if s.keys == nil {
+		return nil, true
+	}
+	if !slices.Equal(held, s.counts[server].held) && time.Since(s.began)%time.Second == 0 {
+		s.counts[server] = count{held, load.KeyBuckets(held, s.stats(held), s.within)}
+	}
+	return s.counts[server].buckets, slices.Equal(held, s.counts[server].held)
+}
+
+// largest returns the most bytes that a server really holds, as a multiple of the mean.
+func (s *simulation) largest() float64 {
+	most, total := 0, 0
+	for _, server := range s.cluster.Servers {
+		bytes := s.stats(spansOf(s.cluster.Holders, server)).Bytes
+		most, total = max(most, bytes), total+bytes
+	}
+	return float64(most*len(s.cluster.Servers)) / float64(total)
+}
+
 func (s *simulation) holder(key string) string {
 	holder, _ := s.cluster.Holders.At(s.cluster.Placement.Place(key))
 	return holder
@@ -76,13 +142,15 @@ func (s *simulation) run(lasts time.Duration, pick traffic) {
 	c := s.cluster
 	for range lasts / passInterval {
 		for range int(simulatedRate * passInterval.Seconds()) {
-			key := pick(s.random, time.Since(s.began))
-			s.meters[s.holder(key)].Note([]string{key})
+			if key := pick(s.random, time.Since(s.began)); key != "" {
+				s.meters[s.holder(key)].Note([]string{key})
+			}
 		}
 		time.Sleep(passInterval)
 		for name, meter := range s.meters {
-			report := meter.Report(c.Placement, spansOf(c.Holders, name))
-			report.Current = true
+			held := spansOf(c.Holders, name)
+			report := meter.Report(c.Placement, held)
+			report.Stored, report.Current = s.stored(name, held)
 			c.Loads[name] = report
 		}
 		steps, remark := s.watch.next(c, time.Now())
@@ -126,6 +194,10 @@ func (s *simulation) movesIn(lasts time.Duration, pick traffic) int {
 	s.run(lasts, pick)
 	return s.moves - before
 }
+
+func silence(*rand.Rand, time.Duration) string { return "" }
+
+func hundredBytes(int) int { return 100 }
 
 func uniform(random *rand.Rand, _ time.Duration) string { return user(random.IntN(simulatedKeys)) }
 

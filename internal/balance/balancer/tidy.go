@@ -46,7 +46,9 @@ func (d *draft) assignOrphans() {
 func (d *draft) rehome(span keyspace.Span, from, reason string) {
 	to, _ := d.cluster.Holders.At(span.Start)
 	if !d.cluster.usable(to) {
-		to = d.byExcess(d.cluster.Servers)[0]
+		// The span needs an owner, so if no server has room, a full one must do.
+		servers, bytes := d.byExcess(d.cluster.Servers), d.bytes().between(span.Start, span.End)
+		to = servers[max(0, slices.IndexFunc(servers, func(server string) bool { return d.fits(server, bytes) }))]
 	}
 	d.take(Step{[]keyspace.Span{span}, from, to, reason})
 }
@@ -134,8 +136,9 @@ func (d *draft) gatherRun(run []shard, limit int) {
 	}
 	host := slices.MaxFunc(run, func(a, b shard) int { return cmp.Compare(a.bytes, b.bytes) })
 	joins := func(s shard) bool {
-		small := s.bytes <= smallData*d.bytes().total/float64(len(d.cluster.Servers))
-		if s.owner != host.owner && small && d.moves < limit && d.free(s.Span) && d.ownsMore(s) {
+		small := s.bytes <= smallData*d.meanSize()
+		fits := d.fits(host.owner, s.bytes) && (s.bytes == 0 || d.size(host.owner)+s.bytes <= maxSize(d.meanSize()))
+		if s.owner != host.owner && small && fits && d.moves < limit && d.free(s.Span) && d.ownsMore(s) {
 			d.take(Step{[]keyspace.Span{s.Span}, s.owner, host.owner, "it is small, and as cold as its neighbour"})
 			return true
 		}
@@ -161,7 +164,9 @@ func (d *draft) thin(limit int) {
 		for _, pair := range d.neighbours() {
 			offers = append(offers, pair, [2]shard{pair[1], pair[0]})
 		}
-		offers = slices.DeleteFunc(offers, func(offer [2]shard) bool { return !d.free(offer[0].Span) })
+		offers = slices.DeleteFunc(offers, func(offer [2]shard) bool {
+			return !d.free(offer[0].Span) || !d.fits(offer[1].owner, offer[0].bytes)
+		})
 		if len(offers) == 0 {
 			return
 		}

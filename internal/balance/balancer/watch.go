@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"shardkv/internal/protocol"
 )
 
 const (
@@ -36,6 +38,9 @@ type watch struct {
 	overloads       map[string]float64
 	newcomers       []string
 
+	wasCounted bool // at the last round, and nothing has been planned since
+	lastLoads  map[string]protocol.Load
+
 	active     bool
 	lastNeeded time.Time
 	lastGood   time.Time
@@ -48,6 +53,8 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 	if len(c.Servers) == 0 {
 		return nil, ""
 	}
+	c.lastLoads = w.lastLoads
+	defer func() { w.wasCounted = w.wasCounted && len(steps) == 0 }()
 	d := newDraft(c, c.requests())
 	overdue := w.trackOverloads(d, now)
 	d.assignOrphans()
@@ -55,16 +62,34 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 		return d.steps, ""
 	}
 	w.lastRound = now
-	underWay := c.underWay()
+	underWay, counted := c.underWay(), c.counted()
+	// For a moment after a move, its servers still report their old counts as current.
+	sizesKnown := counted && w.wasCounted
+	w.wasCounted = counted
+	if sizesKnown || counted && w.lastLoads == nil {
+		w.lastLoads = maps.Clone(c.Loads)
+	}
 	if steps, sharing := w.share(c, d.busy() && c.inUse(), underWay); sharing {
 		return steps, ""
 	}
+	steps, remark = w.followLoad(d, overdue, underWay)
+	if len(steps) == 0 && sizesKnown {
+		steps = BySize(c, maxMoves)
+		if len(steps) > 0 && d.busy() && !now.Before(w.restUntil) {
+			w.refine() // The load that goes with the data is only an estimate.
+		}
+	}
+	return steps, remark
+}
 
+// followLoad returns the steps that even out the load, if it is time for any.
+func (w *watch) followLoad(d *draft, overdue bool, underWay int) (steps []Step, remark string) {
+	now := w.seen
 	if d.busy() && (w.active || overdue) && !now.Before(w.restUntil) {
 		d.relieve(coarseTolerance, 1)
 	}
 	if needed := len(d.steps) > 0; needed && !w.active {
-		w.active, w.lastNeeded, w.lastGood = true, now, now
+		w.refine()
 	} else if needed {
 		w.lastNeeded = now
 	}
@@ -81,8 +106,11 @@ func (w *watch) next(c *Cluster, now time.Time) (steps []Step, remark string) {
 	case now.Sub(w.lastGood) >= uselessAfter:
 		return nil, "" // The moves under way may yet help.
 	}
-	return ByRequests(c, maxMoves-underWay), ""
+	return ByRequests(d.cluster, maxMoves-underWay), ""
 }
+
+// refine makes the balancer active, so that the next passes correct even small differences in load.
+func (w *watch) refine() { w.active, w.lastNeeded, w.lastGood = true, w.seen, w.seen }
 
 // trackOverloads reports whether a server has been overloaded for long enough. The
 // decayed rates remember a spike after it has gone, so the present ones must agree.
@@ -121,9 +149,7 @@ func (w *watch) share(c *Cluster, busy bool, underWay int) (steps []Step, sharin
 	if len(w.newcomers) == 0 {
 		return nil, false
 	}
-	// Keys that have just moved are counted at neither end.
-	uncounted := underWay > 0 || slices.ContainsFunc(c.Servers, func(server string) bool { return !c.Loads[server].Current })
-	if !busy && uncounted || underWay >= maxMoves {
+	if !busy && !c.counted() || underWay >= maxMoves {
 		return nil, true
 	}
 	steps = Share(c, w.newcomers, maxMoves-underWay)
@@ -131,7 +157,7 @@ func (w *watch) share(c *Cluster, busy bool, underWay int) (steps []Step, sharin
 		w.newcomers = nil
 	} else if busy {
 		// A share chosen from so few samples is rough, so later passes refine it.
-		w.active, w.lastNeeded, w.lastGood = true, w.seen, w.seen
+		w.refine()
 	}
 	return steps, len(steps) > 0
 }

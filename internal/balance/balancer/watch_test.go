@@ -28,12 +28,14 @@ func TestEvensOutFollowsAShiftAndThenRests(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, 8, c.placement, func(t *testing.T, s *simulation) {
+				s.store(hundredBytes)
 				s.run(10*time.Second, c.first)
 				assert.Less(t, s.busiest(c.first), 1.15)
 				s.run(10*time.Second, c.second)
 				assert.Less(t, s.busiest(c.second), 1.15)
 				s.run(5*time.Second, c.second)
 				assert.Zero(t, s.movesIn(time.Minute, c.second))
+				assert.Less(t, s.largest(), 1.25)
 			})
 		})
 	}
@@ -141,5 +143,49 @@ func TestANewServerGetsItsShareOfTheLoad(t *testing.T) {
 		s.run(5*time.Second, uniform)
 		assert.InDelta(t, 1, s.shares(uniform)["s4"], 0.15)
 		assert.Less(t, s.busiest(uniform), 1.15)
+	})
+}
+
+func TestSizesEvenOutAndStayAsTheyAre(t *testing.T) {
+	fewLarge := func(n int) int {
+		if n < 500 {
+			return 100_000
+		}
+		return 100
+	}
+	for name, c := range map[string]struct {
+		placement keyspace.Placement
+		size      func(n int) int
+		pick      traffic
+	}{
+		"idle":                           {keyspace.ByRange, hundredBytes, silence},
+		"idle, on a ring":                {keyspace.ByHash, hundredBytes, silence},
+		"idle, with a few large values":  {keyspace.ByRange, fewLarge, silence},
+		"even load, a few large values":  {keyspace.ByRange, fewLarge, uniform},
+		"even load, values ever larger":  {keyspace.ByRange, func(n int) int { return 100 + n/100 }, uniform},
+		"a hot prefix with large values": {keyspace.ByRange, fewLarge, hotPrefix(0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 8, c.placement, func(t *testing.T, s *simulation) {
+				s.store(c.size)
+				s.run(30*time.Second, c.pick)
+				assert.Less(t, s.largest(), 1.25)
+				if c.pick(s.random, 0) != "" {
+					assert.Less(t, s.busiest(c.pick), 1.15)
+				}
+				assert.Zero(t, s.movesIn(10*time.Second, c.pick)+s.movesIn(5*time.Second, silence)+s.movesIn(10*time.Second, c.pick))
+			})
+		})
+	}
+}
+
+func TestAnIdleClusterCopiesLittleAndSplitsAtRoundKeys(t *testing.T) {
+	simulate(t, 8, keyspace.ByRange, func(t *testing.T, s *simulation) {
+		s.store(hundredBytes)
+		s.run(10*time.Second, silence)
+		assert.Equal(t, 7, s.moves)
+		for splitPoint := range s.cluster.SplitPoints {
+			assert.LessOrEqual(t, len(splitPoint), len("USER:0123"), splitPoint)
+		}
 	})
 }

@@ -102,6 +102,12 @@ func TestAReportIsBoundedWhateverTheKeys(t *testing.T) {
 	})
 }
 
+func TestABoundIsShortAndEndsWithAWholeCharacter(t *testing.T) {
+	for _, c := range [][3]string{{"user:1299", "USER:1300", "USER:13"}, {"東京", "東北地方", "東北"}, {"apple", "Apple", ""}, {"a", "a\x80\x80\x80\x80\x80", "a\x80\x80\x80\x80"}} {
+		assert.Equal(t, c[2], between(c[0], c[1]))
+	}
+}
+
 // BenchmarkNote is what measuring adds to each request, reports included.
 func BenchmarkNote(b *testing.B) {
 	m, batches := &Meter{}, singly("user:%06d", 100_000)

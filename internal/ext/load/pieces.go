@@ -7,10 +7,11 @@ import (
 	"shardkv/common"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 )
 
 const (
-	// A report aims at this many pieces of equal weight, and adds one for each span.
+	// A report cuts the weight into at least this many pieces, and adds one for each span.
 	evenPieces = 128
 	// It never has more than this, of each kind.
 	maxPieces     = 512
@@ -28,22 +29,25 @@ func cutTraffic(rates []rate, held []keyspace.Span) []protocol.LoadBucket {
 	for _, r := range rates {
 		quantum += r.perSecond / evenPieces
 	}
-	var pieces []protocol.LoadBucket
-	previous, filled := "", 0.0
-	for _, r := range rates {
-		edge := edgeBefore(r.position, held)
-		switch single := r.perSecond >= quantum && r.samples >= fewestSamples && len(r.position) <= longestStart; {
-		case single:
-			pieces, filled = append(pieces, protocol.LoadBucket{Start: r.position, Single: true}), 0
-		case len(pieces) == 0 || filled >= quantum || edge > previous:
-			pieces, filled = append(pieces, protocol.LoadBucket{Start: max(edge, between(previous, r.position))}), 0
+	c, previous := cutter{quantum: quantum}, ""
+	for i, r := range rates {
+		switch edge := edgeBefore(r.position, held); {
+		case r.perSecond >= quantum && r.samples >= fewestSamples && len(r.position) <= longestStart:
+			c.begin(r.position)
+			c.pieces[len(c.pieces)-1].single = true
+		case i == 0 || edge > previous:
+			c.begin(max(edge, between(previous, r.position)))
+		default:
+			c.offer(between(previous, r.position))
 		}
-		pieces[len(pieces)-1].Rate += thousandths(r.perSecond)
-		previous, filled = r.position, filled+r.perSecond
+		c.add(piece{weight: r.perSecond})
+		previous = r.position
 	}
-	return coarsen(pieces, func(t protocol.LoadBucket) (string, uint64) { return t.Start, t.Rate }, func(a, b protocol.LoadBucket) protocol.LoadBucket {
-		return protocol.LoadBucket{Start: a.Start, Rate: a.Rate + b.Rate}
-	})
+	var buckets []protocol.LoadBucket
+	for _, p := range c.finish() {
+		buckets = append(buckets, protocol.LoadBucket{Start: p.start, Rate: thousandths(p.weight), Single: p.single})
+	}
+	return buckets
 }
 
 // edgeBefore returns the last start or end of a span that is not after position.
@@ -58,59 +62,48 @@ func edgeBefore(position string, spans []keyspace.Span) string {
 	return spans[i].End
 }
 
-// between returns the shortest bound that parts two positions, however long a
-// prefix they share.
-func between(lower, upper string) string {
-	shared := 0
-	for shared < min(len(lower), len(upper)) && lower[shared] == upper[shared] {
-		shared++
-	}
-	return upper[:min(shared+1, len(upper), longestStart)]
-}
-
-// KeyBuckets groups the keys of the held spans, about total of them, into pieces.
-// within yields a span's keys in order, each with its size.
-func KeyBuckets(held []keyspace.Span, total int, within func(keyspace.Span) iter.Seq2[string, int]) []protocol.KeyBucket {
-	quantum := uint64(max(1, total/evenPieces))
-	var pieces []protocol.KeyBucket
+// KeyBuckets groups the keys of the held spans, which have about total in all,
+// into pieces. within yields a span's keys in order, each with its size.
+func KeyBuckets(held []keyspace.Span, total store.Stats, within func(keyspace.Span) iter.Seq2[string, int]) []protocol.KeyBucket {
+	c := newKeyCutter(total)
 	for _, span := range held {
-		piece, previous := protocol.KeyBucket{Start: span.Start}, ""
-		for key, size := range within(span) {
-			if piece.Keys >= quantum && keyspace.Compare(previous, key) != 0 {
-				pieces = append(pieces, piece)
-				piece = protocol.KeyBucket{Start: max(piece.Start, between(keyspace.Position(previous), keyspace.Position(key)))}
-			}
-			piece.Keys, piece.Bytes, previous = piece.Keys+1, piece.Bytes+uint64(size), key
-		}
-		if piece.Keys > 0 {
-			pieces = append(pieces, piece)
-		}
+		c.addKeys(span, within(span))
 	}
-	return coarsen(pieces, func(s protocol.KeyBucket) (string, uint64) { return s.Start, s.Keys }, func(a, b protocol.KeyBucket) protocol.KeyBucket {
-		return protocol.KeyBucket{Start: a.Start, Keys: a.Keys + b.Keys, Bytes: a.Bytes + b.Bytes}
-	})
+	return c.buckets()
 }
 
-// coarsen joins the lightest neighbours until the pieces are within their bounds.
-func coarsen[P any](pieces []P, measure func(P) (start string, weight uint64), join func(a, b P) P) []P {
-	for heaviest := uint64(1); ; heaviest += 1 + heaviest/2 {
-		size := 0
-		for _, piece := range pieces {
-			start, _ := measure(piece)
-			size += len(start)
+// A keyCutter weighs both keys and bytes, so that neither many small values nor
+// a few large ones end up in one piece.
+type keyCutter struct {
+	cutter
+	total store.Stats
+}
+
+func newKeyCutter(total store.Stats) *keyCutter {
+	return &keyCutter{cutter{quantum: 2.0 / evenPieces}, total}
+}
+
+func (c *keyCutter) count(keys, bytes int) {
+	weight := float64(keys)/float64(max(1, c.total.Keys)) + float64(bytes)/float64(max(1, c.total.Bytes))
+	c.add(piece{weight: weight, keys: uint64(keys), bytes: uint64(bytes)})
+}
+
+func (c *keyCutter) addKeys(span keyspace.Span, keys iter.Seq2[string, int]) {
+	previous, begun := "", false
+	for key, size := range keys {
+		if !begun {
+			c.begin(span.Start)
+		} else {
+			c.offer(between(previous, key))
 		}
-		if len(pieces) <= maxPieces && size <= maxStartBytes {
-			return pieces
-		}
-		kept := pieces[:1]
-		for _, piece := range pieces[1:] {
-			joined := join(kept[len(kept)-1], piece)
-			if _, weight := measure(joined); weight <= heaviest {
-				kept[len(kept)-1] = joined
-			} else {
-				kept = append(kept, piece)
-			}
-		}
-		pieces = kept
+		c.count(1, size)
+		previous, begun = key, true
 	}
+}
+
+func (c *keyCutter) buckets() (buckets []protocol.KeyBucket) {
+	for _, p := range c.finish() {
+		buckets = append(buckets, protocol.KeyBucket{Start: p.start, Keys: p.keys, Bytes: p.bytes})
+	}
+	return buckets
 }

@@ -113,7 +113,7 @@ func (r *reporter) look() (placement keyspace.Placement, held []keyspace.Span, n
 
 func (r *reporter) countKeys() *keyCount {
 	_, held, now := r.look()
-	return &keyCount{KeyBuckets(held, now.Keys, r.sizes), now}
+	return &keyCount{KeyBuckets(held, now.Stats, r.sizes), now}
 }
 
 // sizes yields each key of span with its size, and lets writes in as it goes.
