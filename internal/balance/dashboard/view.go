@@ -49,6 +49,8 @@ type server struct {
 	State  string  `json:"state"`
 	Shards int     `json:"shards"`
 	Keys   uint64  `json:"keys"`
+	Bytes  uint64  `json:"bytes"`
+	Room   *uint64 `json:"room"` // nil for a server without a limit
 	Rate   float64 `json:"rate"`
 }
 
@@ -102,10 +104,22 @@ func (s *snapshot) servers() []server {
 	for i, line := range s.Status.Servers {
 		servers[i] = server{
 			badge: s.badge(line.Name), group: describeGroup(line.Health), State: line.State,
-			Shards: shards[line.Name], Keys: line.Keys, Rate: decayedRate(s.Loads[i]),
+			Shards: shards[line.Name], Keys: line.Keys, Bytes: storedBytes(line, s.Loads[i]), Rate: decayedRate(s.Loads[i]),
+		}
+		if line.Figures.Limit != protocol.NoLimit {
+			servers[i].Room = &line.Figures.Room
 		}
 	}
 	return servers
+}
+
+// storedBytes falls back on the last count of the keys, which is all that a server reports before the upgrade.
+func storedBytes(line protocol.ServerStatus, load protocol.Load) uint64 {
+	var counted uint64
+	for _, piece := range load.Stored {
+		counted += piece.Bytes
+	}
+	return cmp.Or(line.Figures.Bytes, counted)
 }
 
 // decayedRate is steadier than load.Rate, and agrees with the strip.

@@ -39,6 +39,7 @@ func TestPage(t *testing.T) {
 		"a thousand shards by keyboard":          testKeyboard,
 		"updates leave focus and selection":      testUpdates,
 		"the controller is lost and found":       testLoss,
+		"servers show their size and room":       testSizes,
 		"keys and names are text":                testText,
 		"without colour, in the dark and narrow": testLooks,
 	} {
@@ -185,7 +186,7 @@ func testLoss(t *testing.T, browser context.Context) {
 	page := open(t, browser, site.URL)
 	page.await("#link", "Live")
 	page.await("#controller", "controller:1 follower, 3 behind controller:2 leader controller:3 down term 2")
-	page.await("#servers", "server-8 up server-8:2 2/3 up 1 0 25.0%")
+	page.await("#servers", "server-8 up server-8:2 2/3 up 1 0 0 B 25.0%")
 
 	site.Close()
 	page.await("#trouble", "Lost the controller. Still trying. What is below is from")
@@ -196,6 +197,20 @@ func testLoss(t *testing.T, browser context.Context) {
 	script.refusal.Store(nil)
 	page.await("#link", "Live")
 	require.Empty(t, page.text("#trouble"))
+}
+
+func testSizes(t *testing.T, browser context.Context) {
+	survey := newSurvey(users(8), 1)
+	survey.Status.Servers[0].Figures = protocol.Figures{Bytes: 40 << 20, Room: 8 << 20, Limit: protocol.MemoryLimit}
+	survey.Status.Servers[1].Figures = protocol.Figures{Bytes: 300 << 30, Limit: protocol.DiskLimit}
+	survey.Loads[2].Stored = []protocol.KeyBucket{{Start: "USER:003", Bytes: 2048}} // as before the upgrade
+	_, board := newScript(survey, dashboard.Options{})
+	page := open(t, browser, serve(t, anyPort, board).URL)
+	for _, shown := range []string{"40.0 MiB 8.0 MiB", "300.0 GiB full", "2.0 KiB no limit"} {
+		page.await("#servers", shown)
+	}
+	page.picture("sizes")
+	require.Equal(t, "true", page.eval(`(({ scrollWidth, clientWidth }) => scrollWidth <= clientWidth)(document.querySelector("#servers"))`))
 }
 
 func testText(t *testing.T, browser context.Context) {

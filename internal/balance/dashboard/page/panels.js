@@ -1,7 +1,7 @@
 // Everything but the strip. Each function turns part of a view into elements.
 
 import { h } from "./dom.js";
-import { clock, code, count, duration, named, paint, percent, plural, swatch } from "./format.js";
+import { clock, code, count, duration, named, paint, percent, plural, size, swatch } from "./format.js";
 
 export function summary({ config, placement, balancer }) {
   const balancing = { off: "static", on: "dynamic", paused: "balancer paused" }[balancer];
@@ -37,6 +37,7 @@ export function finding({ key, span, owner, holder }) {
 export function servers({ servers, totals }, singledOut) {
   if (servers.items.length === 0) return empty("No servers have joined.");
   const grouped = servers.items.some((server) => server.members.length > 1);
+  const limited = servers.items.some((server) => server.room !== null);
   const rows = servers.items.map((server) =>
     h("tr", { "data-key": server.number },
       h("th", { scope: "row" },
@@ -45,12 +46,14 @@ export function servers({ servers, totals }, singledOut) {
       grouped && h("td", {}, leader(server)),
       figure(count(server.shards)),
       figure(count(server.keys)),
+      figure(size(server.bytes)),
+      limited && figure(server.room === 0 ? h("span", { class: "short" }, "full") : server.room ? size(server.room) : "no limit"),
       h("td", { class: "share" },
         h("div", { title: `${count(server.rate)} requests/s` },
           h("span", { class: "meter" }, h("span", { class: paint(server), style: `width: ${percent(server.rate, totals.busiest)}` })),
           h("span", {}, percent(server.rate, totals.rate))))));
   return [
-    table(["Server", "State", grouped && "Leader", "#Shards", "#Keys", "Share of load"], rows),
+    table(["Server", "State", grouped && "Leader", "#Shards", "#Keys", "#Size", limited && "#Room", "Share of load"], rows),
     servers.omitted > 0 && empty(`Not shown: ${plural(servers.omitted, "quieter server")}. kvctl status lists them all.`),
   ];
 }
