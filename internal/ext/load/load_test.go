@@ -10,8 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"shardkv/internal/ext"
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
+	"shardkv/internal/store"
 )
 
 var everything = []keyspace.Span{{}}
@@ -106,6 +108,49 @@ func TestABoundIsShortAndEndsWithAWholeCharacter(t *testing.T) {
 	for _, c := range [][3]string{{"user:1299", "USER:1300", "USER:13"}, {"東京", "東北地方", "東北"}, {"apple", "Apple", ""}, {"a", "a\x80\x80\x80\x80\x80", "a\x80\x80\x80\x80"}} {
 		assert.Equal(t, c[2], between(c[0], c[1]))
 	}
+}
+
+// A largeServer is a host whose store only estimates. A walk of its keys would panic.
+type largeServer struct {
+	ext.Host
+	state largeState
+}
+
+type largeState struct {
+	ext.State
+	source largeStore
+}
+
+type largeStore struct {
+	store.Source
+	parts []store.Part
+	err   error
+}
+
+func (s largeServer) View(look func(ext.State)) { look(s.state) }
+
+func (largeState) Config() *protocol.Assignment { return &protocol.Assignment{} }
+func (largeState) HeldSpans() []keyspace.Span   { return everything }
+func (largeState) ChangedIn() uint64            { return 1 }
+func (s largeState) Store() store.Source        { return s.source }
+
+func (largeStore) Stats() store.Stats                             { return store.Stats{Keys: 30, Bytes: 3000} }
+func (s largeStore) Estimate(keyspace.Span) ([]store.Part, error) { return s.parts, s.err }
+
+func TestALargeStoreIsEstimatedAndNotWalked(t *testing.T) {
+	count := func(source largeStore) (*keyCount, error) {
+		return (&reporter{host: largeServer{state: largeState{source: source}}}).countKeys()
+	}
+	var parts []store.Part
+	for _, start := range []string{"", "USER:333333", "USER:666667"} {
+		parts = append(parts, store.Part{Start: start, Keys: 10, Bytes: 1000})
+	}
+	counted, err := count(largeStore{parts: parts})
+	require.NoError(t, err)
+	assert.Equal(t, []protocol.KeyBucket{{Keys: 10, Bytes: 1000}, {Start: "USER:33", Keys: 10, Bytes: 1000}, {Start: "USER:66", Keys: 10, Bytes: 1000}}, counted.buckets)
+
+	_, err = count(largeStore{err: assert.AnError})
+	assert.ErrorIs(t, err, assert.AnError)
 }
 
 // BenchmarkNote is what measuring adds to each request, reports included.

@@ -101,6 +101,23 @@ func (c *keyCutter) addKeys(span keyspace.Span, keys iter.Seq2[string, int]) {
 	}
 }
 
+// addParts takes a store's estimate. A part may start at any key, so its start is
+// shortened to one byte more than tells it from its neighbours. That shifts the
+// bound by a small piece of a part, which matters little in an estimate.
+func (c *keyCutter) addParts(span keyspace.Span, parts []store.Part) {
+	c.begin(span.Start)
+	for i, part := range parts {
+		if i > 0 {
+			length := len(between(parts[i-1].Start, part.Start))
+			if length > 0 {
+				next := parts[min(i+1, len(parts)-1)]
+				c.offer(prefix(part.Start, 1+max(length, len(between(part.Start, next.Start)))))
+			}
+		}
+		c.count(part.Keys, part.Bytes)
+	}
+}
+
 func (c *keyCutter) buckets() (buckets []protocol.KeyBucket) {
 	for _, p := range c.finish() {
 		buckets = append(buckets, protocol.KeyBucket{Start: p.start, Keys: p.keys, Bytes: p.bytes})

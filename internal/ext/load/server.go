@@ -13,11 +13,11 @@ import (
 	"shardkv/internal/store"
 )
 
-// The keys are counted again after this pause, so that counting costs a large
-// store no more of its time than a small one.
+// After a count of the keys comes this pause, or pauseFactor times as long as the
+// count took. So counting costs a large store no more of its time than a small one.
 const (
-	countPause       = time.Second
-	countPausePerKey = 5 * time.Microsecond
+	countPause  = time.Second
+	pauseFactor = 20
 )
 
 type reporter struct {
@@ -78,7 +78,11 @@ func (r *reporter) keyStats(ctx context.Context) (protocol.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &protocol.Load{Stored: r.countKeys().buckets}, nil
+	count, err := r.countKeys()
+	if err != nil {
+		return nil, err
+	}
+	return &protocol.Load{Stored: count.buckets}, nil
 }
 
 func (r *reporter) report(poll *protocol.Poll) {
@@ -93,11 +97,15 @@ func (r *reporter) report(poll *protocol.Poll) {
 func (r *reporter) lead(ctx context.Context) {
 	r.meter.Reset()
 	for {
+		began := time.Now()
 		_, _, now := r.look()
 		if last := r.lastCount.Load(); last == nil || last.of != now {
-			r.lastCount.Store(r.countKeys())
+			// If the store fails, the old count is better than one that makes the server look empty.
+			if count, err := r.countKeys(); err == nil {
+				r.lastCount.Store(count)
+			}
 		}
-		if rpc.Sleep(ctx, max(countPause, time.Duration(now.Keys)*countPausePerKey)) != nil {
+		if rpc.Sleep(ctx, max(countPause, pauseFactor*time.Since(began))) != nil {
 			return
 		}
 	}
@@ -111,9 +119,31 @@ func (r *reporter) look() (placement keyspace.Placement, held []keyspace.Span, n
 	return placement, held, now
 }
 
-func (r *reporter) countKeys() *keyCount {
+func (r *reporter) countKeys() (*keyCount, error) {
 	_, held, now := r.look()
-	return &keyCount{KeyBuckets(held, now.Stats, r.sizes), now}
+	c := newKeyCutter(now.Stats)
+	for _, span := range held {
+		parts, err := r.estimate(span)
+		if err != nil {
+			return nil, err
+		}
+		if parts == nil {
+			c.addKeys(span, r.sizes(span))
+		} else {
+			c.addParts(span, parts)
+		}
+	}
+	return &keyCount{c.buckets(), now}, nil
+}
+
+// estimate returns nil if the keys of span should be walked.
+func (r *reporter) estimate(span keyspace.Span) ([]store.Part, error) {
+	var estimator store.Estimator
+	r.host.View(func(s ext.State) { estimator, _ = s.Store().(store.Estimator) })
+	if estimator == nil {
+		return nil, nil
+	}
+	return estimator.Estimate(span)
 }
 
 // sizes yields each key of span with its size, and lets writes in as it goes.
