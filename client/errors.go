@@ -22,6 +22,7 @@ var (
 	ErrConditionFailed = common.ErrConditionFailed
 	ErrNotInteger      = common.ErrNotInteger
 	ErrOverflow        = common.ErrOverflow
+	ErrFull            = common.ErrFull
 	ErrInvalid         = common.ErrInvalid
 )
 
@@ -73,6 +74,9 @@ func unavailable(ctx context.Context, peer string, cause error) error {
 	}
 	if protocol.Refused(cause, protocol.WrongCluster) {
 		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable (%s); start the right program there", peer, cause), ctx.Err()}
+	}
+	if errors.Is(cause, ErrFull) {
+		return &failure{kind: ErrFull, text: cause.Error()}
 	}
 	if protocol.Refused(cause, protocol.ReadOnly) {
 		// The peer is running, and its refusal says what to do.

@@ -39,6 +39,7 @@ type attempt struct {
 type heldLock struct {
 	protocol.LockedKey
 	mayWrite bool
+	room     int // The key's server has room for a new value of this length.
 }
 
 func (a *attempt) hasBegun() bool { return a.txn.Stamp != 0 }
@@ -164,7 +165,8 @@ func (a *attempt) lock(ctx context.Context, keys []protocol.TxnKey, wantValues b
 		held, isHeld := a.locks[k.Key]
 		lacksWrite := k.Effect != protocol.NoEffect && !held.mayWrite
 		lacksValue := wantValues && !held.HasValue
-		if !isHeld || lacksWrite || lacksValue {
+		lacksRoom := len(k.Value) > max(held.room, len(held.Value))
+		if !isHeld || lacksWrite || lacksValue || lacksRoom {
 			lacking = append(lacking, k)
 		}
 	}
@@ -176,6 +178,9 @@ func (a *attempt) lock(ctx context.Context, keys []protocol.TxnKey, wantValues b
 
 func (a *attempt) sendLock(ctx context.Context, to destination, keys []protocol.TxnKey, wantValues bool) (*protocol.Locked, error) {
 	request := &protocol.LockKeys{Config: to.config, RequestID: a.id, Txn: a.txn, Age: a.age, WantValues: wantValues, Keys: locksFor(keys)}
+	for _, k := range keys {
+		request.Bytes += uint64(len(k.Value))
+	}
 	locked, err := protocol.Expect[*protocol.Locked](a.client.pool.Call(ctx, to.server, request))
 	if err != nil || locked.Decided != nil {
 		return locked, err
@@ -186,7 +191,8 @@ func (a *attempt) sendLock(ctx context.Context, to destination, keys []protocol.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i, k := range keys {
-		a.locks[k.Key] = heldLock{LockedKey: locked.Keys[i], mayWrite: a.locks[k.Key].mayWrite || k.Effect != protocol.NoEffect}
+		held := a.locks[k.Key]
+		a.locks[k.Key] = heldLock{LockedKey: locked.Keys[i], mayWrite: held.mayWrite || k.Effect != protocol.NoEffect, room: max(held.room, len(k.Value))}
 	}
 	return locked, nil
 }

@@ -42,6 +42,10 @@ type ServerStatus struct {
 	Conflicts uint64 `json:"conflicts"` // times that it has made a transaction run again, since its leader's process started
 	Aborts    uint64 `json:"aborts"`    // transactions aborted before they were decided, likewise
 
+	Bytes uint64 `json:"bytes"` // of its keys and values
+	Room  uint64 `json:"room"`  // how many more bytes it may store, if it has a Limit
+	Limit string `json:"limit"` // what it will run out of first: "memory", "disk", or "" for no limit
+
 	Term    uint64         `json:"term"` // goes up with each election
 	Members []MemberStatus `json:"members"`
 }
@@ -53,10 +57,13 @@ type MemberStatus struct {
 	Lag     uint64 `json:"lag"` // log entries behind the leader
 }
 
+var limitNames = map[protocol.Limit]string{protocol.MemoryLimit: "memory", protocol.DiskLimit: "disk"}
+
 func serverStatus(s protocol.ServerStatus) ServerStatus {
 	return ServerStatus{
 		Name: s.Name, State: s.State, Leader: s.Health.Leader, Keys: s.Keys, Requests: s.Requests, Evictions: s.Evictions, Term: s.Health.Term,
 		Locks: s.Figures.Locks, Conflicts: s.Figures.Conflicts, Aborts: s.Figures.Aborts,
+		Bytes: s.Figures.Bytes, Room: s.Figures.Room, Limit: limitNames[s.Figures.Limit],
 		Members: convert(s.Health.Members, func(m protocol.MemberHealth) MemberStatus { return MemberStatus(m) }),
 	}
 }

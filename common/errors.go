@@ -23,6 +23,8 @@ var (
 	ErrNotInteger = errors.New("the value is not an integer")
 	// ErrOverflow means that an increment's sum would not fit in 64 bits.
 	ErrOverflow = errors.New("the sum would overflow")
+	// ErrFull means that a server has no room for a write, and nothing changed.
+	ErrFull = errors.New("the server is full")
 	// ErrInvalid means that the input was wrong or past a limit, and nothing changed.
 	ErrInvalid = errors.New("invalid request")
 )

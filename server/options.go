@@ -70,8 +70,14 @@ func (s *Server) wire(options Options) (wiring, error) {
 	s.name = cmp.Or(options.Group, s.address)
 	h, version := host{s}, upgrade.ForServer(s.hasController())
 	lru := cache.New(h, cache.Options{Capacity: options.Capacity, Shrink: options.Shrink, Version: version.Version})
+	limits := room.Options{MaxMemory: options.MaxMemory, Durable: options.Log != nil, Version: version.Version, Logger: s.logger}
+	if options.Capacity > 0 {
+		limits.Evict = lru.MakeRoom
+	}
+	guard := room.New(h, limits)
+	lru.ExcessBytes = guard.Excess
 	w := wiring{
-		openLog:        lru.Guard(version.Wrap(options.Log)),
+		openLog:        guard.Wrap(lru.Guard(version.Wrap(options.Log))),
 		clusterVersion: version.Version,
 		extensions: []ext.Extension{
 			{Serve: access.Check},
@@ -101,7 +107,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	transactions := txn.New(h, txn.Options{Clock: clock, Lifetimes: lifetimes, Cluster: cluster, Network: options.Network, Logger: s.logger})
 	w.extensions = append(w.extensions,
-		room.New(h, room.Options{MaxMemory: options.MaxMemory, Version: version.Version}).Extension(),
+		guard.Extension(),
 		load.Extension(h, s.hasController()),
 		transactions.Extension(),
 		edit.Extension(clock, lifetimes),
@@ -109,7 +115,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 		follow.Extension(h),
 		batch.Extension(h),
 		scan.Extension(h),
-		inspect.Extension(h, transactions.Figures),
+		inspect.Extension(h, transactions.Figures, guard.AddFigures),
 		skew.Extension(clock.Now, version.Version),
 	)
 	return w, nil

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"shardkv/internal/budget"
+	"shardkv/internal/ext"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
@@ -140,7 +141,10 @@ func (s *Server) identity() protocol.Sender {
 }
 
 func (s *Server) callController(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, controllerTimeout)
-	defer cancel()
-	return s.pool.Call(ctx, s.controller, request)
+	call := func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+		ctx, cancel := context.WithTimeout(ctx, controllerTimeout)
+		defer cancel()
+		return s.pool.Call(ctx, s.controller, request)
+	}
+	return ext.Caller(s.extensions, call)(ctx, request)
 }

@@ -1,6 +1,7 @@
 package shardcontroller
 
 import (
+	"context"
 	"log/slog"
 
 	"shardkv/internal/ext/diff"
@@ -36,14 +37,18 @@ type Options struct {
 func (c *Controller) wire(options Options) (wiring, error) {
 	firstTerm, err := choosePlacement(options)
 	version := upgrade.ForController()
+	rooms := newRooms(c)
 	return wiring{
 		openLog:        c.comparePlacement(version.Wrap(options.Log), options),
-		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), skew.Serve, c.serveInspect),
+		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), skew.Serve, rooms.serve, c.serveInspect),
 		clusterVersion: version.Version,
 		firstTerm:      firstTerm,
 		checkState:     func(s *state) error { return s.checkPlacement(options) },
 		newPolicy:      newPolicy,
-		alsoTidy:       compact,
-		extensions:     func() []extension { return []extension{newMarks()} },
+		alsoTidy: func(ctx context.Context, t term) {
+			compact(ctx, t)
+			rooms.tidy(ctx, t)
+		},
+		extensions: func() []extension { return []extension{newMarks()} },
 	}, err
 }

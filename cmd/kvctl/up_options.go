@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/commands"
 	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/heap"
 	"shardkv/internal/cli/repl"
 	"shardkv/internal/ctl/up"
 	"shardkv/internal/durable/diskstore"
@@ -70,6 +71,9 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	o.Accept = func(old up.Layout) error { return checkAgainst(old, o.Options, flags) }
 	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
 		return o, err
+	}
+	if o.MaxMemory == 0 {
+		o.MaxMemory = heap.DefaultLimit() / int64(o.Servers*o.Replicas) // They share this process.
 	}
 	err = o.secure()
 	return o, err

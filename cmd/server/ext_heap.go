@@ -9,12 +9,13 @@ import (
 )
 
 // paceHeap keeps the heap tight, except while a move is arriving.
-func paceHeap(durable bool) rpc.Middleware {
+func paceHeap(durable bool, maxMemory int64) rpc.Middleware {
 	leastGrowth := uint64(heap.LeastGrowth)
 	if durable {
 		leastGrowth *= 4 // A log makes several times the garbage.
 	}
 	pacer := heap.Pace(leastGrowth)
+	pacer.StayNear(maxMemory)
 	return func(next rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			if _, arriving := request.(*protocol.Chunk); arriving {

@@ -8,6 +8,7 @@ import (
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/heap"
 	"shardkv/internal/durable/diskstore"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/metrics"
@@ -87,7 +88,10 @@ func (e *extensions) run(ctx context.Context, options *server.Options, serve fun
 		}
 		defer stopHTTP()
 	}
-	options.Around = rpc.Chain(options.Around, paceHeap(e.data.Dir != ""))
+	if options.MaxMemory == 0 {
+		options.MaxMemory = heap.DefaultLimit()
+	}
+	options.Around = rpc.Chain(options.Around, paceHeap(e.data.Dir != "", options.MaxMemory))
 	e.data.OpenStore = diskstore.Opener(int(options.MaxMemory), options.Logger)
 	return storage.Run(ctx, e.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log

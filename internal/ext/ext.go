@@ -37,6 +37,8 @@ type Extension struct {
 	Report func(*protocol.Poll)
 	// Polled sees the controller's reply before the server does. An error fails the poll.
 	Polled func(context.Context, *protocol.Assignment) error
+	// Call is put around the server's calls to the controller.
+	Call rpc.Middleware
 	// Sending adds to a chunk of a move before it is sent.
 	Sending func(*protocol.Chunk)
 
@@ -64,6 +66,16 @@ func Handler(extensions []Extension, handle rpc.Handler) rpc.Handler {
 		}
 	}
 	return handle
+}
+
+// Caller returns call inside the extensions' Call hooks.
+func Caller(extensions []Extension, call rpc.Handler) rpc.Handler {
+	for _, extension := range slices.Backward(extensions) {
+		if extension.Call != nil {
+			call = extension.Call(call)
+		}
+	}
+	return call
 }
 
 // Apply returns apply inside the extensions' Apply hooks.
@@ -155,6 +167,9 @@ type State interface {
 	Frozen(window keyspace.Span) iter.Seq2[keyspace.Span, uint64]
 	// Received returns the incoming moves whose last chunk has arrived.
 	Received() []protocol.OpenMove
+	// Recall finds the deduplication record of a request, and refuses a request that
+	// its caller has gone on from.
+	Recall(id protocol.RequestID, key string) (result protocol.Result, found bool, err error)
 }
 
 // A Tx is the state during one command. What is changed through it goes along
@@ -167,10 +182,8 @@ type Tx interface {
 	// WriteOnce applies w to its placed keys, unless its request ID shows that it
 	// has been applied before.
 	WriteOnce(w *protocol.Write, keys []string) (protocol.Results, error)
-	// Remember makes result the deduplication record of a request, which moves with
-	// key. Recall finds it, and refuses a request that its caller has gone on from.
+	// Remember makes result the deduplication record of a request, which moves with key.
 	Remember(id protocol.RequestID, key string, result protocol.Result)
-	Recall(id protocol.RequestID, key string) (result protocol.Result, found bool, err error)
 }
 
 // An Observer is a network that looks inside the programs that run on it. The

@@ -189,6 +189,7 @@ func FuzzDecode(f *testing.F) {
 // isTagged names the tagged fields of released kinds, which version_test.go covers.
 func isTagged(kind, field string) bool {
 	return kind != "Txn" && kind != "Follow" && slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "ForFollower", "Capacity"}, field) ||
+		kind == "Begin" && (field == "Bytes" || field == "Measured") || kind == "LockKeys" && field == "Bytes" ||
 		field == "Figures" || kind == "Page" && field == "Extra" ||
 		kind == "Config" && field == "Durable" || kind == "MemberInfo" && field == "Settings" ||
 		kind == "Write" && slices.Contains([]string{"Lifetime", "Deadline", "Now", "KeepsValue", "Edit"}, field) ||

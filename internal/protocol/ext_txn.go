@@ -173,7 +173,10 @@ type LockKeys struct {
 	Age, Now   uint64   // The leader sets Now, and Age too if it is 0.
 	WantValues bool     // Otherwise only a key that is not as it was read is sent with its value.
 	Keys       []TxnKey // A key with an Effect gets a lock that may write.
+	Bytes      uint64   // of the new values, which are not sent. A server that lacks the room refuses.
 }
+
+func (m *LockKeys) taggedFields(t *tags) { t.uint(2, &m.Bytes) }
 
 func (m *LockKeys) fields(c *codec) {
 	c.uint(&m.Config)

@@ -44,6 +44,8 @@ func TestTransactionsAndLifetimesHaveTheseBytes(t *testing.T) {
 		{"8e0000000012016b1a01762201022a0105", &Page{Extra: []Row{{Key: "k", Column: LockColumn, Tag: 5, Value: "v"}}}},
 		{"bd00000000000000000000000000000000000000000000180720082809300a", &Poll{Figures: figures}},
 		{"bd00000000000000000000000000000000000000000000380140024802", &Poll{Figures: Figures{Bytes: 1, Room: 2, Limit: DiskLimit}}},
+		{"ee000000000000000000001005", &LockKeys{Bytes: 5}},
+		{"bf000000000000000010051801", &Begin{Bytes: 5, Measured: true}},
 		{"af0000000000010000000000000000000000001a01002201002a01003201003a01014201024a0101", &Status{Servers: []ServerStatus{{Figures: Figures{Bytes: 1, Room: 2, Limit: MemoryLimit}}}}},
 		{"af0000000000010000000000000000000000001a01072201082a010932010a", &Status{Servers: []ServerStatus{{Figures: figures}}}},
 		{"8c020000000000010000000000120300ac02", &Results{Results: []Result{{}, {Found: true, Deadline: 300}}}},

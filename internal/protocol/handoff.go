@@ -12,6 +12,9 @@ type (
 	Begin struct {
 		Sender Sender
 		To     string
+		// The move needs Bytes of room at most, or just that much if it has been Measured.
+		Bytes    uint64
+		Measured bool
 	}
 	// Commit makes an open move's receiver the holder.
 	Commit struct {
@@ -28,6 +31,8 @@ type (
 func (m *Begin) fields(c *codec)  { m.Sender.fields(c); c.string(&m.To) }
 func (m *Commit) fields(c *codec) { m.Sender.fields(c); c.uint(&m.Move) }
 func (m *Abort) fields(c *codec)  { m.Sender.fields(c); c.uint(&m.Move) }
+
+func (m *Begin) taggedFields(t *tags) { t.uint(2, &m.Bytes); t.bool(3, &m.Measured) }
 
 // A Chunk carries part of a move to its receiver, which stages it and replies
 // with Done.

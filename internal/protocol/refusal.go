@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"shardkv/common"
 )
@@ -47,7 +48,7 @@ const (
 	Uncertain                // the command may yet be applied
 	WrongCluster             // the two belong to different clusters, or groups
 	RolledBack               // the controller has gone back in time
-	ReadOnly                 // its disk has failed
+	ReadOnly                 // its disk has failed, or it has NoRoom
 	Expelled                 // the cluster has given up on this server's data
 	UseBulkLane              // ask on the connection for large values
 )
@@ -74,8 +75,17 @@ func Refuse(code Code, format string, args ...any) *Refusal {
 
 func (m *Refusal) Error() string { return m.Reason }
 
-// Is makes an Invalid refusal a common.ErrInvalid.
-func (m *Refusal) Is(target error) bool { return m.Code == Invalid && target == common.ErrInvalid }
+// NoRoom begins the reason of a refusal for lack of room. There is no Code for that,
+// because a client of version 1 could not read a new one.
+const NoRoom = "no room: "
+
+// Is makes a refusal a common.ErrInvalid or a common.ErrFull, if it is one.
+func (m *Refusal) Is(target error) bool {
+	if m.Code == Invalid {
+		return target == common.ErrInvalid
+	}
+	return target == common.ErrFull && strings.HasPrefix(m.Reason, NoRoom)
+}
 
 // Refused reports whether err is a Refusal with the given code.
 func Refused(err error, code Code) bool {

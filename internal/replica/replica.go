@@ -83,8 +83,18 @@ type Member struct {
 	// Unapplied, unless it is nil, is shown each stored command that opening the Log
 	// did not apply. The group may yet apply it, and may have acknowledged it.
 	Unapplied func(command protocol.Message)
+	// OnDisk, unless it is nil, is called if the Log is kept in a file system.
+	OnDisk func(Disk)
 	// Failed, unless it is nil, is told if the member can never take part in its group.
 	Failed func(reason error)
+}
+
+// A Disk is the file system that a Log is kept in.
+type Disk struct {
+	// Space, unless it is nil, returns how many bytes are free, and how many the Log's directory uses.
+	Space func() (free, used int64)
+	// HasStore says that the rows are kept there, and not in memory.
+	HasStore bool
 }
 
 // An Opener makes a Member's Log, and brings its Machine up to date.

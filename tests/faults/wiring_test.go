@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -27,6 +28,8 @@ import (
 type settings struct {
 	virtualNodes int // above 0 for hash placement
 	capacity     int
+	maxMemory    map[string]int64 // by host
+	freeDisk     *atomic.Int64    // of every server with a drive; nil for no limit
 	dynamic      bool
 	pinTime      time.Duration
 	workload     workload // of a storm, beside the plain calls
@@ -60,9 +63,10 @@ func (w *world) startController(host string, options shardcontroller.Options) (*
 func (w *world) startServer(ctx context.Context, host string, options server.Options) (*server.Server, error) {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	options.Log = w.logOn(host, giveUp)
+	options.Log = withFreeDisk(w.logOn(host, giveUp), w.freeDisk)
 	options.Group = name(w.machine(host).owner)
 	options.Capacity = w.capacity
+	options.MaxMemory = w.maxMemory[host]
 	if w.clockAtBoot != nil {
 		w.net.SetClock(host, w.clockAtBoot(host))
 	}

@@ -61,9 +61,11 @@ var joints = []edit{
 	{"server/state.go", ", changes: map[uint64]*changeSet{}", ""},
 	{"server/seam.go", "\tl.s.noteChange(row.ID(), 0)\n", ""},
 	{"server/seam.go", "\tl.s.noteChange(id, 0)\n", ""},
-	{"internal/ext/ext.go", `	// Remember makes result the deduplication record of a request, which moves with
-	// key. Recall finds it, and refuses a request that its caller has gone on from.
+	{"internal/ext/ext.go", `	// Remember makes result the deduplication record of a request, which moves with key.
 	Remember(id protocol.RequestID, key string, result protocol.Result)
+`, ""},
+	{"internal/ext/ext.go", `	// Recall finds the deduplication record of a request, and refuses a request that
+	// its caller has gone on from.
 	Recall(id protocol.RequestID, key string) (result protocol.Result, found bool, err error)
 `, ""},
 	{"server/snapshot.go", "s.dedup.merge(record, protocol.OwnRecord)", "s.dedup[record.RequestID.Caller] = dedupEntry{record, protocol.OwnRecord}"},

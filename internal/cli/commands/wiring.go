@@ -102,7 +102,7 @@ func formatOverview(status client.Status) string {
 	if usesRingFile(status) {
 		heading = ringHeading(status)
 	}
-	columns := slices.Concat(serverColumns(), evictionColumns(status.Servers), transactionColumns(status.Servers))
+	columns := slices.Concat(serverColumns(), sizeColumns(status.Servers), evictionColumns(status.Servers), transactionColumns(status.Servers))
 	return heading + formatServers(status.Servers, columns) + formatGroups(status)
 }
 

@@ -22,6 +22,11 @@ const (
 	// The collector scales this floor of its own by the percentage too.
 	runtimeFloorBytes = 4 << 20
 
+	// The runtime's limit does not count the program's code.
+	programBytes = 8 << 20
+	// It does count this much for stacks, the runtime's own tables and a little garbage.
+	runtimeBytes = 12 << 20
+
 	// A burst has ended when no data has arrived for this long.
 	burstPause = 2 * time.Second
 	// During a burst the heap may grow further, by this many times what has arrived.
@@ -35,6 +40,7 @@ type Pacer struct {
 	leastGrowth uint64
 
 	mu       sync.Mutex
+	target   uint64 // for all of the process's memory, or 0
 	burst    burst
 	burstEnd *time.Timer // nil outside a burst
 }
@@ -58,6 +64,14 @@ func Pace(leastGrowth uint64) *Pacer {
 	p := &Pacer{leastGrowth: leastGrowth}
 	p.afterCollection()
 	return p
+}
+
+// StayNear makes the collector run as often as it must, to keep the process near so many bytes.
+func (p *Pacer) StayNear(bytes int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = uint64(bytes)
+	p.adjust()
 }
 
 // Relax is told of each part of a burst of data that is here to stay, such as a
@@ -95,9 +109,18 @@ func (p *Pacer) afterCollection() {
 }
 
 func (p *Pacer) adjust() {
+	if p.target > 0 {
+		debug.SetMemoryLimit(int64(runtimeLimit(liveHeap(), p.target)))
+	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percentFor(liveHeap(), p.leastGrowth, p.burst))
 	}
+}
+
+// runtimeLimit leaves some room for garbage even if the data is over the target, as it
+// is after a restart with a lower one. The collector would otherwise never rest.
+func runtimeLimit(liveBytes, target uint64) uint64 {
+	return max(target-min(target, programBytes), liveBytes+liveBytes/8+runtimeBytes)
 }
 
 func liveHeap() uint64 {

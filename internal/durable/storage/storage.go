@@ -53,10 +53,20 @@ func Open(options Options, onFailure func(error)) (log replica.Opener, release f
 		return nil, nil, errors.Join(err, directory.Close())
 	}
 	if rows == nil {
-		return raftlog.Opener(logOptions), directory.Close, nil
+		return options.opener(logOptions), directory.Close, nil
 	}
 	logOptions.Store = rows
-	return raftlog.Opener(logOptions), func() error { return errors.Join(rows.Close(), directory.Close()) }, nil
+	return options.opener(logOptions), func() error { return errors.Join(rows.Close(), directory.Close()) }, nil
+}
+
+// opener also tells the member about its disk.
+func (o Options) opener(logOptions raftlog.Options) replica.Opener {
+	return func(member replica.Member) (replica.Log, error) {
+		if member.OnDisk != nil {
+			member.OnDisk(replica.Disk{Space: watchSpace(o.Dir), HasStore: logOptions.Store != nil})
+		}
+		return raftlog.Opener(logOptions)(member)
+	}
 }
 
 // openStore returns nil for the memory store.

@@ -25,6 +25,10 @@ const (
 // A Cache is the extension for one server.
 type Cache struct {
 	Options
+	// ExcessBytes, unless it is nil, returns how much memory must be freed, and how much
+	// of that each key frees besides its own bytes.
+	ExcessBytes func(ext.State) (bytes, perKey int64)
+
 	host   ext.Host
 	logger *slog.Logger // set when the log is opened
 
@@ -85,9 +89,9 @@ func (c *Cache) serve(next rpc.Handler) rpc.Handler {
 			if len(r.Edit) > 0 { // It has used its key, even if it only read it.
 				c.view(func(s ext.State) { c.used(s, r.Keys, storedIn(s)) })
 			}
-			c.makeRoom(ctx)
+			c.MakeRoom(ctx)
 		case *protocol.CommitTxn, *protocol.FinishTxn:
-			c.makeRoom(ctx)
+			c.MakeRoom(ctx)
 		}
 		return reply, nil
 	}
@@ -276,11 +280,22 @@ func (c *Cache) excess(s ext.State) int {
 	return int(max(0, int64(s.KeyCount())-limit))
 }
 
-// makeRoom is called before a write is answered, so that the capacity holds as
-// far as any caller can tell.
-func (c *Cache) makeRoom(ctx context.Context) {
+// excessBytes is excess for the limit on memory.
+func (c *Cache) excessBytes(s ext.State) (bytes, perKey int64) {
+	if c.ExcessBytes == nil || s.Collecting() || c.limit.Load() == unlimited {
+		return 0, 0
+	}
+	return c.ExcessBytes(s)
+}
+
+// MakeRoom waits a moment for the evictions that are due. It is called before a write
+// is answered, so that the capacity holds as far as any caller can tell.
+func (c *Cache) MakeRoom(ctx context.Context) {
 	var full bool
-	c.host.View(func(s ext.State) { full = c.excess(s) > 0 })
+	c.host.View(func(s ext.State) {
+		bytes, _ := c.excessBytes(s)
+		full = c.excess(s) > 0 || bytes > 0
+	})
 	if full {
 		ctx, cancel := context.WithTimeout(ctx, longestWait)
 		defer cancel()
@@ -329,10 +344,11 @@ func (c *Cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*en
 		r.requeue(r.parked)
 		r.parked, c.parkedAt = nil, s.ChangedIn()
 	}
-	wanted := min(c.excess(s), evictionBatch)
+	wanted := c.excess(s)
+	bytes, perKey := c.excessBytes(s)
 	var locked []*entry
 	defer func() { r.requeue(locked) }()
-	for len(victims) < wanted {
+	for len(victims) < evictionBatch && (len(victims) < wanted || bytes > 0) {
 		e := r.oldest()
 		if e == nil {
 			break
@@ -349,6 +365,7 @@ func (c *Cache) pickVictims(s ext.State, command *protocol.Evict) (victims []*en
 			locked = append(locked, e)
 		default:
 			victims = append(victims, e)
+			bytes -= int64(row.Size()) + perKey
 			command.Rows = append(command.Rows, protocol.Row{Key: e.key, Tag: row.Tag})
 		}
 	}

@@ -124,6 +124,9 @@ func Of(words []string) protocol.Edit {
 	return e
 }
 
+// MayGrow reports whether the named command can make a value longer, or create one.
+func MayGrow(name string) bool { return operations[name].effect == mayGrow }
+
 // Run runs a command on v, at the given time. After an error, v is as it was.
 func Run(e protocol.Edit, v *Value, now int64) reply.Value {
 	op, known := operations[e.Name]

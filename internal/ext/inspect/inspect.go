@@ -11,7 +11,7 @@ import (
 )
 
 // Extension returns the extension for host. It also adds the figures of transactions to each poll.
-func Extension(host ext.Host, transactions func() (locks, conflicts, aborts uint64)) ext.Extension {
+func Extension(host ext.Host, transactions func() (locks, conflicts, aborts uint64), addRoom func(*protocol.Figures)) ext.Extension {
 	addFigures := func(poll *protocol.Poll) {
 		poll.Figures.Locks, poll.Figures.Conflicts, poll.Figures.Aborts = transactions()
 	}
@@ -25,7 +25,8 @@ func Extension(host ext.Host, transactions func() (locks, conflicts, aborts uint
 				Name: host.Name(), Health: report.Health, Config: report.Sender.Version.Number,
 				Serving: host.Serving(), Keys: report.Keys, Evictions: report.Evictions, Figures: report.Figures,
 			}
-			host.View(func(s ext.State) { stats.Bytes = uint64(s.Store().Stats().Bytes) })
+			addRoom(&stats.Figures) // Before the upgrade, a poll has none of these.
+			stats.Bytes = stats.Figures.Bytes
 			return stats, nil
 		}
 	}}

@@ -71,6 +71,8 @@ func explain(err error) (reply.Value, metrics.Outcome) {
 		return reply.Failure("outcome unknown: %v", err), metrics.Unknown
 	case errors.Is(err, client.ErrUnavailable):
 		return reply.Failure("not applied: %v", err), metrics.Unavailable
+	case errors.Is(err, client.ErrFull):
+		return reply.Error("OOM command not allowed when used memory > 'maxmemory'. " + err.Error()), metrics.Unavailable
 	case errors.Is(err, client.ErrNoOwner), errors.Is(err, errNoMemory):
 		return reply.Failure("%v", err), metrics.Unavailable
 	case errors.Is(err, client.ErrNotInteger):

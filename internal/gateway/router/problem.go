@@ -28,7 +28,7 @@ func (p *problem) Error() string { return p.Detail }
 
 func (p *problem) outcome() metrics.Outcome {
 	switch {
-	case p.Type == typeUnavailable:
+	case p.Type == typeUnavailable, p.Status == http.StatusInsufficientStorage:
 		return metrics.Unavailable
 	case p.Type == typeUnknownOutcome:
 		return metrics.Unknown
@@ -52,6 +52,8 @@ func asProblem(err error) *problem {
 	switch {
 	case errors.Is(err, client.ErrInvalid):
 		return refuse(http.StatusBadRequest, "%v", err)
+	case errors.Is(err, client.ErrFull):
+		return refuse(http.StatusInsufficientStorage, "%v", err)
 	case errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrNoOwner):
 		return &problem{typeUnavailable, "Certainly not applied", http.StatusServiceUnavailable, err.Error()}
 	}

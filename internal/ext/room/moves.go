@@ -1,0 +1,100 @@
+package room
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"shardkv/common"
+	"shardkv/internal/ext"
+	"shardkv/internal/keyspace"
+	"shardkv/internal/protocol"
+	"shardkv/internal/rpc"
+	"shardkv/internal/store"
+)
+
+// This file tells the controller how large a move is before it begins. The controller
+// opens it only if it fits: see shardcontroller/ext_room.go.
+//
+// Measuring a move means visiting its rows. So the sender first asks for room for all
+// that it stores, and measures only if that is refused.
+
+// A move that waits is measured again after a second, or after this many times as
+// long as the last measurement took.
+const measuringPause = 20
+
+type moveSize struct {
+	bytes     uint64
+	changedIn uint64 // the sender's config when it was measured
+	goodUntil time.Time
+}
+
+func (g *Guard) sizeMoves(next rpc.Handler) rpc.Handler {
+	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+		begin, isBegin := request.(*protocol.Begin)
+		if !isBegin || g.options.Version() == protocol.Version1 {
+			return next(ctx, request)
+		}
+		ask := func(bytes uint64, measured bool) (protocol.Message, error) {
+			return next(ctx, &protocol.Begin{Sender: begin.Sender, To: begin.To, Bytes: bytes, Measured: measured})
+		}
+		var all, changedIn uint64
+		g.host.View(func(s ext.State) { all, changedIn = uint64(g.stored(s)), s.ChangedIn() })
+		g.mu.Lock()
+		size, hasWaited := g.moves[begin.To]
+		g.mu.Unlock()
+
+		reply, err := ask(all, false)
+		if errors.Is(err, common.ErrFull) {
+			if size.changedIn != changedIn || time.Now().After(size.goodUntil) {
+				if size, err = g.measure(ctx, next, begin.To); err != nil {
+					return nil, err
+				}
+			}
+			reply, err = ask(size.bytes, true)
+		}
+
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if err == nil {
+			delete(g.moves, begin.To)
+		} else if errors.Is(err, common.ErrFull) {
+			g.moves[begin.To] = size
+			if !hasWaited {
+				g.options.Logger.Warn(fmt.Sprintf("the move to %s waits, and this server stays up to serve its keys: %v", begin.To, err), "event", "move-waits")
+			}
+		}
+		return reply, err
+	}
+}
+
+// measure returns the size of what this server holds and owner owns.
+func (g *Guard) measure(ctx context.Context, controller rpc.Handler, owner string) (size moveSize, err error) {
+	config, err := protocol.Expect[*protocol.Config](controller(ctx, &protocol.Query{}))
+	if err != nil {
+		return size, err
+	}
+	began := time.Now()
+	var spans []keyspace.Span
+	var rows store.Snapshot
+	g.host.View(func(s ext.State) {
+		rows, size.changedIn = s.Store().Snapshot(), s.ChangedIn()
+		for _, shard := range config.Shards {
+			if config.Groups[shard.Group].Name == owner {
+				for span := range s.Held(shard.Span) {
+					spans = append(spans, span)
+				}
+			}
+		}
+	})
+	defer rows.Close()
+	for row, err := range rows.Rows(spans...) {
+		if err != nil {
+			return size, err
+		}
+		size.bytes += uint64(g.cost(1, row.Size()))
+	}
+	size.goodUntil = time.Now().Add(max(time.Second, measuringPause*time.Since(began)))
+	return size, nil
+}
