@@ -119,9 +119,6 @@ func (k *TxnKey) IsUnchanged(found bool, tag uint64) bool {
 	return k.IsAsRead(found, tag) && (found || hasStayedAbsent)
 }
 
-// KeyIsLocked begins the reason of a Busy refusal for a call that has waited for a lock.
-const KeyIsLocked = "a key is locked by a transaction"
-
 // KeysOf returns just the keys.
 func KeysOf(keys []TxnKey) []string {
 	names := make([]string, len(keys))

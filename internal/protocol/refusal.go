@@ -75,6 +75,9 @@ func Refuse(code Code, format string, args ...any) *Refusal {
 
 func (m *Refusal) Error() string { return m.Reason }
 
+// KeyIsLocked begins the reason of a Busy refusal for a call that has waited for a lock.
+const KeyIsLocked = "a key is locked by a transaction"
+
 // NoRoom begins the reason of a refusal for lack of room. There is no Code for that,
 // because a client of version 1 could not read a new one.
 const NoRoom = "no room: "
