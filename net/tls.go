@@ -14,9 +14,10 @@ import (
 
 // MutualTLS returns the Network of a cluster that runs with --certs-dir, from
 // the files that kvctl certs made. It shows the node's certificate if dir has
-// that, and otherwise the client's, with which it can dial but not listen.
+// that, and otherwise the client's or else the data certificate, with which it
+// can dial but not listen. It reads the files again for each new connection.
 func MutualTLS(dir string) (Network, error) {
-	id, err := mtls.Load(dir, mtls.Node, mtls.Client)
+	id, err := mtls.Load(dir, mtls.Node, mtls.Client, mtls.Data)
 	if err != nil {
 		return nil, err
 	}

@@ -73,6 +73,7 @@ func (p *upPrompt) withCluster(ctx context.Context, out *console.Console, option
 		return err
 	}
 	defer listener.Close()
+	defer options.security.Credentials.Watch(options.Logger)()
 	cluster, err := up.Start(ctx, options.Options)
 	if err != nil {
 		return fmt.Errorf("cannot start the cluster: %w", cmp.Or(storage.Failure(ctx), err))
@@ -84,7 +85,7 @@ func (p *upPrompt) withCluster(ctx context.Context, out *console.Console, option
 	}
 	defer p.client.Close()
 
-	options.router.Client = p.client.Library()
+	options.router.Client, options.router.Credentials = p.client.Library(), options.security.Credentials
 	front, err := router.Start(options.router) // with no address, it does nothing
 	if err != nil {
 		return err

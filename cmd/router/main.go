@@ -27,6 +27,7 @@ func run(out *console.Console, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer options.Credentials.Watch(options.Logger)()
 	stop := cli.ServiceSignals()
 	if options.Client, err = dial(stop.First, options); err != nil {
 		if stop.First.Err() != nil {

@@ -23,6 +23,7 @@ on 127.0.0.1 or a HOST:PORT, and port 0 picks a free one.
 
 Listening beyond loopback takes --token-file and TLS, or else --insecure. TLS is
 --tls-cert and --tls-key, or failing those the node's certificate in --certs-dir.
+These files may change while it runs. The token file has one token on each line.
 
 On Ctrl-C or SIGTERM it answers the requests under way, then ends. A second
 signal ends it at once.`
@@ -68,5 +69,6 @@ func parseOptions(out *console.Console, args []string) (o options, err error) {
 		return o, err
 	}
 	o.network, err = access.security.ClientNetwork()
+	o.Credentials = append(o.Credentials, access.security.Credentials...)
 	return o, err
 }

@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/gateway/router"
 	"shardkv/internal/rpc"
+	"shardkv/internal/security/mtls"
 	"shardkv/internal/security/token"
 )
 
@@ -16,11 +17,12 @@ import (
 type accessFlags struct {
 	security                     *cli.Security
 	tokenFile, certFile, keyFile string
+	public                       *mtls.Public // of --tls-cert, once loaded
 }
 
 func defineAccessFlags(flags *cli.Flags) *accessFlags {
 	a := &accessFlags{}
-	flags.File(&a.tokenFile, "token-file", "ask callers for the token in `FILE`, as a bearer token or a Redis password")
+	flags.File(&a.tokenFile, "token-file", "ask callers for a token in `FILE`, as a bearer token or a Redis password")
 	flags.File(&a.certFile, "tls-cert", "serve TLS on both ports, with the PEM certificate in `FILE`")
 	flags.File(&a.keyFile, "tls-key", "the `FILE` with that certificate's key")
 	a.security = flags.Security()
@@ -41,10 +43,16 @@ func (a *accessFlags) apply(o *router.Options) (err error) {
 			return err
 		}
 	}
-	if a.tokenFile != "" {
-		o.Token, err = token.Load(a.tokenFile)
+	if a.public != nil {
+		o.Credentials = append(o.Credentials, a.public)
 	}
-	return err
+	if a.tokenFile != "" {
+		if o.Token, err = token.Load(a.tokenFile); err != nil {
+			return err
+		}
+		o.Credentials = append(o.Credentials, o.Token)
+	}
+	return nil
 }
 
 // tlsFor returns nil for a port that stays plain.
@@ -54,12 +62,15 @@ func (a *accessFlags) tlsFor(listen string) (*tls.Config, error) {
 	case exposed && (a.tokenFile == "" || a.certFile == "" && a.security.CertsDir == ""):
 		return nil, cli.UsageError(fmt.Sprintf("listening on %s would let other machines read and change everything; "+
 			"give --token-file FILE and TLS (--certs-dir DIR, or --tls-cert and --tls-key), or --insecure if you trust the whole network", listen))
+	case a.public != nil:
+		return a.public.Showing(), nil
 	case a.certFile != "":
-		pair, err := tls.LoadX509KeyPair(a.certFile, a.keyFile)
+		public, err := mtls.LoadPublic(a.certFile, a.keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("cannot use --tls-cert and --tls-key (%w); name a PEM certificate and its key", err)
 		}
-		return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{pair}}, nil
+		a.public = public
+		return public.Showing(), nil
 	case exposed:
 		config, err := a.security.ListenerTLS()
 		if errors.Is(err, fs.ErrNotExist) {

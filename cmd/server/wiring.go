@@ -81,6 +81,7 @@ func (e *extensions) configure(flags *cli.Flags, options *server.Options) (err e
 // run starts the extensions, adds them to options, and calls serve. It stops
 // them when serve returns.
 func (e *extensions) run(ctx context.Context, options *server.Options, serve func(context.Context) error) error {
+	defer e.security.Credentials.Watch(options.Logger)()
 	if e.http != "" {
 		stopHTTP, err := e.serveHTTP(options)
 		if err != nil {
@@ -108,6 +109,7 @@ func (e *extensions) serveHTTP(options *server.Options) (stop func(), err error)
 	}
 	e.httpURL = url
 	member := metrics.NewMember(metrics.Server)
+	member.ShowCredentials(e.security.Credentials)
 	options.Around = member.Around
 	options.Logger = member.Watch(options.Logger)
 	return metrics.Serve(listener, member.Routes(), options.Logger), nil

@@ -67,6 +67,7 @@ func (e *extensions) configure(flags *cli.Flags, options *shardcontroller.Option
 // run starts the extensions, adds them to options, and calls serve. It stops
 // them when serve returns.
 func (e *extensions) run(ctx context.Context, options *shardcontroller.Options, serve func(context.Context) error) error {
+	defer e.security.Credentials.Watch(options.Logger)()
 	e.balancing.Logger = options.Logger
 	b := balancer.Start(e.balancing)
 	defer b.Close()
@@ -93,6 +94,7 @@ func (e *extensions) serveHTTP(options *shardcontroller.Options, b *balancer.Bal
 	}
 	e.httpURL = url
 	member := metrics.NewMember(metrics.Controller)
+	member.ShowCredentials(e.security.Credentials)
 	page := dashboard.Of(b, e.http)
 	options.Around = rpc.Chain(member.Around, page.Middleware, options.Around)
 	options.Logger = member.Watch(options.Logger)

@@ -8,21 +8,22 @@ import (
 	"log/slog"
 	stdnet "net"
 	"strconv"
-	"time"
 
 	"shardkv/internal/rpc"
 	"shardkv/internal/security/mtls"
+	"shardkv/internal/security/reload"
 	"shardkv/net"
 )
-
-// renewalNotice is how long before its certificate expires a node starts with a warning.
-const renewalNotice = 30 * 24 * time.Hour
 
 // Security is what --certs-dir and --insecure ask for. Use it after Parse. The
 // zero Security is neither flag: plain TCP, on loopback only.
 type Security struct {
 	CertsDir string
 	Insecure bool
+
+	// Credentials are the certificates that the methods below have loaded.
+	Credentials reload.Credentials
+	nodeID      *mtls.Identity
 }
 
 // Security defines --certs-dir and --insecure.
@@ -59,15 +60,16 @@ func (s *Security) CheckListen(listen string) error {
 }
 
 // ClientNetwork returns the Network of a client or a router. It shows the
-// client's certificate, or the node's in a directory that has only that.
+// client's certificate, or failing that the data certificate, or else the node's.
 func (s *Security) ClientNetwork() (net.Network, error) {
 	if s.CertsDir == "" {
 		return net.TCP{}, nil
 	}
-	id, err := mtls.Load(s.CertsDir, mtls.Client, mtls.Node)
+	id, err := mtls.Load(s.CertsDir, mtls.Client, mtls.Data, mtls.Node)
 	if err != nil {
 		return nil, err
 	}
+	s.Credentials = append(s.Credentials, id)
 	return id.Network(slog.New(slog.DiscardHandler)), nil
 }
 
@@ -83,12 +85,13 @@ func (s *Security) NodeNetwork(listen, advertise string, log *slog.Logger) (net.
 	}
 	self := cmp.Or(advertise, listen)
 	host, _, _ := stdnet.SplitHostPort(self)
-	if !rpc.IsWildcard(self) && !id.Names(host) {
+	if rpc.IsWildcard(self) {
+		return id.Network(log), nil
+	}
+	if !id.Names(host) {
 		return nil, fmt.Errorf("%s does not name the host %s; add it with kvctl certs DIR %[2]s, or --advertise one that it names", mtls.Node.Certificate(s.CertsDir), host)
 	}
-	if time.Until(id.Expires()) < renewalNotice {
-		log.Warn(fmt.Sprintf("%s expires at %s; renew it with kvctl certs", mtls.Node.Certificate(s.CertsDir), id.Expires().Format(time.RFC3339)), "event", "certificate-expiring")
-	}
+	id.KeepNaming(host)
 	return id.Network(log), nil
 }
 
@@ -126,13 +129,20 @@ func (s *Security) ListenerTLS() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: id.Listening().Certificates}, nil
+	return id.Showing(), nil
 }
 
 func (s *Security) node() (*mtls.Identity, error) {
+	if s.nodeID != nil {
+		return s.nodeID, nil
+	}
 	id, err := mtls.Load(s.CertsDir, mtls.Node)
 	if err != nil {
 		return nil, err
 	}
-	return id, id.CheckNode()
+	if err := id.CheckNode(); err != nil {
+		return nil, err
+	}
+	s.nodeID, s.Credentials = id, append(s.Credentials, id)
+	return id, nil
 }

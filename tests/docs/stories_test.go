@@ -33,11 +33,13 @@ var stories = []story{
 		run("server 13102 13100"), given("client 13100 balance", "client 13100 put apple red"),
 	}},
 	{"docs/operate/clusters.md", "three machines on one", []step{
-		run("kvctl certs"),
+		run("umask 077"),
 		given("shardcontroller 13100 --certs-dir ~/certs &", "server 13101 13100 --certs-dir ~/certs &",
 			"router --controller 13100 --resp 6379 --certs-dir ~/certs --token-file ~/certs/token"+
 				" --tls-cert ~/certs/node.crt --tls-key ~/certs/node.key &"),
-		run("client --certs-dir"), run("--cacert"),
+		run("client --certs-dir ~/certs"), run("--cacert"), run("mkdir ~/app"),
+		run("--valid-for"), run("trust both CAs"), run("accept both"), run("--cacert"),
+		holds("--certs-dir ~/certs 13100"), given("! client --certs-dir ~/app 13100 get apple"),
 	}},
 
 	{"docs/operate/failures.md", "rescue of groups", []step{

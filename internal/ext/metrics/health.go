@@ -15,6 +15,8 @@ type health struct {
 	Term   uint64 `json:"term"`
 	Leader string `json:"leader"`
 	Detail string `json:"detail,omitempty"` // how its disk has failed
+
+	Warnings []string `json:"warnings,omitempty"` // about certificates; they do not change the status
 }
 
 const healthy = "ok"
@@ -22,8 +24,9 @@ const healthy = "ok"
 func (m *Member) serveHealth(w http.ResponseWriter, r *http.Request) {
 	report := health{Status: "starting"}
 	if c, err := m.inspect(r.Context()); err == nil {
-		report = health{m.judge(c), c.Name, c.Role.String(), c.Term, c.Leader, c.diskFailure}
+		report = health{Status: m.judge(c), Name: c.Name, Role: c.Role.String(), Term: c.Term, Leader: c.Leader, Detail: c.diskFailure}
 	}
+	report.Warnings = m.credentials.Warnings()
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	if report.Status != healthy {

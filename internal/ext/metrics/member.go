@@ -11,6 +11,7 @@ import (
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
+	"shardkv/internal/security/reload"
 )
 
 // A Program is the kind of process that a Member watches.
@@ -31,6 +32,8 @@ type Member struct {
 	meters   [len(kinds)]*Meter
 	events   events
 	handler  atomic.Pointer[rpc.Handler] // nil until the program listens
+
+	credentials reload.Credentials
 }
 
 // NewMember returns a Member that says "starting" until Around is called.

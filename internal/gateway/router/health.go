@@ -22,8 +22,12 @@ type shardHealth struct {
 	Leader string `json:"leader"` // empty while there is none
 }
 
-func (h health) encode() []byte {
-	encoded, _ := json.Marshal(h) // Strings always encode.
+// encode adds the warnings about the router's own certificates and token.
+func (h health) encode(warnings []string) []byte {
+	encoded, _ := json.Marshal(struct {
+		health
+		Warnings []string `json:"warnings,omitempty"`
+	}{h, warnings}) // Strings always encode.
 	return encoded
 }
 

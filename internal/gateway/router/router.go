@@ -22,6 +22,7 @@ import (
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/gateway/resp"
 	"shardkv/internal/rpc"
+	"shardkv/internal/security/reload"
 	"shardkv/internal/security/token"
 )
 
@@ -35,6 +36,8 @@ type Options struct {
 
 	Token        *token.Token // what callers must show, on both ports
 	TLS, RespTLS *tls.Config  // nil for a plain port
+
+	Credentials reload.Credentials // on which /metrics and /healthz report
 
 	Strict, AllowFlush bool // as in resp.Options
 
@@ -60,6 +63,7 @@ func Start(options Options) (*Router, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	r, meters := &Router{}, metrics.NewRouter(options.Logger)
+	meters.ShowCredentials(options.Credentials)
 	if options.Listen != "" {
 		listener, err := listen(options.Listen, "HTTP", options.TLS)
 		if err != nil {

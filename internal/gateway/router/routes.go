@@ -13,6 +13,7 @@ import (
 	"shardkv/common"
 	"shardkv/internal/budget"
 	"shardkv/internal/ext/metrics"
+	"shardkv/internal/security/reload"
 	"shardkv/internal/security/token"
 )
 
@@ -37,6 +38,8 @@ type handler struct {
 	memory  *budget.Pool // for large values
 	health  healthCheck
 
+	credentials reload.Credentials
+
 	stopping  context.Context // ends when a shutdown begins, which would wait for ever for a stream
 	followers atomic.Int64
 }
@@ -49,7 +52,7 @@ func newHandler(life, stopping context.Context, bound net.Addr, options Options,
 	return &handler{
 		life: life, stopping: stopping, kv: options.Client, logger: options.Logger, timeout: options.Timeout,
 		hosts: newHostGuard(options.Listen, bound), token: options.Token, memory: budget.NewPool(largeValueBudget),
-		scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("transaction"), meter("changes"), meter("other")},
+		credentials: options.Credentials, scrape: m, meters: requestMeters{meter("get"), meter("put"), meter("delete"), meter("scan"), meter("transaction"), meter("changes"), meter("other")},
 	}
 }
 
@@ -132,7 +135,7 @@ func (h *handler) route(x exchange) error {
 	case path == metrics.Path:
 		h.scrape.ServeHTTP(x.w, x.r)
 	default:
-		x.sendJSON(http.StatusOK, "application/json", h.health.report(h.life, h.kv).encode())
+		x.sendJSON(http.StatusOK, "application/json", h.health.report(h.life, h.kv).encode(h.credentials.Warnings()))
 	}
 	return nil
 }

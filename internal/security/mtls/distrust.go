@@ -32,8 +32,9 @@ const ErrPeerUsesTLS Distrust = "the peer uses TLS, and this program has no cert
 
 const (
 	errNoCertificate Distrust = "the peer has no certificate, and this program requires TLS; give both --certs-dir"
+	errCADropped     Distrust = "the CA that signed the peer's certificate has left ca.crt; the peer may connect again with a newer certificate"
 
-	useOneCA = "give every program files from the same kvctl certs directory"
+	useOneCA = "give every program files from the same kvctl certs directory, or put both CAs in every ca.crt"
 	renew    = "renew it with kvctl certs, or correct the clock"
 )
 
@@ -90,7 +91,7 @@ func (id *Identity) explain(err error) error {
 		return id.refusedBecause("is signed by another CA; " + useOneCA)
 	case "tls: expired certificate":
 		if time.Now().After(id.Expires()) {
-			return id.refusedBecause(outOfDate(id.pair.Leaf))
+			return id.refusedBecause(outOfDate(id.files.Recent().pair.Leaf))
 		}
 		return id.refusedBecause("has expired or is not yet valid by the peer's clock; " + renew)
 	case "tls: bad certificate":
@@ -111,7 +112,8 @@ func (id *Identity) explainAccepting(err error, serverName string, local net.Add
 	}
 	// A dialler sends this one alert whatever it dislikes, so repeat its checks.
 	ip, _, _ := net.SplitHostPort(local.String())
-	if _, err := id.pair.Leaf.Verify(x509.VerifyOptions{Roots: id.authority, DNSName: cmp.Or(serverName, ip)}); err != nil {
+	t := id.files.Recent()
+	if _, err := t.pair.Leaf.Verify(x509.VerifyOptions{Roots: t.authority, DNSName: cmp.Or(serverName, ip)}); err != nil {
 		return id.refusedBecause(flaw(err))
 	}
 	return Distrust(fmt.Sprintf("the peer refused %s, most likely because it trusts another CA; %s", id.path, useOneCA))

@@ -32,7 +32,7 @@ type Issued struct {
 	Expires time.Time
 }
 
-// Issue writes a node's and a client's certificate to dir, signed by the CA that
+// Issue writes the node's, the client's and the data certificate to dir, signed by the CA that
 // is there or else by a new one. The node's names hosts, loopback, and whatever
 // it named before. Keys are kept, and earlier certificates stay valid.
 func Issue(dir string, hosts []string, expires time.Time) (issued Issued, err error) {
@@ -56,11 +56,16 @@ func Issue(dir string, hosts []string, expires time.Time) (issued Issued, err er
 	if err := ca.issue(Node, nodeTemplate(issued.Hosts, issued.Expires)); err != nil {
 		return issued, err
 	}
-	return issued, ca.issue(Client, template("shardkv client", issued.Expires, x509.ExtKeyUsageClientAuth))
+	if err := ca.issue(Client, template("shardkv client", issued.Expires, x509.ExtKeyUsageClientAuth)); err != nil {
+		return issued, err
+	}
+	data := template("shardkv data", issued.Expires, x509.ExtKeyUsageClientAuth)
+	data.Subject.OrganizationalUnit = []string{dataOnly}
+	return issued, ca.issue(Data, data)
 }
 
 func inUse(dir string) bool {
-	return slices.ContainsFunc([]Role{CA, Node, Client}, func(r Role) bool { return exists(r.Certificate(dir)) || exists(r.Key(dir)) })
+	return slices.ContainsFunc([]Role{CA, Node, Client, Data}, func(r Role) bool { return exists(r.Certificate(dir)) || exists(r.Key(dir)) })
 }
 
 func allHosts(dir string, added []string) ([]string, error) {
@@ -122,7 +127,11 @@ func openAuthority(dir string) (authority, error) {
 			return authority{}, fmt.Errorf("%s holds some of a cluster's files, but not %s; run this where the CA is kept, or name an empty directory for a new CA", dir, path)
 		}
 	}
-	pair, err := loadPair(dir, CA)
+	texts, err := readFiles(CA.Certificate(dir), CA.Key(dir))
+	if err != nil {
+		return authority{}, err
+	}
+	pair, err := parsePair(dir, CA, texts[0], texts[1])
 	if err != nil {
 		return authority{}, err
 	}

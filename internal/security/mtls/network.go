@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -35,6 +37,10 @@ func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	explain := func(err error) error {
 		err = n.id.explain(err)
 		if Distrusted(err) {
+			// A client has no log, so this is where it learns that its new files are no good.
+			if problem := n.id.Report().Problem; problem != nil {
+				err = Distrust(fmt.Sprintf("%v (still using %s as it was before: %v)", err, n.id.path, problem))
+			}
 			n.distrusted.dialFailed(n.log, address, err)
 		}
 		return err
@@ -91,7 +97,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &accepted{Conn: tls.Server(plain, l.config)}
+	c := &accepted{Conn: tls.Server(plain, l.config), id: l.id}
 	c.admit = sync.OnceValue(func() error { return l.id.admit(c.Conn) })
 	return c, nil
 }
@@ -123,14 +129,36 @@ func linger(conn net.Conn) {
 
 type accepted struct {
 	*tls.Conn
-	admit func() error
+	id      *Identity
+	admit   func() error
+	checked *trust // under which the peer was last found to be trusted
 }
 
 func (c *accepted) Read(p []byte) (int, error) {
 	if err := c.admit(); err != nil {
 		return 0, err
 	}
-	return c.Conn.Read(p)
+	n, err := c.Conn.Read(p)
+	if !c.stillTrusted() {
+		return 0, errCADropped
+	}
+	return n, err
+}
+
+// stillTrusted reports whether the peer's CA is still in ca.crt. A connection
+// can last for years, so without this check, dropping a CA would lock nobody out.
+func (c *accepted) stillTrusted() bool {
+	t := c.id.files.Recent()
+	if t == c.checked {
+		return true
+	}
+	for _, chain := range c.ConnectionState().VerifiedChains {
+		if slices.ContainsFunc(t.roots, chain[len(chain)-1].Equal) {
+			c.checked = t
+			return true
+		}
+	}
+	return false
 }
 
 func (c *accepted) Write(p []byte) (int, error) {

@@ -2,10 +2,12 @@ package mtls
 
 import (
 	"cmp"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"shardkv/internal/durable/dirsync"
 )
@@ -21,6 +23,24 @@ func readPEM[T any](path string, parse func(der []byte) (T, error)) (value T, er
 		}
 	}
 	return value, fmt.Errorf("%s is damaged", path)
+}
+
+// parseCertificates skips whatever else is in text.
+func parseCertificates(text string) (certificates []*x509.Certificate) {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			certificates = append(certificates, certificate)
+		}
+	}
+	return certificates
+}
+
+// cutShort reports whether a certificate begins in text but cannot be read. Half
+// of a ca.crt with two CAs would otherwise pass for a whole one with one CA.
+func cutShort(text string) bool {
+	const begin = "-----BEGIN CERTIFICATE-----"
+	lastLine := text[strings.LastIndex(text, "\n")+1:]
+	return strings.Count(text, begin) > len(parseCertificates(text)) || lastLine != "" && strings.HasPrefix(begin, lastLine)
 }
 
 // writeKey never replaces a key.

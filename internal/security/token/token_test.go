@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,7 +33,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadFilesAreRefusedAndNotQuoted(t *testing.T) {
 	for content, flaw := range map[string]string{
-		"": "is empty", "\ufeff \r\n": "is empty", "s3c\ns3c": "several lines",
+		"": "is empty", "\ufeff \r\n": "is empty", "# the old one\ns3c": "has a comment",
 		"s3c\x00": "not plain text", "s3c\xff": "not plain text", strings.Repeat("s3c", MaxBytes): "is over 4096 bytes",
 	} {
 		_, err := load(t, content)
@@ -40,4 +42,35 @@ func TestBadFilesAreRefusedAndNotQuoted(t *testing.T) {
 	}
 	_, err := Load(t.TempDir())
 	assert.ErrorContains(t, err, "is a directory")
+}
+
+func TestTheFileIsFollowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		token, err := load(t, "old\n")
+		require.NoError(t, err)
+		for _, step := range []struct{ content, admitted, problem string }{
+			{"", "old", "is empty"},
+			{"ol", "old", "half written"},
+			{"old\nne", "old", "half written"},
+			{"old\r\nnew\r\n", "old new", ""},
+			{"new\x00\n", "old new", "not plain text"},
+			{"new\n", "new", ""},
+		} {
+			require.NoError(t, os.WriteFile(token.path, []byte(step.content), 0o600))
+			time.Sleep(time.Minute) // on the test's own clock
+			var admitted []string
+			for _, guess := range []string{"old", "new", "ol", "ne", ""} {
+				if token.Matches(guess) {
+					admitted = append(admitted, guess)
+				}
+			}
+			assert.Equal(t, strings.Fields(step.admitted), admitted, "%q", step.content)
+			assert.Equal(t, admitted[0], token.Reveal())
+			if problem := token.Report().Problem; step.problem == "" {
+				assert.NoError(t, problem)
+			} else {
+				assert.ErrorContains(t, problem, step.problem)
+			}
+		}
+	})
 }
