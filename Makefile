@@ -141,7 +141,7 @@ help:
 	@echo 'make lab-site     only build it'
 	@echo 'make mutants      show that the fault tests catch each of a list of flaws'
 	@echo 'make fuzz         fuzz each parser for 5 minutes, or FUZZTIME=30s'
-	@echo 'make bench        compare with Redis, etcd and nutcracker; ARGS="get64 put64" chooses rows'
+	@echo 'make bench        compare with Redis, etcd, Kvrocks and nutcracker; ARGS="get64 put64" chooses rows'
 	@echo 'make proof        measure what balancing gains over static ranges and a ring'
 	@echo 'make core         write the core alone, as a module of its own, into OUT=DIR'
 	@echo 'make stencil      write the starting repository of a course into OUT=DIR; HARD=1 adds a ring'

@@ -74,7 +74,7 @@ func parseOptions() (o options, err error) {
 	flags.IntVar(&o.rounds, "rounds", standardRounds, "measure each side `N` times")
 	flags.DurationVar(&o.round, "round", time.Second, "the `TIME` for which a rate is measured")
 	flags.Float64Var(&o.scale, "scale", 1, "use this `FRACTION` of the keys, to try a row out")
-	flags.StringVar(&o.peers, "peers", os.Getenv(peersVariable), "look for Redis and nutcracker in `DIR` before PATH; or set "+peersVariable)
+	flags.StringVar(&o.peers, "peers", os.Getenv(peersVariable), "look for Redis, Kvrocks and nutcracker in `DIR` before PATH; or set "+peersVariable)
 	flags.StringVar(&o.json, "json", "", "write the figures to `FILE` (default build/bench.json)")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write the driver's CPU profile to `FILE`, tagged with row and side")
 	help := flags.BoolP("help", "h", false, "print this help")

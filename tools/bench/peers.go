@@ -21,6 +21,7 @@ const fromConda = "micromamba create -p DIR -c conda-forge redis-server, then gi
 var (
 	redisServer          = peer{"redis-server", "7.0", fromConda}
 	migratingRedisServer = peer{"redis-server", "8.4", fromConda}
+	kvrocks              = peer{"kvrocks", "2.14", "micromamba create -p DIR -c conda-forge kvrocks, then give --peers DIR/bin"}
 	nutcracker           = peer{"nutcracker", "0.4", "apt-get install nutcracker"}
 )
 

@@ -126,6 +126,7 @@ func stages() []stage {
 		{sides: against("etcd", threeGroups.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transfer, transferHot}},
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transferLocal}},
 		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe, limiter, limiterHot}},
+		{sides: against("Kvrocks", diskStore.start, startKvrocks, diskKeys), needs: []need{kvrocks.locate}, rows: []row{diskGet, diskScan, diskPut}},
 		{sides: [2]side{{"--strict", startStrictRouter, usualKeys}, {"without it", today.startRouter, usualKeys}}, rows: []row{resp.named("strict"), respPipe.named("strict-pipe")}},
 		{sides: [2]side{{"10M keys", ours, mostKeys}, {"1M keys", ours, manyKeys}}, rows: []row{growGet, growMove}},
 

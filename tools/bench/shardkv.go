@@ -21,6 +21,7 @@ import (
 type layout struct {
 	servers, members int
 	durable          bool
+	serverFlags      []string
 }
 
 var (
@@ -55,7 +56,7 @@ func (l layout) startCluster(v version, site *site) (*cluster, error) {
 	}
 	for i := range l.servers {
 		addresses := site.freeAddresses(l.members)
-		name, args := addresses[0], []string{c.controller}
+		name, args := addresses[0], append([]string{c.controller}, l.serverFlags...)
 		if l.members > 1 {
 			name = fmt.Sprint("group", i)
 			args = append(args, "--group", name, "--members", strings.Join(addresses, ","))

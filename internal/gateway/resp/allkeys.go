@@ -109,7 +109,7 @@ func (s *session) flush(words []string) job {
 	case !isFlushMode(words[1:]):
 		return answer(edit.SyntaxError())
 	case !s.allowFlush:
-		return answer(reply.Failure("flushing would delete every key of the cluster; to allow it, start the router with --allow-flush"))
+		return answer(reply.Failure("flushing would delete every key of the cluster; to allow it, run the router program with --allow-flush"))
 	}
 	return job{slots: window, run: func(_ context.Context, kv *client.ShardKvClient) (reply.Value, error) {
 		hasBegun := false

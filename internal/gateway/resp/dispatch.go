@@ -54,7 +54,7 @@ func unknownCommand(name string) reply.Value {
 	return reply.Failure("unknown command %.40q; %s", name, onlyStrings)
 }
 
-const onlyStrings = "shardkv's values are strings, and it has no hashes, lists, sets, streams or pub/sub"
+const onlyStrings = "shardkv's values are strings, so it has no hashes, lists, sets, streams or pub/sub, and COMMAND LIST shows what it does have"
 
 func wrongArity(name string) reply.Value {
 	return reply.Failure("wrong number of arguments for '%s' command", name)

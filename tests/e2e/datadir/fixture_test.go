@@ -50,6 +50,10 @@ func tryNewFixture(t *testing.T, fill, check func(t *testing.T, root string)) {
 	synctest.Test(t, func(t *testing.T) { fill(t, root) })
 	require.NoError(t, os.CopyFS(checked, os.DirFS(root)))
 	synctest.Test(t, func(t *testing.T) { check(t, checked) })
+	saveFixture(t, root)
+}
+
+func saveFixture(t *testing.T, root string) {
 	if *saveAs == "" {
 		return
 	}

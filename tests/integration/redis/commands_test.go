@@ -21,7 +21,7 @@ func TestRefusedCommandChangesNothingAndKeepsTheConnection(t *testing.T) {
 	for line, reason := range map[string]string{
 		"LPUSH k new":                   `unknown command "LPUSH"; shardkv's values are strings`,
 		`"x\r\n+OK" k`:                  `unknown command "x\r\n+OK"`,
-		"FLUSHALL":                      "flushing would delete every key of the cluster; to allow it, start the router with --allow-flush",
+		"FLUSHALL":                      "flushing would delete every key of the cluster; to allow it, run the router program with --allow-flush",
 		"SET k new EX 4000000000":       "invalid expire time in 'set' command; a lifetime is limited to 100 years",
 		"SETRANGE k 16777216 x":         `the value of "k" would be over the limit of 16 MiB`,
 		"SETBIT k 134217728 1":          `the value of "k" would be over the limit of 16 MiB`,
