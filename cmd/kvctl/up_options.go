@@ -67,14 +67,13 @@ func parseUp(out *console.Console, client *commands.Client, vocabulary repl.Comm
 	o.temporary = flags.Changed("replicas") && o.DataDir == ""
 	o.Logger = out.Logger(*verbose)
 	o.router.Logger, o.router.AllowFlush = o.Logger, o.DataDir == ""
-	o.OpenStore = diskstore.Opener(int(o.MaxMemory), o.Logger)
 	o.Accept = func(old up.Layout) error { return checkAgainst(old, o.Options, flags) }
 	if err := cmp.Or(flags.AtMost(0), flags.CheckPlacement(o.Placement, o.VirtualNodes), checkUp(o.Options)); err != nil {
 		return o, err
 	}
-	if o.MaxMemory == 0 {
-		o.MaxMemory = heap.DefaultLimit() / int64(o.Servers*o.Replicas) // They share this process.
-	}
+	available := heap.DefaultLimit() / int64(o.Servers*o.Replicas) // They share this process.
+	o.OpenStore = diskstore.Opener(diskstore.Memory(o.MaxMemory, available), o.Logger)
+	o.MaxMemory = cmp.Or(o.MaxMemory, available)
 	err = o.secure()
 	return o, err
 }

@@ -8,12 +8,9 @@ import (
 
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
-	"shardkv/internal/cli/heap"
-	"shardkv/internal/durable/diskstore"
 	"shardkv/internal/durable/storage"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/replica"
-	"shardkv/internal/rpc"
 	"shardkv/server"
 )
 
@@ -89,11 +86,7 @@ func (e *extensions) run(ctx context.Context, options *server.Options, serve fun
 		}
 		defer stopHTTP()
 	}
-	if options.MaxMemory == 0 {
-		options.MaxMemory = heap.DefaultLimit()
-	}
-	options.Around = rpc.Chain(options.Around, paceHeap(e.data.Dir != "", options.MaxMemory))
-	e.data.OpenStore = diskstore.Opener(int(options.MaxMemory), options.Logger)
+	e.limitMemory(options)
 	return storage.Run(ctx, e.data, func(ctx context.Context, log replica.Opener) error {
 		options.Log = log
 		return serve(ctx)

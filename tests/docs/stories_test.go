@@ -28,6 +28,7 @@ var stories = []story{
 		given("kill -KILL %6; ! wait %6"), run("--replace 13105"), holds("$C"),
 		run("$ client $C upgrade"), run("mkdir backup"),
 	}},
+	{"docs/operate/clusters.md", "another store", []step{run("--data-dir c1"), run("--store disk")}},
 	{"docs/operate/clusters.md", "one process", []step{run("kvctl up --replicas 3"), given("test -d cluster/shard-a-2")}},
 	{"docs/operate/clusters.md", "four terminals", []step{
 		run("server 13102 13100"), given("client 13100 balance", "client 13100 put apple red"),

@@ -37,13 +37,25 @@ import (
 	"shardkv/internal/trigger"
 )
 
-// defaultMemory is for a server that has been given no limit.
-const defaultMemory = 256 << 20
+const (
+	leastMemory, defaultMemory = 8 << 20, 256 << 20
+	// Overhead is what a process needs beyond Options.Memory, for compactions and garbage.
+	Overhead = 100 << 20
+)
 
-// Opener returns a value for storage.Options.OpenStore. With a memory of 0, it takes the default.
-func Opener(memory int, logger *slog.Logger) func(dir string) (storage.DiskStore, error) {
+// Memory returns the Options.Memory for a server's --max-memory and the most that its
+// process may use. Either is 0 if there is none.
+func Memory(asked, available int64) int64 {
+	if asked == 0 && available > 0 {
+		asked = min(defaultMemory, max(1, available-Overhead))
+	}
+	return max(leastMemory, cmp.Or(asked, defaultMemory))
+}
+
+// Opener returns a value for storage.Options.OpenStore.
+func Opener(memory int64, logger *slog.Logger) func(dir string) (storage.DiskStore, error) {
 	return func(dir string) (storage.DiskStore, error) {
-		return Open(Options{Dir: dir, Memory: cmp.Or(memory, defaultMemory), Logger: logger})
+		return Open(Options{Dir: dir, Memory: int(memory), Logger: logger})
 	}
 }
 
@@ -84,6 +96,9 @@ func Open(options Options) (*DB, error) {
 		CacheSize:          int64(options.Memory / 2),
 		MemTableSize:       256 << 10, // The layers do its job. A larger batch goes straight to a file.
 		MaxOpenFiles:       budget.StoreFiles(),
+		// A layer is small beside the level below it, so several are merged into that at once.
+		L0CompactionThreshold: 8,
+		L0StopWritesThreshold: 24,
 	}
 	for level := range settings.Levels {
 		settings.Levels[level] = pebble.LevelOptions{IndexBlockSize: 32 << 10, FilterPolicy: bloom.FilterPolicy(10)}
