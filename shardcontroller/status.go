@@ -23,6 +23,7 @@ func (t term) status() *protocol.Status {
 		poll, up := t.presence.last(known.Group)
 		status.Pending = append(status.Pending, t.pending(known, s.misplacedAt(name))...)
 		line := poll.Status(name, "up")
+		line.Keys = t.keysHeld(known, poll)
 		if !up || poll.Health.Members == nil {
 			line.Health = protocol.Unheard(known.Group)
 			line.Health.Term = poll.Health.Term
@@ -44,6 +45,31 @@ func (t term) status() *protocol.Status {
 		status.Moves = append(status.Moves, protocol.MoveStatus{Move: s.moves[id], Keys: sent.Tally.Keys, Frozen: sent.Frozen})
 	}
 	return status
+}
+
+// keysHeld returns how many keys a server has. Just after a move, the sender's poll
+// still counts the keys that it gave away, and so does the receiver's. To count
+// them once, this goes by where the sender's keys lay, which is an estimate.
+func (t term) keysHeld(known *server, poll *protocol.Poll) uint64 {
+	buckets := poll.Load.Stored
+	upToDate := !poll.Collecting && poll.Sender.Version.Number >= known.changed
+	if upToDate || len(buckets) == 0 && !poll.Load.Current {
+		return poll.Keys
+	}
+	held := keyspace.SetOf(t.state.heldBy(known.Name))
+	gone := func(bucket protocol.KeyBucket) bool { return !held.Has(bucket.Start) }
+	if !poll.Collecting && !slices.ContainsFunc(buckets, gone) {
+		return poll.Keys
+	}
+	var keys uint64
+	for i, bucket := range buckets {
+		// A bucket reaches to the next one, so it may be cut by the edge of the move.
+		next := buckets[min(i+1, len(buckets)-1)]
+		if !gone(bucket) && !gone(next) {
+			keys += bucket.Keys
+		}
+	}
+	return min(keys, poll.Keys)
 }
 
 // byOwner is one holder's misplaced spans. The empty name stands for no owner.

@@ -95,7 +95,7 @@ func (e *extensions) serveHTTP(options *shardcontroller.Options, b *balancer.Bal
 	e.httpURL = url
 	member := metrics.NewMember(metrics.Controller)
 	member.ShowCredentials(e.security.Credentials)
-	page := dashboard.Of(b, e.http)
+	page := dashboard.Of(b, dashboard.Options{Listen: e.http, URL: url, Network: options.Network})
 	options.Around = rpc.Chain(member.Around, page.Middleware, options.Around)
 	options.Logger = member.Watch(options.Logger)
 	routes := member.Routes()

@@ -1,7 +1,7 @@
 package protocol
 
 func init() {
-	register[Inspect](3)
+	register[Inspect](3, announcesVersion)
 	register[MemberStats](4)
 }
 
@@ -21,7 +21,11 @@ type MemberStats struct {
 	Figures                Figures // not encoded, since only the process's own metrics use them
 
 	Servers, Shards, OpenMoves, Losses uint64 // a controller's
+
+	Dashboard string // the URL of a controller's page, if it has one
 }
+
+func (m *MemberStats) taggedFields(t *tags) { t.string(2, &m.Dashboard) }
 
 func (m *MemberStats) fields(c *codec) {
 	c.string(&m.Name)

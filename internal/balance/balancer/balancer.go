@@ -40,6 +40,7 @@ type Options struct {
 type Decision struct {
 	At   time.Time
 	Text string
+	Step Step // if it gave ranges to a server
 }
 
 // A Balancer works beside one member of a controller, and acts while that leads.
@@ -130,9 +131,10 @@ func (b *Balancer) planningPass(controller rpc.Handler) {
 		b.watch = watch{}
 		return
 	}
-	steps, remark := b.watch.next(c, time.Now())
+	now := time.Now() // before any move that this pass causes
+	steps, remark := b.watch.next(c, now)
 	if remark != "" {
-		b.decide(remark, "balancer-rests")
+		b.decide(Decision{At: now, Text: remark}, "balancer-rests")
 	}
 	if len(steps)+len(expired) == 0 {
 		return
@@ -144,10 +146,11 @@ func (b *Balancer) planningPass(controller rpc.Handler) {
 		return
 	}
 	if len(expired) > 0 {
-		b.decide(fmt.Sprintf("unpin %s: an operator moved it %v ago", c.Placement.Summarize(expired), b.PinTime), "unpinned")
+		text := fmt.Sprintf("unpin %s: an operator moved it %v ago", c.Placement.Summarize(expired), b.PinTime)
+		b.decide(Decision{At: now, Text: text}, "unpinned")
 	}
 	for _, step := range steps {
-		b.decide(c.describe(step), "rebalanced")
+		b.decide(Decision{At: now, Text: c.describe(step), Step: step}, "rebalanced")
 	}
 }
 
@@ -168,11 +171,11 @@ func (b *Balancer) pin(c *Cluster, pins []protocol.Pin) (expired []keyspace.Span
 	return expired
 }
 
-func (b *Balancer) decide(text, event string) {
-	b.Logger.Info("balancer: "+text, "event", event)
+func (b *Balancer) decide(decision Decision, event string) {
+	b.Logger.Info("balancer: "+decision.Text, "event", event)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.decisions = append(b.decisions[max(0, len(b.decisions)+1-maxDecisions):], Decision{time.Now(), text})
+	b.decisions = append(b.decisions[max(0, len(b.decisions)+1-maxDecisions):], decision)
 }
 
 func (b *Balancer) plan(ctx context.Context, controller rpc.Handler) (protocol.Message, error) {

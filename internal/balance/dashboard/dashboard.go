@@ -15,6 +15,7 @@ import (
 	"shardkv/internal/balance/balancer"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
+	"shardkv/net"
 )
 
 const (
@@ -34,6 +35,10 @@ type Options struct {
 	// Listen is the HTTP address as the operator wrote it. On loopback, its host
 	// is the only name besides localhost to which the dashboard answers.
 	Listen string
+	// URL is where the page is served, and Network is how to ask the controller's
+	// other members for theirs. Without them, no page links to another.
+	URL     string
+	Network net.Network
 }
 
 // A Dashboard is an http.Handler for / and for everything under /dashboard/.
@@ -50,18 +55,32 @@ type Dashboard struct {
 }
 
 // New returns a Dashboard of the controller that is then given its Middleware.
-func New(options Options) *Dashboard { return &Dashboard{options: options} }
+func New(options Options) *Dashboard {
+	return &Dashboard{options: options, journal: journal{since: time.Now(), decisions: options.Decisions}}
+}
 
 // Middleware is the rpc.Middleware through which the dashboard sees a controller.
 func (d *Dashboard) Middleware(next rpc.Handler) rpc.Handler {
 	d.controller.Store(&next)
 	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-		d.journal.noteRequest(request)
-		reply, err := next(ctx, request)
-		if err == nil {
-			d.journal.noteReply(request, reply)
+		if d.journal.missedBegin(request) {
+			if status, err := protocol.Expect[*protocol.Status](next(ctx, &protocol.QueryStatus{})); err == nil {
+				d.journal.adopt(status)
+			}
 		}
-		return reply, err
+		d.journal.noteRequest(request)
+		cause := causeOf(request)
+		cause.at = time.Now() // before any move that it causes
+		reply, err := next(ctx, request)
+		if err != nil {
+			return reply, err
+		}
+		if cause.text != "" {
+			d.journal.noteCause(cause)
+		}
+		d.journal.noteReply(request, reply)
+		d.tellURL(ctx, reply)
+		return reply, nil
 	}
 }
 
@@ -94,6 +113,7 @@ func (d *Dashboard) survey() (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.journal.adopt(&survey.Status)
 	d.numbers = d.numbers.next(survey.Config.Groups)
 	return newSnapshot(survey, d.numbers), nil
 }

@@ -1,13 +1,13 @@
 package dashboard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"sort"
-	"strconv"
 	"strings"
 
 	"shardkv/common"
+	"shardkv/internal/cli/repl"
 )
 
 // A finding says where a key belongs, whether or not it is stored.
@@ -17,13 +17,22 @@ type finding struct {
 	Span   string `json:"span"`
 	Owner  badge  `json:"owner,omitzero"`
 	Holder badge  `json:"holder,omitzero"`
+	Down   string `json:"down,omitempty"` // the server that calls for the key need, if it is down
 }
 
-// parseKey takes text as it is, unless it is in double quotes with Go's
-// escapes, which is the only way to type some bytes.
+// parseKey reads quotes as the prompt does. Text without them is one key, even
+// with spaces inside.
 func parseKey(text string) (string, error) {
-	if unquoted, err := strconv.Unquote(text); err == nil && strings.HasPrefix(text, `"`) {
-		text = unquoted
+	text = strings.Trim(text, " \t")
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		words, err := repl.Split(text)
+		if err != nil {
+			return "", err
+		}
+		if len(words) > 1 {
+			return "", errors.New("that is several keys; put one pair of quotes around the whole key")
+		}
+		text = words[0]
 	}
 	switch {
 	case text == "":
@@ -38,9 +47,10 @@ func (s *snapshot) find(key string) finding {
 	placed := s.Config.Placement.Place(key)
 	i := s.slotAt(placed)
 	found := finding{Key: label(key), Slot: i, Span: spanLabel(s.Config.Placement, s.slots[i].span), Owner: s.badge(s.slots[i].owner)}
-	held := s.Config.Holdings
-	if h := sort.Search(len(held), func(h int) bool { return held[h].Span.EndsAfter(placed) }); h < len(held) && held[h].Span.Contains(placed) {
-		found.Holder = s.badge(s.Config.Groups[held[h].Group].Name)
+	holder := s.holderAt(placed)
+	found.Holder = s.badge(holder)
+	if needed := cmp.Or(holder, s.slots[i].owner); s.isDown(needed) {
+		found.Down = label(needed)
 	}
 	return found
 }

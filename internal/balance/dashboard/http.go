@@ -35,11 +35,13 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, fmt.Errorf("a dashboard on loopback does not answer to the host %.80q; call it as localhost or 127.0.0.1", r.Host))
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		header.Set("Allow", "GET, HEAD")
-		refuse(w, http.StatusMethodNotAllowed, errors.New("the dashboard only reads; change the cluster with kvctl"))
+		refuse(w, http.StatusMethodNotAllowed, errors.New("the dashboard only reads; change the cluster with commands at the client, such as move"))
 	case r.URL.Path == "/dashboard/view":
 		d.serveView(w, r.URL.Query())
 	case r.URL.Path == "/dashboard/find":
 		d.serveFind(w, r.URL.Query())
+	case r.URL.Path == "/dashboard/siblings":
+		send(w, http.StatusOK, d.siblings(r.Context()))
 	default:
 		serveFile(w, r)
 	}
@@ -127,7 +129,7 @@ func refuse(w http.ResponseWriter, status int, err error) {
 	send(w, status, body)
 }
 
-func send[T view | finding | problem](w http.ResponseWriter, status int, body T) {
+func send[T view | finding | problem | []sibling](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // The page has gone.

@@ -72,3 +72,12 @@ func TestPagesShareASurvey(t *testing.T) {
 		require.Equal(t, 2, s.surveys)
 	})
 }
+
+func TestALinkToAnotherMemberIsOneThatABrowserCanFollow(t *testing.T) {
+	for listening, want := range map[string]string{
+		"https://0.0.0.0:80": "https://10.0.0.2:80/", "http://db2:80": "http://db2:80/",
+		"http://127.0.0.1:80": "", "file:///page": "", "": "",
+	} {
+		require.Equal(t, want, reachableURL("10.0.0.2:13100", listening), listening)
+	}
+}

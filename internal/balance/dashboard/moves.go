@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/protocol"
 )
 
+// maxMoves is for those that have yet to finish. All of the journal is listed too.
 const maxMoves = 40
 
 type move struct {
@@ -21,6 +22,9 @@ type move struct {
 	Keys   uint64  `json:"keys"`
 	Millis float64 `json:"millis,omitzero"` // from Begin until its end, or until now
 	Down   string  `json:"down,omitempty"`  // the server for which it waits
+
+	At     time.Time `json:"at,omitzero"` // of its Begin
+	Reason string    `json:"reason"`      // empty if this member did not see the cause
 }
 
 // A sighting is a move that the journal knows, or the snapshot, or both.
@@ -31,7 +35,7 @@ type sighting struct {
 
 // moves lists the open moves, then the waiting ones, then the finished ones,
 // the newest of each first.
-func (s *snapshot) moves(journal []entry) list[move] {
+func (s *snapshot) moves(journal []entry, causes []cause) list[move] {
 	var open, finished []sighting
 	underWay := map[route]bool{}
 	for _, seen := range s.sightings(journal) {
@@ -50,7 +54,12 @@ func (s *snapshot) moves(journal []entry) list[move] {
 		}
 	}
 	slices.SortFunc(queued, func(a, b sighting) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
-	return listOf(slices.Concat(open, queued, finished), maxMoves, s.move)
+	describe := func(seen sighting) move { return s.move(seen, causes) }
+	moves := listOf(slices.Concat(open, queued), maxMoves, describe)
+	for _, seen := range finished {
+		moves.Items = append(moves.Items, describe(seen))
+	}
+	return moves
 }
 
 func (s *snapshot) sightings(journal []entry) []sighting {
@@ -81,8 +90,14 @@ func (s *snapshot) phase(seen sighting) phase {
 	return copying
 }
 
-func (s *snapshot) move(seen sighting) move {
+func (s *snapshot) move(seen sighting, causes []cause) move {
 	m := move{ID: seen.id, From: s.badge(seen.from), To: s.badge(seen.to), Spans: seen.spans, Phase: s.phase(seen), Keys: seen.keys}
+	m.At, m.Reason = seen.began, seen.reason
+	if m.Phase == waiting {
+		m.Reason = explain(causes, s.Config.Placement, seen.route, s.misplaced[seen.route], time.Now())
+	} else if seen.carried != nil {
+		m.Reason = explain(causes, s.Config.Placement, seen.route, seen.carried, seen.began)
+	}
 	m.Froze = seen.froze || m.Phase == frozen
 	if seen.open != nil {
 		m.Spans, m.Keys = sentence(s.Config.Placement.Summarize(seen.open.Move.Spans)), max(m.Keys, seen.open.Keys)

@@ -13,6 +13,8 @@ type snapshot struct {
 	numbers   numbering
 	slots     []slot
 	misplaced map[route][]keyspace.Span
+	// unavailable has each server that is down, and the ranges that no call can reach because of it.
+	unavailable map[string][]keyspace.Span
 }
 
 // A slot is a shard, or the gap between two. Together they cover the keyspace.
@@ -20,8 +22,10 @@ type slot struct {
 	span  keyspace.Span
 	owner string // empty for a gap
 	// holder is a server other than the owner that has some of the data.
-	holder string
-	pinned bool
+	holder    string
+	pinned    bool
+	down      string // a server without which some of it is unavailable
+	estimated bool   // its keys and bytes are not exact
 	weight
 }
 
@@ -43,10 +47,12 @@ func perSecond(thousandths uint64) float64 { return float64(thousandths) / 1000 
 type route struct{ from, to string }
 
 func newSnapshot(survey *protocol.Survey, numbers numbering) *snapshot {
-	s := &snapshot{Survey: survey, numbers: numbers, misplaced: map[route][]keyspace.Span{}}
+	s := &snapshot{Survey: survey, numbers: numbers, misplaced: map[route][]keyspace.Span{}, unavailable: map[string][]keyspace.Span{}}
 	s.layShards()
 	s.layHoldings()
 	s.layLoads()
+	s.layCounts()
+	s.layOutages()
 	for _, pin := range s.Marks.Pins {
 		for i := s.slotAt(pin.Span.Start); s.startsWithin(i, pin.Span); i++ {
 			s.slots[i].pinned = true
@@ -91,9 +97,6 @@ func (s *snapshot) layLoads() {
 		for _, piece := range load.Requests {
 			s.slots[s.slotAt(piece.Start)].add(weight{Rate: perSecond(piece.Rate)})
 		}
-		for _, piece := range load.Stored {
-			s.slots[s.slotAt(piece.Start)].add(weight{Keys: piece.Keys, Bytes: piece.Bytes})
-		}
 	}
 }
 
@@ -108,6 +111,7 @@ func (s *snapshot) startsWithin(i int, span keyspace.Span) bool {
 
 // A numbering gives each server the small number from which the page derives
 // its colour and pattern. A server keeps its number while others come and go.
+// The page remembers the numbers across a restart of the controller.
 type numbering map[string]int
 
 func (old numbering) next(servers []protocol.Group) numbering {

@@ -49,6 +49,9 @@ type column struct {
 	Holder  badge       `json:"holder,omitzero"`
 	Pending int         `json:"pending"` // slots whose data is not all at their owner
 	Pinned  int         `json:"pinned"`
+
+	Estimated bool   `json:"estimated"`      // its keys and bytes
+	Down      string `json:"down,omitempty"` // a server without which some of it is unavailable
 }
 
 type share struct {
@@ -76,6 +79,10 @@ func (s *snapshot) column(w window) column {
 	for _, slot := range slots {
 		c.add(slot.weight)
 		owned[slot.owner]++
+		c.Estimated = c.Estimated || slot.estimated
+		if slot.down != "" {
+			c.Down = label(slot.down)
+		}
 		if slot.holder != "" {
 			c.Pending++
 			c.Holder = s.badge(slot.holder)

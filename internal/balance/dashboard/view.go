@@ -24,12 +24,14 @@ type view struct {
 	Config     uint64         `json:"config"`
 	Placement  string         `json:"placement"`
 	Balancer   string         `json:"balancer"` // off, on or paused
+	Since      time.Time      `json:"since"`    // when the list of moves began
 	Totals     totals         `json:"totals"`
 	Strip      strip          `json:"strip"`
 	Servers    list[server]   `json:"servers"`
 	Controller group          `json:"controller"`
 	Moves      list[move]     `json:"moves"`
 	Decisions  list[decision] `json:"decisions"`
+	Outages    list[string]   `json:"outages"`
 	Losses     list[string]   `json:"losses"`
 	Warnings   list[string]   `json:"warnings"`
 }
@@ -41,6 +43,8 @@ type totals struct {
 	Keys    uint64  `json:"keys"`
 	Rate    float64 `json:"rate"`
 	Busiest float64 `json:"busiest"` // the highest rate of one server
+
+	Estimated bool `json:"estimated"` // Keys may be out of date
 }
 
 type server struct {
@@ -76,9 +80,11 @@ func (d *Dashboard) view(s *snapshot, shown window) view {
 		Config: s.Status.Number, Placement: s.Config.Placement.String(), Balancer: "off",
 		Totals: total(servers), Strip: s.strip(shown),
 		Servers: mostNotable(servers), Controller: describeGroup(s.Status.Controller),
-		Moves:  s.moves(d.journal.recent()),
-		Losses: listOf(s.Status.Losses, maxNotices, s.describeLoss), Warnings: listOf(s.Status.Warnings, maxNotices, sentence),
+		Moves: s.moves(d.journal.recent(), d.journal.allCauses()), Since: d.journal.since,
+		Outages: listOf(s.outages(), maxNotices, sentence),
+		Losses:  listOf(s.Status.Losses, maxNotices, s.describeLoss), Warnings: listOf(slices.Concat(s.Status.Warnings, s.deadMembers()), maxNotices, sentence),
 	}
+	v.Totals.Estimated = len(s.Status.Pending)+len(s.unavailable) > 0
 	var decisions []balancer.Decision
 	if d.options.Decisions != nil {
 		decisions, v.Balancer = slices.Clone(d.options.Decisions()), "on"

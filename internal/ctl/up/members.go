@@ -43,7 +43,7 @@ func (c *Cluster) startMembers(ctx context.Context) error {
 func (c *Cluster) startController(group *Group, i int) error {
 	b := balancer.Start(balancer.Options{Dynamic: c.manifest.Dynamic, PinTime: c.options.PinTime, Logger: c.logger(group, i)})
 	c.balancers = append(c.balancers, b)
-	p := &page{Dashboard: dashboard.Of(b, c.options.HTTP), address: group.Members[i]}
+	p := &page{Dashboard: dashboard.Of(b, dashboard.Options{Listen: c.options.HTTP}), address: group.Members[i]}
 	c.pages = append(c.pages, p)
 	controller, err := shardcontroller.Start(shardcontroller.Options{
 		Listen: group.Members[i], Log: c.log(group, i), Network: &c.ports, Logger: c.logger(group, i), Around: rpc.Chain(p.around, b.Middleware),

@@ -92,7 +92,8 @@ func (c *keyCutter) addKeys(span keyspace.Span, keys iter.Seq2[string, int]) {
 	previous, begun := "", false
 	for key, size := range keys {
 		if !begun {
-			c.begin(span.Start)
+			// Starting at the key tells a reader that the span is empty before it.
+			c.begin(max(span.Start, keyspace.Position(between(span.Start, key))))
 		} else {
 			c.offer(between(previous, key))
 		}

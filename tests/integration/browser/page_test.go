@@ -42,6 +42,15 @@ func TestPage(t *testing.T) {
 		"servers show their size and room":       testSizes,
 		"keys and names are text":                testText,
 		"without colour, in the dark and narrow": testLooks,
+		"a dead server is named":                 testOutage,
+		"a move keeps its time and reason":       testReasons,
+		"a shard counts its own keys":            testShardCounts,
+		"a moved key counts once":                testKeysCountOnce,
+		"finding speaks of the range":            testFind,
+		"a restart keeps moves and marks":        testRestart,
+		"it leads to the new leader":             testNewLeader,
+		"its advice names real commands":         testAdvice,
+		"it says when paused, and fits a phone":  testPausedAndNarrow,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -88,13 +97,13 @@ func testMove(t *testing.T, browser context.Context) {
 	require.NoError(t, kv.Move(ctx, servers[0], cluster.Shards(t, "[0, Z]")...))
 	require.NoError(t, kv.MultiPut(ctx, []string{"ant", "wasp", "worm"}, []string{"1", "2", "3"}))
 	page := open(t, browser, serve(t, anyPort, board).URL)
-	page.await("#moves", "No moves so far")
+	page.await("#moves", "No moves since this controller started")
 	page.await("#decisions", "This controller is static")
 
 	require.NoError(t, kv.Move(ctx, servers[1], cluster.Shards(t, "[N, Z]")...))
 	page.await("#moves", "[N, Z] 1 → 2 waiting")
 	page.find("wasp")
-	page.await("#found", fmt.Sprintf("wasp lies in [N, Z], owned by 2 %s. It is still held by 1 %s.", servers[1], servers[0]))
+	page.await("#found", fmt.Sprintf("wasp belongs in the range [N, Z], owned by 2 %s. That range is still held by 1 %s.", servers[1], servers[0]))
 	begin.open()
 	page.await("#moves", "[N, Z] 1 → 2 copying")
 	copying.open()
@@ -102,7 +111,7 @@ func testMove(t *testing.T, browser context.Context) {
 	page.picture("frozen")
 	commit.open()
 	page.await("#moves", "[N, Z] 1 → 2 committed 2")
-	page.await("#found", servers[1]+", which holds it.")
+	page.await("#found", servers[1]+", which holds that range.")
 	page.await("#selected", "2 keys, 10 B")
 
 	require.NoError(t, kv.Move(ctx, servers[1], cluster.Shards(t, "[A, A]")...))
@@ -123,8 +132,8 @@ func testRing(t *testing.T, browser context.Context) {
 			return err == nil
 		})
 		page.find(key)
-		page.await("#found", key+" lies in")
-		page.await("#found", servers[holder]+", which holds it.")
+		page.await("#found", key+" belongs in the range")
+		page.await("#found", servers[holder]+", which holds that range.")
 	}
 }
 

@@ -1,7 +1,10 @@
 // The keyspace: a column for each shard, or for each run of shards until one zooms in.
 
-import { byID, h, show } from "./dom.js";
-import { code, compact, count, named, paint, percent, plural, size } from "./format.js";
+import { around, byID, h, show } from "./dom.js";
+import { about, code, compact, count, named, paint, percent, plural, size } from "./format.js";
+import { nobody } from "./types.js";
+
+/** @import { Badge, Column, Run, Totals, View } from "./types.js" */
 
 const minColumnPixels = 20; // room for a server's number
 const maxColumns = 64; // the controller sends no more
@@ -11,12 +14,16 @@ const maxTickCharacters = 16;
 export class Strip {
   #element = byID("strip");
   #refresh;
-  #view;
+  /** @type {View | undefined} */
+  #latest;
+  /** @type {Run[]} */
   #zooms = []; // windows, each within the one before
-  #selected = { id: null, slot: null }; // the ID outlives changes to other shards
+  /** @type {{ id?: string, slot: number | null }} */
+  #selected = { slot: null }; // the ID outlives changes to other shards
   #singledOut = 0;
 
   // refresh is called when the strip needs a view of another window.
+  /** @param {() => void} refresh */
   constructor(refresh) {
     this.#refresh = refresh;
     this.#element.addEventListener("keydown", (event) => this.#press(event));
@@ -31,13 +38,15 @@ export class Strip {
     return { ...this.#zooms.at(-1), columns: this.#room };
   }
 
+  /** @param {View} view @param {number} singledOut */
   update(view, singledOut) {
-    this.#view = view;
+    this.#latest = view;
     this.#singledOut = singledOut;
     this.#draw();
   }
 
   // reveal selects a slot, and zooms in until it has a column to itself.
+  /** @param {number} slot */
   reveal(slot) {
     const crowded = this.#view.strip.slots > this.#room;
     this.#zooms = crowded ? [{ first: Math.max(0, slot - (this.#room >> 1)), count: this.#room }] : [];
@@ -48,6 +57,11 @@ export class Strip {
   get #room() {
     const pixels = this.#element.clientWidth || innerWidth - 140; // It is hidden until the first view.
     return Math.min(maxColumns, Math.max(4, Math.floor(pixels / minColumnPixels)));
+  }
+
+  get #view() {
+    if (!this.#latest) throw new Error("the strip is hidden until its first view");
+    return this.#latest;
   }
 
   get #columns() {
@@ -61,10 +75,11 @@ export class Strip {
     return (
       this.#columns.find((c) => c.id === id && c.count === 1) ??
       this.#columns.find((c) => slot < c.first + c.count) ??
-      this.#columns.at(-1)
+      this.#columns.reduce((_, last) => last)
     );
   }
 
+  /** @param {KeyboardEvent} event */
   #press(event) {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     const at = this.#columns.indexOf(this.#current);
@@ -81,12 +96,14 @@ export class Strip {
     action();
   }
 
+  /** @param {Event} event */
   #click(event) {
-    const column = event.target.closest(".column");
+    const column = around(event, ".column");
     if (column) this.#step([...this.#element.children].indexOf(column));
   }
 
   // step selects the column at an index. Past either edge, it slides the window.
+  /** @param {number} index */
   #step(index) {
     const { first, count, slots } = this.#view.strip;
     const slot = index < 0 ? first - 1 : first + count;
@@ -102,7 +119,7 @@ export class Strip {
 
   #zoomIn() {
     const { first, count } = this.#current;
-    if (count === 1 || this.#zooms.at(-1)?.count <= count) return;
+    if (count === 1 || (this.#zooms.at(-1)?.count ?? Infinity) <= count) return;
     const wanted = Math.max(count, this.#room);
     this.#zooms.push({ first: Math.max(0, first - ((wanted - count) >> 1)), count: wanted });
     this.#refresh();
@@ -115,7 +132,7 @@ export class Strip {
   #draw() {
     const current = this.#current;
     this.#remember(current);
-    const measure = document.querySelector("#measure :checked").value;
+    const measure = document.querySelector("#measure [value=keys]:checked") ? "keys" : "rate";
     const top = roundUp(Math.max(...this.#columns.map((c) => c[measure])));
     const columns = this.#columns.map((c) => drawColumn(c, c[measure] / top, c === current, this.#singledOut));
     show(this.#element, columns);
@@ -125,10 +142,11 @@ export class Strip {
     show(byID("extent"), describeExtent(this.#view));
     show(byID("selected"), describeColumn(current, this.#view.totals));
     // Not "disabled", which would drop the focus.
-    byID("zoom-in").setAttribute("aria-disabled", current.count === 1);
-    byID("zoom-out").setAttribute("aria-disabled", this.#zooms.length === 0);
+    byID("zoom-in").setAttribute("aria-disabled", String(current.count === 1));
+    byID("zoom-out").setAttribute("aria-disabled", String(this.#zooms.length === 0));
   }
 
+  /** @param {Column} current */
   #remember(current) {
     const { slot } = this.#selected;
     if (slot === null && document.activeElement !== this.#element) return;
@@ -137,30 +155,34 @@ export class Strip {
 }
 
 // roundUp returns a round number for the top of the scale.
+/** @param {number} n */
 function roundUp(n) {
   const power = 10 ** Math.floor(Math.log10(Math.max(n, 1)));
-  return [1, 2, 3, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= n);
+  return [1, 2, 3, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= n) ?? n;
 }
 
+/** @param {Column} column @param {number} height @param {boolean} selected @param {number} singledOut */
 function drawColumn(column, height, selected, singledOut) {
   const owners = column.owners.items.toSorted((a, b) => a.number - b.number);
   const sole = owners.length === 1 && owners[0];
+  /** @param {...Badge} servers */
   const faded = (...servers) => (singledOut && !servers.some((s) => s.number === singledOut) ? " faded" : "");
   const others = column.count - owners.reduce((sum, owner) => sum + owner.slots, 0);
   const summary = h("p", {}, describeColumn(column)).textContent;
   return h("div",
-    { class: "column", id: `column-${column.id}`, "data-key": column.id, role: "option", "aria-selected": String(selected), "aria-label": summary, title: summary },
+    { class: column.down ? "column unavailable" : "column", id: `column-${column.id}`, "data-key": column.id, role: "option", "aria-selected": String(selected), "aria-label": summary, title: summary },
     h("div", { class: "plot" },
-      h("div", { class: `bar ${sole?.number ? paint(sole) : "mixed"}${faded(...owners)}`, style: `height: ${(100 * height).toFixed(1)}%` })),
+      h("div", { class: `bar ${sole && sole.number ? paint(sole) : "mixed"}${faded(...owners)}`, style: `height: ${(100 * height).toFixed(1)}%` })),
     h("div", { class: "owners" },
       owners.map((owner) => h("div", { class: paint(owner) + faded(owner), style: `flex-grow: ${owner.slots}` }, sole && h("b", {}, owner.number || "–"))),
       others > 0 && h("div", { class: `mixed${faded()}`, style: `flex-grow: ${others}` }),
       column.pinned > 0 && h("i", { class: "pin" })),
-    h("div", { class: column.pending ? `holder ${column.count === 1 ? paint(column.holder) : "mixed"}` : "holder" },
-      column.pending > 0 && h("b", {}, "↑", column.count === 1 && column.holder.number)));
+    h("div", { class: column.pending ? `holder ${column.count === 1 ? paint(column.holder ?? nobody) : "mixed"}` : "holder" },
+      column.pending > 0 && h("b", {}, "↑", column.count === 1 && column.holder?.number)));
 }
 
 // drawTicks labels as many bounds as fit, in two rows.
+/** @param {Column[]} columns @param {number} pixels */
 function drawTicks(columns, pixels) {
   const free = [0, 0];
   return columns.map((column, i) => {
@@ -175,24 +197,30 @@ function drawTicks(columns, pixels) {
   });
 }
 
+/** @param {View} view */
 function describeExtent({ strip, placement }) {
-  const each = strip.columns[0].count;
+  const each = strip.columns[0]?.count ?? 1;
   const columns = each > 1 ? `${count(each)} shards to a column` : "a column for each shard";
   if (strip.count === strip.slots) return `In ${placement === "hash" ? "ring" : "key"} order, ${columns}`;
   return `${count(strip.first + 1)} to ${count(strip.first + strip.count)} of ${count(strip.slots)}, ${columns}`;
 }
 
+/** @param {Column} column @param {Totals} [totals] */
 function describeColumn(column, totals) {
   const { items: owners, omitted } = column.owners;
+  /** @param {Badge} owner */
   const who = (owner) => (owner.number ? named(owner) : "no owner");
+  const first = who(owners[0] ?? nobody);
   const single = column.count === 1;
   const facts = [
     code(column.span),
     !single && `${count(column.count)} shards`,
-    owners.length === 1 ? who(owners[0]) : [`${count(owners.length + omitted)} owners, led by `, who(owners[0])],
+    owners.length === 1 ? first : [`${count(owners.length + omitted)} owners, led by `, first],
     `${count(column.rate)} requests/s` + (totals?.rate ? ` (${percent(Math.min(column.rate, totals.rate), totals.rate)})` : ""),
-    `${plural(column.keys, "key")}, ${size(column.bytes)}`,
-    column.pending > 0 && (single ? ["still held by ", named(column.holder)] : `${count(column.pending)} still held elsewhere`),
+    column.down
+      ? h("span", { class: "down" }, `${single ? "" : "partly "}unavailable: ${column.down} is down`)
+      : `${about(column.estimated)}${plural(column.keys, "key")}, ${size(column.bytes)}`,
+    column.pending > 0 && (single ? ["still held by ", named(column.holder ?? nobody)] : `${count(column.pending)} still held elsewhere`),
     column.pinned > 0 && (single ? "pinned by an operator’s move" : `${count(column.pinned)} pinned`),
   ];
   return facts.filter(Boolean).map((fact, i) => [i > 0 && " · ", h("span", {}, fact)]);
