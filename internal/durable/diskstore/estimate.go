@@ -14,7 +14,7 @@ const (
 	walkableBytes = 1 << 20
 )
 
-// Estimate implements store.Estimator. It cuts where Pebble's files begin, and shares the
+// Estimate implements store.Estimator. It cuts where Pebble's files end, and shares the
 // last snapshot's statistics among the parts, by how much of the disk each one takes.
 func (r *rows) Estimate(span keyspace.Span) ([]store.Part, error) {
 	if err := r.db.use(r); err != nil {
@@ -30,7 +30,7 @@ func (r *rows) Estimate(span keyspace.Span) ([]store.Part, error) {
 	if err != nil || allOnDisk == 0 {
 		return nil, err
 	}
-	starts, err := fileStarts(db, span, whole)
+	starts, err := partStarts(db, span, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -55,17 +55,18 @@ func (r *rows) Estimate(span keyspace.Span) ([]store.Part, error) {
 	return parts, nil
 }
 
-// fileStarts returns the start of span, and some of the positions inside it at which a file begins.
-func fileStarts(db *pebble.DB, span keyspace.Span, whole keyRange) ([]string, error) {
+// partStarts returns the start of span, and some of the positions inside it at which a file ends.
+// Where the files begin would say little, since each new one begins with the mark.
+func partStarts(db *pebble.DB, span keyspace.Span, whole keyRange) ([]string, error) {
 	levels, err := db.SSTables(pebble.WithKeyRangeFilter([]byte(whole.start), []byte(whole.end)))
 	if err != nil {
 		return nil, err
 	}
 	all := []string{span.Start}
 	for _, file := range slices.Concat(levels...) {
-		// A file may also begin with a deleted range, or with a key that is no row.
-		if first := string(file.Smallest.UserKey); first >= whole.start {
-			if id, err := idOf(first); err == nil && span.Contains(id.Key) {
+		// A file may also end with a deleted range, or with a key that is no row.
+		if last := string(file.Largest.UserKey); last >= whole.start {
+			if id, err := idOf(last); err == nil && span.Contains(id.Key) {
 				all = append(all, keyspace.Position(id.Key))
 			}
 		}

@@ -118,7 +118,7 @@ type largeServer struct {
 
 type largeState struct {
 	ext.State
-	source largeStore
+	source store.Source
 }
 
 type largeStore struct {
