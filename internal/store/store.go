@@ -32,7 +32,8 @@ type Source interface {
 }
 
 // A Store has no lock of its own. Any number of goroutines may use it as a
-// Source, or one may have a Batch open, but never both.
+// Source, or one may have a Batch open, but never both. That one may still read
+// the Store, and sees the changes of its Batch there.
 type Store interface {
 	Source
 	NewBatch() Batch
@@ -50,7 +51,8 @@ type Snapshot interface {
 // checks all that it must before it changes anything.
 //
 // Like a bufio.Writer, a Batch keeps its first error and does nothing after it.
-// Commit returns that error.
+// Commit returns that error. A failed read of the Store, while the Batch is open,
+// counts as such an error. Commit must always be called, and syncs nothing.
 type Batch interface {
 	// Get sees the batch's own changes.
 	Get(id protocol.RowID) (row protocol.Row, found bool)

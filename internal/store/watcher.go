@@ -65,7 +65,7 @@ func (w *Watcher) DeleteRange(span keyspace.Span, limit int) int {
 		visited := 0
 		for row, err := range w.source.Rows(span) {
 			if err != nil || visited == limit {
-				break // The batch will meet that error too.
+				break // An error fails the batch too.
 			}
 			visited++
 			if row.Column != protocol.ValueColumn {

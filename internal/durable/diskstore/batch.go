@@ -10,17 +10,24 @@ import (
 type batch struct {
 	rows    *rows
 	active  *layer
-	failure error
+	failure error // set by rows.look
 }
 
-func (r *rows) NewBatch() store.Batch { return &batch{rows: r, active: r.stack()[0]} }
+func (r *rows) NewBatch() store.Batch {
+	r.batch = &batch{rows: r, active: r.stack()[0]}
+	return r.batch
+}
 
-func (b *batch) Commit() error      { return b.failure }
+func (b *batch) Commit() error {
+	b.rows.batch = nil
+	return b.failure
+}
+
 func (b *batch) Stats() store.Stats { return b.rows.stats }
 
 func (b *batch) Get(id protocol.RowID) (row protocol.Row, found bool) {
 	if b.failure == nil {
-		row, found, b.failure = b.rows.Get(id)
+		row, found, _ = b.rows.Get(id)
 	}
 	return row, found
 }
@@ -72,7 +79,7 @@ func (b *batch) DeleteRange(span keyspace.Span, limit int) (deleted int) {
 	doomed, size := rangeOf(span), 0
 	var extras []protocol.Row // The layer must not change while it is being read.
 	for row, err := range b.rows.Rows(span) {
-		if b.failure = err; err != nil {
+		if err != nil {
 			return 0
 		}
 		if deleted == limit {

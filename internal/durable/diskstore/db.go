@@ -96,6 +96,8 @@ func Open(options Options) (*DB, error) {
 		CacheSize:          int64(options.Memory / 2),
 		MemTableSize:       256 << 10, // The layers do its job. A larger batch goes straight to a file.
 		MaxOpenFiles:       budget.StoreFiles(),
+		// Past this, Pebble would make a writer wait where no context can end the wait. We wait in flush.
+		MemTableStopWritesThreshold: 1 << 20,
 		// A layer is small beside the level below it, so several are merged into that at once.
 		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 24,
@@ -285,6 +287,11 @@ func (db *DB) finish(ctx context.Context, batch *pebble.Batch, m mark) error {
 	if err := commit(batch); err != nil {
 		return err
 	}
+	return db.flush(ctx)
+}
+
+// flush returns once all that has been committed is on the disk.
+func (db *DB) flush(ctx context.Context) error {
 	flushed, err := db.pebble.AsyncFlush()
 	if err != nil {
 		return err
@@ -323,11 +330,16 @@ func (db *DB) Replace(ctx context.Context, index uint64, fill func(add func(prot
 		if err == nil && row.Column != protocol.ValueColumn {
 			err = batch.Set([]byte(indexKey(row)), []byte(indexValue), nil)
 		}
-		if err == nil && batch.Len() >= db.layerBytes {
-			err = commit(batch)
-			batch = db.pebble.NewBatch()
+		if err != nil || batch.Len() < db.layerBytes {
+			return err
 		}
-		return err
+		// The batch before this one must be on the disk, or batches would fill the memory.
+		if err := db.flush(ctx); err != nil {
+			return err
+		}
+		full := batch
+		batch = db.pebble.NewBatch()
+		return commit(full)
 	})
 	if err != nil {
 		return err

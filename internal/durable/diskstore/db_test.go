@@ -7,10 +7,15 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -160,4 +165,89 @@ func FuzzKeysKeepTheirOrder(f *testing.F) {
 		require.Equal(t, keyspace.Less(a, b), rowKey(first) < rowKey(protocol.RowID{Key: b}))
 		_, _ = decodeRow(entry{a, b}) // Damage must not cause a panic.
 	})
+}
+
+// A command may read the store itself and not its batch, and may overlook an error there.
+func TestAReadThatFailsDuringABatchFailsTheBatch(t *testing.T) {
+	damaged := protocol.RowID{Key: "damaged"}
+	for name, read := range map[string]func(store.Store){
+		"Get":  func(s store.Store) { _, _, _ = s.Get(damaged) },
+		"Rows": func(s store.Store) { _, _ = store.CountKeys(s, []keyspace.Span{{}}) },
+	} {
+		db, rows := open(t, vfs.NewMem())
+		require.NoError(t, db.pebble.Set([]byte(rowKey(damaged)), []byte("short"), pebble.NoSync))
+		read(rows)
+		put(t, rows, protocol.Row{Key: "apple"})
+
+		batch := rows.NewBatch()
+		for range rows.Rows(keyspace.Span{}) {
+			break // To stop early is no failure.
+		}
+		batch.Put(protocol.Row{Key: "pear"})
+		read(rows)
+		batch.Put(protocol.Row{Key: "plum"})
+		assert.ErrorIs(t, batch.Commit(), errDamaged, name)
+		assert.Equal(t, 2, rows.Stats().Keys, name)
+	}
+}
+
+func TestAScanNeverYieldsTheRowsThatReplaceItsOwn(t *testing.T) {
+	db, rows := open(t, vfs.NewMem())
+	put(t, rows, protocol.Row{Key: "a"}, protocol.Row{Key: "m"}, protocol.Row{Key: "x"})
+	require.NoError(t, db.Seal()(t.Context(), 1, nil))
+	batch := rows.NewBatch()
+	batch.DeleteRange(keyspace.Span{Start: "M", End: "N"}, 1) // The scan opens Pebble again after this gap.
+	require.NoError(t, batch.Commit())
+
+	for row, err := range rows.Rows(keyspace.Span{}) {
+		if row.Key != "a" {
+			assert.ErrorIs(t, err, errClosed, "it skipped x, and yielded %q", row.Key)
+			continue
+		}
+		require.NoError(t, db.Replace(t.Context(), 2, func(add func(protocol.Row) error) ([]byte, error) {
+			return nil, add(protocol.Row{Key: "z"})
+		}))
+	}
+}
+
+func TestAStopDoesNotWaitForADiskThatStaysFull(t *testing.T) {
+	large := protocol.Row{Key: "large", Value: string(make([]byte, 2<<20))}
+	for name, write := range map[string]func(context.Context, *DB, store.Store) error{
+		"save": func(ctx context.Context, db *DB, rows store.Store) error {
+			put(t, rows, large)
+			return db.Seal()(ctx, 1, nil)
+		},
+		"replace": func(ctx context.Context, db *DB, _ store.Store) error {
+			return db.Replace(ctx, 1, func(add func(protocol.Row) error) (rest []byte, err error) {
+				for err == nil {
+					err = add(large)
+				}
+				return nil, err
+			})
+		},
+	} {
+		ctx, stop := context.WithCancel(t.Context())
+		var hasRoom atomic.Bool
+		full := errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind != errorfs.OpCreate || !strings.HasSuffix(op.Path, ".sst") || hasRoom.Load() {
+				return nil
+			}
+			stop()
+			return syscall.ENOSPC
+		})
+		db, err := Open(Options{Dir: "store", FS: errorfs.Wrap(vfs.NewMem(), full), Memory: 8 << 20, Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		rows, err := db.Rows()
+		require.NoError(t, err)
+
+		closed := make(chan error, 1)
+		go func() { closed <- errors.Join(write(ctx, db, rows), db.Close()) }()
+		select {
+		case err := <-closed:
+			assert.ErrorIs(t, err, context.Canceled, name)
+		case <-time.After(10 * time.Second):
+			assert.Fail(t, "the store cannot be closed", name)
+			hasRoom.Store(true)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package diskstore
 
 import (
 	"errors"
+	"io"
 	"iter"
 	"slices"
 	"sync"
@@ -20,7 +21,9 @@ import (
 // takes the layers first, and Pebble then gets only what those layers have too.
 type rows struct {
 	db       *DB
+	bottom   pebble.Reader
 	stats    store.Stats
+	batch    *batch // nil unless one is open
 	isSaving atomic.Bool
 
 	mu     sync.Mutex
@@ -28,7 +31,38 @@ type rows struct {
 }
 
 func newRows(db *DB, stats store.Stats) *rows {
-	return &rows{db: db, stats: stats, layers: []*layer{newLayer()}}
+	r := &rows{db: db, stats: stats, layers: []*layer{newLayer()}}
+	r.bottom = untilReplaced{db.pebble, r}
+	return r
+}
+
+// untilReplaced reads Pebble, and fails once a Replace has begun. A reader would otherwise
+// miss the rows that Replace has deleted. Pebble fixes what a reader sees when it is asked,
+// so the check must come after that.
+type untilReplaced struct {
+	pebble.Reader
+	rows *rows
+}
+
+func (u untilReplaced) isReplaced() bool { return u.rows.db.currentRows() != u.rows }
+
+func (u untilReplaced) Get(key []byte) ([]byte, io.Closer, error) {
+	value, closer, err := u.Reader.Get(key)
+	if !u.isReplaced() {
+		return value, closer, err
+	}
+	if err == nil {
+		_ = closer.Close()
+	}
+	return nil, nil, errClosed
+}
+
+func (u untilReplaced) NewIter(options *pebble.IterOptions) (*pebble.Iterator, error) {
+	iterator, err := u.Reader.NewIter(options)
+	if err == nil && u.isReplaced() {
+		return nil, errors.Join(errClosed, iterator.Close())
+	}
+	return iterator, err
 }
 
 func (r *rows) stack() []*layer {
@@ -52,15 +86,16 @@ func (r *rows) forget(saved []*layer) {
 	r.layers = slices.DeleteFunc(slices.Clone(r.layers), func(l *layer) bool { return slices.Contains(saved, l) })
 }
 
-// look runs read on the present view. The check afterwards catches a Replace that began meanwhile.
+// look runs read on the present view. An error also fails the open batch. The other members
+// of a group do not meet that error, so a command must not go on as if the row were missing.
 func (r *rows) look(read func(view) error) error {
-	if err := r.db.use(r); err != nil {
-		return err
+	err := r.db.use(r)
+	if err == nil {
+		defer r.db.users.Done()
+		err = read(view{r.stack(), r.bottom})
 	}
-	defer r.db.users.Done()
-	err := read(view{r.stack(), r.db.pebble})
-	if err == nil && r.db.currentRows() != r {
-		return errClosed
+	if err != nil && !errors.Is(err, errStopped) && r.batch != nil && r.batch.failure == nil {
+		r.batch.failure = err
 	}
 	return err
 }
@@ -84,16 +119,15 @@ func (r *rows) Close() error { return nil }
 type looker func(read func(view) error) error
 
 func getRow(look looker, id protocol.RowID) (row protocol.Row, found bool, err error) {
-	var value string
-	err = look(func(v view) (err error) {
-		value, found, err = v.get(rowKey(id))
+	err = look(func(v view) error {
+		value, isStored, err := v.get(rowKey(id))
+		if isStored && err == nil {
+			row, err = rowOf(id, value)
+			found = err == nil
+		}
 		return err
 	})
-	if !found || err != nil {
-		return protocol.Row{}, false, err
-	}
-	row, err = rowOf(id, value)
-	return row, err == nil, err
+	return row, found, err
 }
 
 func rowsIn(look looker, spans []keyspace.Span) iter.Seq2[protocol.Row, error] {
