@@ -45,7 +45,12 @@ func (h host) ServeView(ctx context.Context, callerConfig uint64, look func(ext.
 		if err := h.s.log.Confirm(ctx); err != nil {
 			return nil, err
 		}
-		h.View(func(s ext.State) { reply, err = look(s) })
+		h.View(func(s ext.State) {
+			// A command that the store has failed may be half applied.
+			if err = h.s.machine.broken; err == nil {
+				reply, err = look(s)
+			}
+		})
 		return reply, err
 	})
 }

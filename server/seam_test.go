@@ -104,3 +104,15 @@ func TestOtherColumnsAreInSnapshots(t *testing.T) {
 	assert.Equal(t, []string{"1", missing}, restored.see("a", "b"))
 	assert.Equal(t, []protocol.Row{note("a")}, restored.notes())
 }
+
+func TestAnExtensionServesNothingOnceTheStoreHasFailed(t *testing.T) {
+	s, err := Start(t.Context(), Options{Listen: "0"})
+	require.NoError(t, err)
+	defer s.Close()
+	s.machine.mu.Lock()
+	s.machine.broken = assert.AnError
+	s.machine.mu.Unlock()
+
+	_, err = host{s}.ServeView(t.Context(), 0, func(ext.State) (protocol.Message, error) { return &protocol.Done{}, nil })
+	assert.ErrorIs(t, err, assert.AnError, "a scan could show half of a command")
+}
