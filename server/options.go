@@ -45,6 +45,7 @@ type Options struct {
 	Capacity int
 	// Shrink lets Capacity evict keys that were stored under a higher capacity, or none.
 	// Without it, Start refuses a data directory that holds too many such keys.
+	// It also lets a cache evict down to a lower MaxMemory.
 	Shrink bool
 	// MaxMemory is about how many bytes of memory the server may take. Near that it
 	// refuses writes that would make it grow, or evicts if it is a cache.
@@ -70,7 +71,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 	s.name = cmp.Or(options.Group, s.address)
 	h, version := host{s}, upgrade.ForServer(s.hasController())
 	lru := cache.New(h, cache.Options{Capacity: options.Capacity, Shrink: options.Shrink, Version: version.Version})
-	limits := room.Options{MaxMemory: options.MaxMemory, Durable: options.Log != nil, Version: version.Version, Logger: s.logger}
+	limits := room.Options{MaxMemory: options.MaxMemory, Durable: options.Log != nil, Shrink: options.Shrink, Version: version.Version, Logger: s.logger}
 	if options.Capacity > 0 {
 		limits.Evict = lru.MakeRoom
 	}

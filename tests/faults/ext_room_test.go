@@ -275,3 +275,22 @@ func TestWritesResumeWhenTheDiskHasRoom(t *testing.T) {
 		w.put("new", kibibyte)
 	})
 }
+
+func TestACacheWithALowerLimitKeepsItsSize(t *testing.T) {
+	simulateWith(t, disks, settings{capacity: 1000}, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.fill("key", 300)
+		w.maxMemory = limited("a").maxMemory
+		w.restart("a")
+		for i := range 10 {
+			w.put(fmt.Sprint("new", i), kibibyte)
+		}
+		assert.InDelta(t, 300, len(w.keysOn("a")), 1)
+		assert.Equal(t, 1, w.journal.Count("a", "limit-ignored"))
+
+		w.shrink = true
+		w.restart("a")
+		w.put("last", kibibyte)
+		assert.InDelta(t, 80, len(w.keysOn("a")), 5)
+	})
+}

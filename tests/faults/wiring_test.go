@@ -28,6 +28,7 @@ import (
 type settings struct {
 	virtualNodes int // above 0 for hash placement
 	capacity     int
+	shrink       bool
 	maxMemory    map[string]int64 // by host
 	freeDisk     *atomic.Int64    // of every server with a drive; nil for no limit
 	dynamic      bool
@@ -65,7 +66,7 @@ func (w *world) startServer(ctx context.Context, host string, options server.Opt
 	defer giveUp(nil)
 	options.Log = withFreeDisk(w.logOn(host, giveUp), w.freeDisk)
 	options.Group = name(w.machine(host).owner)
-	options.Capacity = w.capacity
+	options.Capacity, options.Shrink = w.capacity, w.shrink
 	options.MaxMemory = w.maxMemory[host]
 	if w.clockAtBoot != nil {
 		w.net.SetClock(host, w.clockAtBoot(host))

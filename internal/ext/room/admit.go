@@ -32,6 +32,7 @@ func (g *Guard) Wrap(open replica.Opener) replica.Opener {
 		if err != nil {
 			return nil, err
 		}
+		g.keepSize()
 		return guardedLog{log, g}, nil
 	}
 }

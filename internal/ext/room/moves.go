@@ -17,8 +17,9 @@ import (
 // This file tells the controller how large a move is before it begins. The controller
 // opens it only if it fits: see shardcontroller/ext_room.go.
 //
-// Measuring a move means visiting its rows. So the sender first asks for room for all
-// that it stores, and measures only if that is refused.
+// Measuring a move means visiting its rows, unless the store can estimate them. So
+// the sender first asks for room for all that it stores, and measures only if that
+// is refused.
 
 // A move that waits is measured again after a second, or after this many times as
 // long as the last measurement took.
@@ -78,8 +79,10 @@ func (g *Guard) measure(ctx context.Context, controller rpc.Handler, owner strin
 	began := time.Now()
 	var spans []keyspace.Span
 	var rows store.Snapshot
+	var estimator store.Estimator
 	g.host.View(func(s ext.State) {
 		rows, size.changedIn = s.Store().Snapshot(), s.ChangedIn()
+		estimator, _ = s.Store().(store.Estimator)
 		for _, shard := range config.Shards {
 			if config.Groups[shard.Group].Name == owner {
 				for span := range s.Held(shard.Span) {
@@ -89,12 +92,33 @@ func (g *Guard) measure(ctx context.Context, controller rpc.Handler, owner strin
 		}
 	})
 	defer rows.Close()
-	for row, err := range rows.Rows(spans...) {
+	for _, span := range spans {
+		bytes, err := g.measureSpan(rows, estimator, span)
 		if err != nil {
 			return size, err
 		}
-		size.bytes += uint64(g.cost(1, row.Size()))
+		size.bytes += uint64(bytes)
 	}
 	size.goodUntil = time.Now().Add(max(time.Second, measuringPause*time.Since(began)))
 	return size, nil
+}
+
+// measureSpan visits the rows only if there is no estimator, or if that finds them few.
+func (g *Guard) measureSpan(rows store.Reader, estimator store.Estimator, span keyspace.Span) (bytes int64, err error) {
+	if estimator != nil {
+		parts, err := estimator.Estimate(span)
+		for _, part := range parts {
+			bytes += g.cost(part.Keys, part.Bytes)
+		}
+		if err != nil || parts != nil {
+			return bytes, err
+		}
+	}
+	for row, err := range rows.Rows(span) {
+		if err != nil {
+			return 0, err
+		}
+		bytes += g.cost(1, row.Size())
+	}
+	return bytes, nil
 }

@@ -33,7 +33,8 @@ const (
 	logReserve = 32 << 20
 	// The log needs this much free space for its next files.
 	leastFreeDisk = 8 << 20
-	// The disk is asked no more often than this.
+	// The disk is asked no more often than this. Asking visits each file of the data
+	// directory, so a large one is asked less often: see measuringPause.
 	diskInterval = 50 * time.Millisecond
 )
 
@@ -45,7 +46,9 @@ type Options struct {
 	MaxMemory int64 // 0 for no limit
 	Durable   bool
 	// Evict is set for a cache. It returns once the cache has evicted its Excess, or has given up.
-	Evict   func(context.Context)
+	Evict func(context.Context)
+	// Shrink lets a cache evict what it stored under a higher limit.
+	Shrink  bool
 	Version func() uint64 // the cluster's
 	Logger  *slog.Logger
 }
@@ -57,7 +60,9 @@ type Guard struct {
 
 	disk       replica.Disk // zero without a data directory
 	lastSample atomic.Pointer[diskSample]
+	sampling   sync.Mutex
 
+	kept     atomic.Int64 // what a cache may store though it is over its limit: see keepSize
 	reserved atomic.Int64 // for writes that have been admitted, and not yet made
 	warnedAt atomic.Int64
 
@@ -68,7 +73,7 @@ type Guard struct {
 
 type diskSample struct {
 	free, used int64 // used is by the data directory
-	at         time.Time
+	goodUntil  time.Time
 }
 
 // New returns the Guard for host. It refuses nothing until Wrap has been called.
@@ -81,6 +86,7 @@ func (g *Guard) Extension() ext.Extension {
 	extension := ext.Extension{Report: g.report, Call: g.sizeMoves}
 	if g.isLimited() {
 		extension.OnWrite, extension.Restore = g.onWrite, g.restore
+		extension.Lead = func(context.Context) { g.keepSize() } // It may have caught up since it started.
 	}
 	return extension
 }
@@ -106,11 +112,42 @@ func (g *Guard) memoryRoom(stored int64) int64 {
 		return math.MaxInt64
 	case g.options.Durable:
 		// The log since the last snapshot is in memory too, and may be as large as the rows.
-		return most/3 - stored
+		return max(most/3, g.kept.Load()) - stored
 	default:
 		// The rest is for the program, its connections and its garbage.
 		return most/3*2 - stored
 	}
+}
+
+// keepSize stops a lower limit from deleting the keys of a cache, whose next write
+// would otherwise evict all that is over the limit.
+func (g *Guard) keepSize() {
+	if g.options.Evict == nil || g.options.Shrink || !g.options.Durable {
+		return
+	}
+	var stored int64
+	g.host.View(func(s ext.State) { stored = g.stored(s) })
+	// Deadlines and locks are never refused, so any cache may be a little over its limit.
+	if stored-stored/20 > g.memoryRoom(0) {
+		g.kept.Store(stored)
+		g.options.Logger.Warn(fmt.Sprintf("keeping %s of keys, which is more than the memory limit allows; raise --max-memory, or add --shrink to evict them", Size(uint64(stored))), "event", "limit-ignored")
+	}
+}
+
+// sampleDisk returns a recent sample. While one caller takes a new one, the others use the last.
+func (g *Guard) sampleDisk() *diskSample {
+	last := g.lastSample.Load()
+	if last != nil {
+		if !time.Now().After(last.goodUntil) || !g.sampling.TryLock() {
+			return last
+		}
+		defer g.sampling.Unlock()
+	}
+	began, next := time.Now(), &diskSample{}
+	next.free, next.used = g.disk.Space()
+	next.goodUntil = time.Now().Add(min(time.Second, max(diskInterval, measuringPause*time.Since(began))))
+	g.lastSample.Store(next)
+	return next
 }
 
 // diskRoom is memoryRoom for the disk.
@@ -118,12 +155,7 @@ func (g *Guard) diskRoom(stored int64) int64 {
 	if g.disk.Space == nil {
 		return math.MaxInt64
 	}
-	disk := g.lastSample.Load()
-	if disk == nil || time.Since(disk.at) > diskInterval {
-		disk = &diskSample{at: time.Now()}
-		disk.free, disk.used = g.disk.Space()
-		g.lastSample.Store(disk)
-	}
+	disk := g.sampleDisk()
 	// At worst the directory has the rows three times: in the old snapshot, in the log
 	// and in the new snapshot. What it uses now counts as its own, so that the room
 	// does not come and go with each snapshot.
