@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/ext"
 	"shardkv/internal/ext/batch"
 	"shardkv/internal/ext/cache"
+	"shardkv/internal/ext/cut"
 	"shardkv/internal/ext/diff"
 	"shardkv/internal/ext/edit"
 	"shardkv/internal/ext/expiry"
@@ -77,8 +78,9 @@ func (s *Server) wire(options Options) (wiring, error) {
 	}
 	guard := room.New(h, limits)
 	lru.ExcessBytes = guard.Excess
+	cuts := cut.New(h, version.Version)
 	w := wiring{
-		openLog:        guard.Wrap(lru.Guard(version.Wrap(options.Log))),
+		openLog:        guard.Wrap(cuts.Wrap(lru.Guard(version.Wrap(options.Log)))),
 		clusterVersion: version.Version,
 		extensions: []ext.Extension{
 			{Serve: access.Check},
@@ -116,6 +118,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 		follow.Extension(h),
 		batch.Extension(h),
 		scan.Extension(h),
+		cuts.Extension(),
 		inspect.Extension(h, transactions.Figures, guard.AddFigures),
 		skew.Extension(clock.Now, version.Version),
 	)

@@ -117,18 +117,22 @@ func showProgress(out *console.Console, file *os.File) (source io.Reader, remove
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 		size = info.Size()
 	}
-	bar := progressbar.NewOptions64(size,
-		progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionShowCount(),
-		progressbar.OptionSetWidth(20),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionClearOnFinish())
+	bar := newBar(size, progressbar.OptionShowBytes(true))
 	out.SetPrompt(func() {}) // A note erases the bar, and the next read draws it again.
 	reader := progressbar.NewReader(file, bar)
 	return &reader, func() {
 		_, _ = bar.Exit(), bar.Clear()
 		out.SetPrompt(nil)
 	}
+}
+
+// newBar returns a bar on stderr, or a spinner if size is -1.
+func newBar(size int64, style progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(size, style,
+		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionClearOnFinish())
 }

@@ -16,12 +16,14 @@ var subcommands = []struct {
 	{"lesson", "learn sharding from short experiments", giveLesson},
 	{"import", "write the rows of a JSON Lines, CSV or TSV file as keys", importKeys},
 	{"export", "print keys and values as JSON Lines", exportKeys},
+	{"backup", "write one file with every key, as of one instant", backUp},
+	{"restore", "load a backup into an empty cluster", restore},
 	{"bench", "measure throughput and latency", bench},
 	{"certs", "make the certificates for --certs-dir", certs},
 	{"load", "write keys, and record the acknowledged ones in a file", load},
 	{"verify", "check that every recorded write is still there", verify},
 	{"probe", "keep writing, and measure refusals and the longest pause", probe},
-	{"rescue", "copy the keys of servers that have lost their controller", rescueKeys},
+	{"rescue", "copy the keys of servers that have lost their controller or their majority", rescueKeys},
 }
 
 func main() {

@@ -262,6 +262,17 @@ var aimed = []mutant{
 		"min(max(behind, -most), most)",
 		"behind + 0*most",
 	}, "TestStepOfTheClockExpiresNothing"},
+	// Backups.
+	{flaw{
+		"the cut does not confirm its pause", "internal/ext/cut/cut.go",
+		"if now != taken.takenAt {",
+		"if now != taken.takenAt && false {",
+	}, "TestBackupOutlastsItsPause"},
+	{flaw{
+		"a deposed leader confirms a cut", "internal/ext/cut/cut.go",
+		"c.host.Log().Confirm(ctx); err != nil",
+		"ctx.Err(); err != nil",
+	}, "TestDeposedLeaderDoesNotConfirmACut"},
 	// Following.
 	{flaw{
 		"a follower is not told of deletions", "internal/ext/follow/changes.go",

@@ -48,7 +48,7 @@ func kindOf(request protocol.Message) kind {
 		return readKind
 	case *protocol.Write:
 		return writeKind
-	case *protocol.Scan, *protocol.Count, *protocol.Dump:
+	case *protocol.Scan, *protocol.Count, *protocol.Dump, *protocol.Cut, *protocol.ReadCut:
 		return scanKind
 	case protocol.TxnRequest:
 		return transactionKind

@@ -90,6 +90,8 @@ func configAndKeys(request protocol.Message) (config uint64, keys []string) {
 		return r.Config, nil
 	case *protocol.Scan:
 		return r.Config, nil
+	case *protocol.Cut:
+		return r.Config, nil
 	case *protocol.Follow:
 		return r.Config, nil
 	case protocol.TxnRequest:

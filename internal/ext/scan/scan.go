@@ -132,12 +132,23 @@ func dump(ctx context.Context, host ext.Host, from string) (page *protocol.Page,
 // includes both ends of an open move, either of which may be the only copy.
 func dumpPage(s ext.State, from string, withExtra bool) (*protocol.Page, error) {
 	page := &protocol.Page{Placement: s.Config().Placement}
-	var rest []keyspace.Span
 	copies := fullCopies(s)
-	for span, asOf := range copies.All() {
-		if from == "" {
+	if from == "" {
+		for span, asOf := range copies.All() {
 			page.Copies = append(page.Copies, protocol.Copy{Span: span, AsOf: asOf})
 		}
+	}
+	err := FillWithAllColumns(page, s.Store(), copies.Spans(), from)
+	if !withExtra {
+		page.Extra = nil
+	}
+	return page, err
+}
+
+// FillWithAllColumns fills a page with the rows of spans, from a placed key on.
+func FillWithAllColumns(page *protocol.Page, rows store.Reader, spans []keyspace.Span, from string) error {
+	var rest []keyspace.Span
+	for _, span := range spans {
 		if span.Contains(from) {
 			span.Start = from
 		}
@@ -146,9 +157,9 @@ func dumpPage(s ext.State, from string, withExtra bool) (*protocol.Page, error) 
 		}
 	}
 	size, lastKey := 0, ""
-	for row, err := range s.Store().Rows(rest...) {
+	for row, err := range rows.Rows(rest...) {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if size >= protocol.PageBytes && row.Key != lastKey { // A key's rows stay together.
 			page.Next = row.Key
@@ -156,13 +167,13 @@ func dumpPage(s ext.State, from string, withExtra bool) (*protocol.Page, error) 
 		}
 		if row.Column == protocol.ValueColumn {
 			page.Rows = append(page.Rows, row)
-		} else if withExtra {
+		} else {
 			page.Extra = append(page.Extra, row)
 		}
 		lastKey = row.Key
 		size += row.Size() + protocol.EntryOverhead
 	}
-	return page, nil
+	return nil
 }
 
 // fullCopies gives each span its protocol.Copy.AsOf.

@@ -43,6 +43,7 @@ func openToData(request protocol.Message) bool {
 func openToClients(request protocol.Message) bool {
 	switch request := request.(type) {
 	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Dump, *protocol.QueryKeyStats,
+		*protocol.Cut, *protocol.ReadCut,
 		*protocol.Query, *protocol.QueryStatus, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect, *protocol.Watch,
 		*protocol.Join, *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause,
 		*protocol.LockKeys, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.QueryTxn, *protocol.EndTxn, *protocol.Follow,
