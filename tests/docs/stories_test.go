@@ -26,7 +26,7 @@ var stories = []story{
 	{"docs/operate/clusters.md", "groups", []step{
 		run("--data-dir c1"),
 		given("kill -KILL %6; ! wait %6"), run("--replace 13105"), holds("$C"),
-		run("$ client $C upgrade"), run("mkdir backup"),
+		run("$ client $C upgrade"),
 	}},
 	{"docs/operate/clusters.md", "another store", []step{run("--data-dir c1"), run("--store disk")}},
 	{"docs/operate/clusters.md", "one process", []step{run("kvctl up --replicas 3"), given("test -d cluster/shard-a-2")}},
@@ -41,6 +41,21 @@ var stories = []story{
 		run("client --certs-dir ~/certs"), run("--cacert"), run("mkdir ~/app"),
 		run("--valid-for"), run("trust both CAs"), run("accept both"), run("--cacert"),
 		holds("--certs-dir ~/certs 13100"), given("! client --certs-dir ~/app 13100 get apple"),
+	}},
+
+	{"docs/operate/backups.md", "backup and restore", []step{
+		aCluster, given("client 13100 put apple red"), run("$ kvctl backup"), run("$ kvctl restore"), holds("14100"),
+	}},
+	{"docs/operate/backups.md", "a lost majority", []step{
+		given("shardcontroller 13100 --data-dir c &",
+			"server 13103 13100 --data-dir a1 --store disk --group shard-a --members 13103,13104,13105 &",
+			"server 13104 13100 --data-dir a2 --group shard-a --members 13103,13104,13105 &",
+			"server 13105 13100 --data-dir a3 --group shard-a --members 13103,13104,13105 &",
+			"server 13106 13100 &", "client 13100 move shard-a 0 Z", "client 13100 wait",
+			// With only two members up, a write is acknowledged only once a1 has it.
+			"kill -KILL %4; ! wait %4", "client 13100 put apple red", "kill -KILL %2 %3; wait %2 %3; rm -r a2 a3",
+			"until client 13100 status | grep -q '^shard-a  *down'; do sleep 0.1; done"),
+		run("--from-dir a1"), holds("13100"),
 	}},
 
 	{"docs/operate/failures.md", "rescue of groups", []step{
