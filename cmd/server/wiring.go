@@ -48,7 +48,7 @@ func (e *extensions) addFlags(flags *cli.Flags, options *server.Options) {
 	flags.Store(&e.data.Store)
 	flags.Ring(&options.Ring)
 	flags.Capacity(&options.Capacity)
-	flags.BoolVar(&options.Shrink, "shrink", false, "let --capacity evict the keys that the data directory already holds")
+	flags.BoolVar(&options.Shrink, "shrink", false, "let a cache evict the keys that the data directory already holds, to meet --capacity or --max-memory")
 	flags.MaxMemory(&options.MaxMemory)
 	e.security = flags.Security()
 	flags.Listen(&e.http, "http", "serve /metrics and /healthz on `PORT`, or on HOST:PORT")

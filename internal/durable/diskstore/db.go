@@ -109,6 +109,14 @@ func Open(options Options) (*DB, error) {
 	}
 	// The last level has nine tenths of the keys. A filter there would mostly say yes, and fill the cache.
 	settings.Levels[len(settings.Levels)-1].FilterPolicy = pebble.NoFilterPolicy
+	// Every snapshot changes the mark. A file with both that and some rows would overlap all
+	// the rows between them, which a compaction would then write again.
+	settings.Experimental.SpanPolicyFunc = func(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+		if string(start) < rowPrefix {
+			end = []byte(rowPrefix)
+		}
+		return pebble.SpanPolicy{}, end, nil
+	}
 
 	scratchPath := settings.FS.PathJoin(options.Dir, "scratch")
 	_ = settings.FS.Remove(scratchPath) // A crash may have left it.
