@@ -105,6 +105,9 @@ func (c *coordinator) keep(ctx context.Context, p *part) {
 	}
 }
 
+// A backup of half a restore would look whole, and might replace the very file that is being restored.
+var errHalfRestored = errors.New("the cluster holds an unfinished restore; finish it, or keep the keys as they are with: delete " + markerKey)
+
 // copy writes the keys of a cut, and returns how many there were.
 func (c *coordinator) copy(ctx context.Context, parts []*part, file *writer, progress Progress) (keys int, err error) {
 	// A locked key may be owed a write by a record on any server, so the records come first.
@@ -118,8 +121,11 @@ func (c *coordinator) copy(ctx context.Context, parts []*part, file *writer, pro
 	}
 	writePage := func(page *protocol.Page) error {
 		for _, key := range commits.Settle(page) {
-			if !key.Exists || key.Key == markerKey {
+			if !key.Exists {
 				continue
+			}
+			if key.Key == markerKey {
+				return errHalfRestored
 			}
 			if err := file.add(key.Entry); err != nil {
 				return cannotWrite(err)

@@ -169,6 +169,21 @@ func TestAFailedBackupLeavesTheEarlierFileAlone(t *testing.T) {
 	})
 }
 
+func TestHalfOfARestoreIsNotBackedUp(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		s, path := startSite(t, network, "new", "range", 2), filepath.Join(t.TempDir(), "backup")
+		s.interruptRestore(encode(t, fixtureHeader, manyEntries()))
+		_, err := Save(t.Context(), s.source(), path, noProgress)
+		require.ErrorIs(t, err, errHalfRestored)
+		assert.NoFileExists(t, path)
+
+		_, err = s.Delete(t.Context(), markerKey)
+		require.NoError(t, err)
+		_, err = Save(t.Context(), s.source(), path, noProgress)
+		assert.NoError(t, err)
+	})
+}
+
 func TestRestoreRefusesBeforeItWrites(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
 		entries := manyEntries()
