@@ -36,7 +36,7 @@ func backUp(out *console.Console, args []string) error {
 		return err
 	}
 	return target.use(func(ctx context.Context, _ *client.ShardKvClient) error {
-		progress, removeBar := showKeys()
+		progress, removeBar := showKeys(out)
 		source := backup.Source{Controller: target.Controller, Ring: target.Ring, Network: target.Network}
 		summary, err := backup.Save(ctx, source, path, progress)
 		removeBar()
@@ -61,7 +61,7 @@ func restore(out *console.Console, args []string) error {
 	}
 	defer file.Close()
 	return target.use(func(ctx context.Context, cluster *client.ShardKvClient) error {
-		progress, removeBar := showKeys()
+		progress, removeBar := showKeys(out)
 		summary, err := backup.Restore(ctx, file, cluster, progress)
 		removeBar()
 		if err != nil && ctx.Err() != nil {
@@ -94,17 +94,36 @@ func describeBackup(summary backup.Summary) string {
 	return fmt.Sprintf("%d, as of %s", summary.Keys, summary.TakenAt.UTC().Format(time.RFC3339))
 }
 
-// showKeys draws a bar for each stage, if stderr is a terminal.
-func showKeys() (progress backup.Progress, remove func()) {
+// noteInterval is long enough that a small backup, run by cron, says nothing on stderr.
+const noteInterval = 5 * time.Second
+
+// noteKeys prints a line now and then, which suits a log.
+func noteKeys(out *console.Console) backup.Progress {
+	notedAt := time.Now()
+	return func(stage string, done, total int) {
+		if time.Since(notedAt) < noteInterval {
+			return
+		}
+		notedAt = time.Now()
+		note := fmt.Sprintf("%s keys: %d", stage, done)
+		if total >= done {
+			note += fmt.Sprintf(" of %d", total)
+		}
+		out.Note(note)
+	}
+}
+
+// showKeys draws a bar for each stage if stderr is a terminal, and otherwise prints lines.
+func showKeys(out *console.Console) (progress backup.Progress, remove func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return noteKeys(out), func() {}
+	}
 	var bar *progressbar.ProgressBar
 	shown := ""
 	remove = func() {
 		if bar != nil {
 			_, _ = bar.Exit(), bar.Clear()
 		}
-	}
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return func(string, int, int) {}, remove
 	}
 	return func(stage string, done, total int) {
 		if stage != shown {
