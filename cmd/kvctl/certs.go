@@ -51,7 +51,8 @@ func certs(out *console.Console, args []string) error {
 	if issued.NewCA {
 		out.Line("Made a CA and two certificates in " + dir)
 	} else {
-		out.Line("Kept the CA in " + dir + ", and renewed its two certificates; a program reads them when they change")
+		out.Line("Kept the CA in " + dir + ", and renewed its two certificates; a program reads them when it starts")
+		out.Line("A running program also reads them, within a few seconds")
 	}
 	out.Line("Also made data.crt, a client's certificate that is limited to data")
 	out.Line("Hosts: " + strings.Join(issued.Hosts, " "))

@@ -138,6 +138,36 @@ func loseAMajority(t *testing.T, store string) {
 	assert.ErrorIs(t, err, client.ErrNotFound)
 }
 
+func TestTheDirectoryOfAServerWithNoControllerIsRescued(t *testing.T) {
+	for name, ring := range map[string]string{"standalone": "", "ring": `{"shards": [{"name": "a", "members": ["a:1"]}]}`} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, network, root := t.Context(), simnet.New(), t.TempDir()
+				t.Cleanup(network.Close)
+				options := server.Options{Listen: "a:1", Network: network.Host("a"), Log: storage.Log(storage.Options{Dir: filepath.Join(root, "a")}, func(error) {})}
+				if ring != "" {
+					options.Ring = filepath.Join(root, "ring.json")
+					require.NoError(t, os.WriteFile(options.Ring, []byte(ring), 0o600))
+				}
+				old, err := server.Start(ctx, options)
+				require.NoError(t, err)
+				kv, err := client.DialServer(ctx, "a:1", client.WithNetwork(network.Host("admin")))
+				require.NoError(t, err)
+				defer kv.Close()
+				require.NoError(t, kv.Put(ctx, "apple", "red"))
+				require.NoError(t, old.Close())
+
+				fresh := startCluster(t, network, "fresh", map[string]string{"s": "[0, Z]"})
+				_, err = rescueDirs(t, network, "fresh", root, "a")
+				require.NoError(t, err)
+				value, err := fresh.Get(ctx, "apple")
+				require.NoError(t, err)
+				assert.Equal(t, "red", value)
+			})
+		})
+	}
+}
+
 // withFixture runs test on a stored cluster's directories, and an empty cluster on the host "fresh".
 func withFixture(t *testing.T, name string, test func(t *testing.T, rescue func(...string) (Report, error), fresh *client.ShardKvClient)) {
 	archive, err := zip.OpenReader("../../../tests/e2e/datadir/testdata/" + name)
