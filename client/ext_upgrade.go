@@ -25,7 +25,7 @@ func (c *ShardKvClient) Upgrade(ctx context.Context) (version int, err error) {
 	if len(c.controller.Members) == 0 {
 		return upgrade(ctx, c.pool, c.routes.Load().config.Groups) // In a ring file, each shard keeps its own version.
 	}
-	controller := protocol.Group{Name: c.controllerName(), Members: c.controller.Members}
+	controller := protocol.Group{Name: c.controllerName(), Members: c.controllerNow().Members}
 	if version, err = upgrade(ctx, c.pool, []protocol.Group{controller}); err != nil {
 		return 0, err
 	}

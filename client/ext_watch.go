@@ -85,11 +85,16 @@ func (w *watcher) followConfig(ctx context.Context) {
 	defer ticker.Stop()
 	c.learnNewer(ctx, c.routes.Load())
 	var seen *routes
+	controller := c.controllerNow()
 	for !c.pool.Closed() {
 		if latest := c.routes.Load(); latest != seen {
 			seen = latest
 			w.post(Event{Config: latest.config.Version.Number})
-			w.follow(ctx, append([]protocol.Group{c.controller}, latest.config.Groups...))
+			w.follow(ctx, append([]protocol.Group{controller}, latest.config.Groups...))
+		}
+		if now := c.controllerNow(); !slices.Equal(now.Members, controller.Members) {
+			controller = now
+			w.follow(ctx, append([]protocol.Group{controller}, seen.config.Groups...))
 		}
 		select {
 		case <-ticker.C:

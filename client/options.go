@@ -1,7 +1,10 @@
 package client
 
 import (
+	"context"
+
 	"shardkv/internal/ext/batch"
+	"shardkv/internal/ext/members"
 	"shardkv/internal/rpc"
 	"shardkv/net"
 )
@@ -17,7 +20,17 @@ func WithNetwork(network net.Network) Option {
 }
 
 // extras is the state that the files named ext_*.go add to a ShardKvClient.
-type extras struct{ background backgroundTasks }
+type extras struct {
+	background backgroundTasks
+	controller *members.Controller
+}
+
+// startExtras starts the extensions' own work, which ends with ctx.
+func (c *ShardKvClient) startExtras(ctx context.Context) {
+	if len(c.controller.Members) > 0 {
+		c.followController(ctx)
+	}
+}
 
 func (e *extras) close() { e.background.close() }
 

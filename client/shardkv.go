@@ -58,6 +58,7 @@ func newShardKvClient(options []Option) *ShardKvClient {
 func (c *ShardKvClient) start() {
 	life, stop := context.WithCancel(context.Background())
 	c.stop = stop
+	c.startExtras(life)
 	c.running.Go(func() { c.refreshes.Serve(life, nil, c.refresh) })
 }
 

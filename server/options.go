@@ -16,6 +16,7 @@ import (
 	"shardkv/internal/ext/follow"
 	"shardkv/internal/ext/inspect"
 	"shardkv/internal/ext/load"
+	"shardkv/internal/ext/members"
 	"shardkv/internal/ext/ring"
 	"shardkv/internal/ext/room"
 	"shardkv/internal/ext/scan"
@@ -121,6 +122,7 @@ func (s *Server) wire(options Options) (wiring, error) {
 		cuts.Extension(),
 		inspect.Extension(h, transactions.Figures, guard.AddFigures),
 		skew.Extension(clock.Now, version.Version),
+		members.Extension(h, s.controller.Members, func() *rpc.Pool { return s.pool }),
 	)
 	return w, nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
@@ -104,7 +105,7 @@ func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 		case owner == "":
 			sentence = fmt.Sprintf("an owner for %s, which %s still holds; assign one with move or balance", spans, holder.Name)
 		case !up:
-			sentence += fmt.Sprintf("; %s is down: start it, or give up its data with leave --force", holder.Name)
+			sentence += t.adviseOnSilence(holder)
 		case !t.presence.up(t.state.servers[owner].Group):
 			sentence += fmt.Sprintf("; %s is down: start it, or move the range elsewhere", owner)
 		default:
@@ -119,6 +120,20 @@ func (t term) pending(holder *server, owed byOwner) (sentences []string) {
 		sentences = append(sentences, holder.Name+" to adopt the latest configuration"+t.blameDisks(holder))
 	}
 	return sentences
+}
+
+// adviseOnSilence ends a pending sentence about a holder that does not poll. A
+// controller on disk may have new addresses, so the holder may only have lost its way.
+func (t term) adviseOnSilence(holder *server) string {
+	if !t.log.Durable() {
+		return fmt.Sprintf("; %s is down: start it, or give up its data with leave --force", holder.Name)
+	}
+	addresses := strings.Join(t.log.Health().Addresses(), ",")
+	advice := "start it, or restart it with those addresses"
+	if !holder.durable {
+		advice = "if it is running, keep it so, and mend the network or add a member of the controller at an address that it knows"
+	}
+	return fmt.Sprintf("; %s is down, or cannot reach the controller at %s: %s; only if its data is gone for good, use leave --force", holder.Name, addresses, advice)
 }
 
 // blameDisks ends a pending sentence, if the disk of one of the servers or of the

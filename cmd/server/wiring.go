@@ -9,6 +9,7 @@ import (
 	"shardkv/internal/cli"
 	"shardkv/internal/cli/console"
 	"shardkv/internal/durable/storage"
+	"shardkv/internal/durable/wal"
 	"shardkv/internal/ext/metrics"
 	"shardkv/internal/replica"
 	"shardkv/server"
@@ -25,7 +26,8 @@ second signal ends it at once.
 
 With --data-dir the keys survive a restart, so it keeps them when it stops; only
 leave hands them over. With --group and --members too, this is one member of a
-group, which serves while most of its members are up.
+group, which serves while most of its members are up. --add-to makes it one more
+member of a durable server that is running.
 
 With --ring there is no controller: the file names this server's group and its
 members, and fixes which keys it holds.
@@ -37,6 +39,7 @@ Commands at the prompt: join, leave, print store, print config, help, exit.`
 // extensions holds what the extensions' flags ask for.
 type extensions struct {
 	data     storage.Options
+	addTo    string
 	security *cli.Security
 	http     string
 	httpURL  string // set once that port is open
@@ -45,6 +48,8 @@ type extensions struct {
 func (e *extensions) addFlags(flags *cli.Flags, options *server.Options) {
 	flags.Group(&options.Group)
 	flags.Storage(&e.data)
+	flags.StringVar(&e.addTo, "add-to", "", "on an empty directory, become one more member of the server called `GROUP`")
+	flags.Listen(&e.data.MovedFrom, "moved-from", "carry on under the same name with a directory that ran at `ADDR`, which must have stopped")
 	flags.Store(&e.data.Store)
 	flags.Ring(&options.Ring)
 	flags.Capacity(&options.Capacity)
@@ -61,6 +66,9 @@ func (e *extensions) configure(flags *cli.Flags, options *server.Options) (err e
 	}
 	if e.data.Store == storage.OnDisk && e.data.Dir == "" {
 		return flags.Misuse("--store disk needs --data-dir")
+	}
+	if err := e.checkAddresses(flags, options); err != nil {
+		return err
 	}
 	if options.Ring != "" {
 		err = placeOnRing(flags, options, &e.data)
@@ -87,7 +95,12 @@ func (e *extensions) run(ctx context.Context, options *server.Options, serve fun
 		defer stopHTTP()
 	}
 	e.limitMemory(options)
+	var stored wal.Identity
+	e.data.Opened = func(identity wal.Identity) { stored = identity }
 	return storage.Run(ctx, e.data, func(ctx context.Context, log replica.Opener) error {
+		if err := e.takeName(ctx, options, stored); err != nil {
+			return err
+		}
 		options.Log = log
 		return serve(ctx)
 	})

@@ -23,7 +23,8 @@ Decide which server owns which keys. PORT listens on 127.0.0.1, HOST:PORT
 listens there, and port 0 picks a free one.
 
 With --data-dir the configuration survives a restart. With --members too, this
-is one member of a group, which serves while most of its members are up.
+is one member of a group, which serves while most of its members are up. --add-to
+makes it one more member of a durable controller that is running.
 
 With --placement hash a ring gives each server its share as it joins, in place
 of move and balance. A cluster keeps the placement that it was created with.
@@ -45,6 +46,10 @@ type extensions struct {
 
 func (e *extensions) addFlags(flags *cli.Flags, options *shardcontroller.Options) {
 	flags.Storage(&e.data)
+	flags.Func("add-to", "on an empty directory, become one more member of the controller at the addresses `GROUP`", func(text string) (err error) {
+		e.data.AddVia, err = rpc.ParseAddresses(text)
+		return err
+	})
 	flags.Placement(&options.Placement, &options.VirtualNodes)
 	flags.Dynamic(&e.balancing.Dynamic, &e.balancing.PinTime)
 	e.security = flags.Security()

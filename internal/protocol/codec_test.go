@@ -191,6 +191,7 @@ func isTagged(kind, field string) bool {
 	return kind != "Txn" && kind != "Follow" && slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "ForFollower", "Capacity"}, field) ||
 		kind == "Begin" && (field == "Bytes" || field == "Measured") || kind == "LockKeys" && field == "Bytes" ||
 		field == "Figures" || field == "Dashboard" || kind == "Page" && field == "Extra" ||
+		field == "Learners" || field == "ControllerMembers" ||
 		kind == "Config" && field == "Durable" || kind == "MemberInfo" && field == "Settings" ||
 		kind == "Write" && slices.Contains([]string{"Lifetime", "Deadline", "Now", "KeepsValue", "Edit"}, field) ||
 		kind == "Read" && field == "Detailed" || kind == "Result" && field == "Deadline" || kind == "ServerState" && field == "Stamps"

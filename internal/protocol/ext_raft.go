@@ -17,7 +17,7 @@ func (*RaftBatch) forLog()     {}
 func (*FetchSnapshot) forLog() {}
 func (*Replace) forLog()       {}
 
-// A Member is a voter in a group. Its ID belongs to one data directory.
+// A Member is one process of a group. Its ID belongs to one data directory.
 type Member struct {
 	ID      uint64
 	Address string
@@ -27,8 +27,10 @@ func (s *Member) fields(c *codec) { c.uint(&s.ID); c.string(&s.Address) }
 
 // A Roster is who is in a group, and who was.
 type Roster struct {
-	Members []Member
+	Members []Member // those that vote
 	Removed []uint64
+	// Learners get the log, but do not vote yet. Of all messages, only a SnapshotHeader carries them.
+	Learners []Member
 }
 
 func (r *Roster) fields(c *codec) { list(c, &r.Members, (*Member).fields); c.uints(&r.Removed) }
@@ -97,6 +99,22 @@ func (m *Replace) fields(c *codec) { c.string(&m.Old); m.New.fields(c) }
 type SnapshotHeader struct {
 	Index, Term uint64
 	Roster      Roster
+}
+
+func (m *SnapshotHeader) taggedFields(t *tags) {
+	var addresses []string
+	for _, learner := range m.Roster.Learners {
+		addresses = append(addresses, learner.Address)
+	}
+	t.strings(2, &addresses)
+	if t.reading {
+		for _, address := range addresses {
+			m.Roster.Learners = append(m.Roster.Learners, Member{Address: address})
+		}
+	}
+	if len(addresses) > 0 {
+		t.packed(3, len(addresses), func(i int) *uint64 { return &m.Roster.Learners[i].ID })
+	}
 }
 
 func (m *SnapshotHeader) fields(c *codec) { c.uint(&m.Index); c.uint(&m.Term); m.Roster.fields(c) }

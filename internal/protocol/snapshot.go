@@ -17,11 +17,14 @@ type ServerState struct {
 	Staged     []Staged
 	Capacity   uint64 // the last that was logged, or 0
 	Stamps     uint64 // how many have been given to transactions and locks
+
+	ControllerMembers []string // the last that were logged, if any
 }
 
 func (m *ServerState) taggedFields(t *tags) {
 	t.uint(2, &m.Capacity)
 	t.uint(3, &m.Stamps)
+	t.strings(4, &m.ControllerMembers)
 }
 
 func (m *ServerState) fields(c *codec) {

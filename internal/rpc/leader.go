@@ -203,7 +203,9 @@ func (s *subscription) awaitElection(ctx context.Context) {
 	settled := func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return s.leader != "" || len(s.lost) > 0 && len(s.lost)+len(s.events) == len(s.members)
+		// The group may have grown, and be led by a member that we get no events from.
+		ledFromOutside := s.guess != "" && !slices.Contains(s.members, s.guess)
+		return s.leader != "" || ledFromOutside || len(s.lost) > 0 && len(s.lost)+len(s.events) == len(s.members)
 	}
 	if !settled() {
 		ctx, cancel := context.WithTimeout(ctx, electionWait)

@@ -29,6 +29,12 @@ var stories = []story{
 		run("$ client $C upgrade"),
 	}},
 	{"docs/operate/clusters.md", "another store", []step{run("--data-dir c1"), run("--store disk")}},
+	{"docs/operate/clusters.md", "growing, shrinking and moving", []step{
+		run("--data-dir first"), run("--add-to 13100"),
+		given("until [ $(client 13100 status | grep -cE 'leader|follower') = 6 ]; do sleep 0.1; done"),
+		run("remove controller"), given("! wait %1", "! wait %6", "kill %5; wait %5"),
+		run("--moved-from"), holds("13102"),
+	}},
 	{"docs/operate/clusters.md", "one process", []step{run("kvctl up --replicas 3"), given("test -d cluster/shard-a-2")}},
 	{"docs/operate/clusters.md", "four terminals", []step{
 		run("server 13102 13100"), given("client 13100 balance", "client 13100 put apple red"),

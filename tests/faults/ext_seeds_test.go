@@ -27,6 +27,8 @@ var rare = map[string]string{
 	"crash":              "a crash that lost what was not synced",
 	"failed-sync":        "a failed sync, then a restart, then a power cut",
 	"replacement":        "a member replaced by an empty one",
+	"grown":              "a group that gained a member",
+	"shrunk":             "a group that lost a member",
 	"move-orphaned":      "a move aborted by a new leader or a restarted server",
 	"crowd":              "servers that joined at once and left at once",
 	"move-throttled":     "a move that had to slow its writers",

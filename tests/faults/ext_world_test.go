@@ -106,9 +106,15 @@ func (w *world) logOn(host string, gaveUp func(error)) replica.Opener {
 		Disk:          m.drive.Open(),
 		Members:       m.members,
 		Replace:       m.replace,
+		AddVia:        m.addVia,
+		MovedFrom:     m.movedFrom,
 		SnapshotBytes: 2048, // so small that snapshots are taken and sent all the time
 		OnFailure: func(why error) {
-			w.journal.Note(host, "gave-up", why.Error())
+			event := "gave-up"
+			if w.machine(host).leaving {
+				event = "removed"
+			}
+			w.journal.Note(host, event, why.Error())
 			w.change(host, func(m *machine) { m.failure = why })
 			gaveUp(why)
 		},

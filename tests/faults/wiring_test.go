@@ -42,11 +42,14 @@ type settings struct {
 
 // equipment is what a machine has beside its program.
 type equipment struct {
-	drive    *simdisk.Drive // outlives the program
-	members  []string
-	replace  string
-	balancer *balancer.Balancer
-	failure  error // why its log gave up
+	drive     *simdisk.Drive // outlives the program
+	members   []string
+	replace   string
+	addVia    []string
+	movedFrom string
+	leaving   bool // It is being removed from its group.
+	balancer  *balancer.Balancer
+	failure   error // why its log gave up
 }
 
 func (w *world) startController(host string, options shardcontroller.Options) (*shardcontroller.Controller, error) {
@@ -150,6 +153,11 @@ func (n *nemesis) startExtensionFaults(newRandom func() *rand.Rand) {
 	if newRandom().IntN(3) == 0 {
 		// This is instead of a wipe, because an empty member gives up if it meets a stranger.
 		n.repeat(newRandom(), 3*time.Second, n.stranger)
+		return
+	}
+	if newRandom().IntN(3) == 0 {
+		// This too is instead of a wipe, which needs the group to keep its size.
+		n.repeat(newRandom(), 3*time.Second, n.resize)
 		return
 	}
 	wiped := false

@@ -136,8 +136,8 @@ var flaws = []flaw{
 	},
 	{
 		"read without confirming leadership", "internal/durable/raftlog/log.go",
-		"if l.alone() && l.view.Load().leading != nil {",
-		"if l.view.Load().leading != nil {",
+		"v.alone && v.leading != nil {",
+		"v.leading != nil {",
 	},
 	{
 		"a new leader carries on its predecessor's move", "server/handoff_send.go",
@@ -273,6 +273,17 @@ var aimed = []mutant{
 		"c.host.Log().Confirm(ctx); err != nil",
 		"ctx.Err(); err != nil",
 	}, "TestDeposedLeaderDoesNotConfirmACut"},
+	// Growing and shrinking.
+	{flaw{
+		"a new member votes before it has caught up", "internal/durable/raftlog/resize.go",
+		"n.proposeChange(raftpb.ConfChangeAddLearnerNode, r.New)",
+		"n.proposeChange(raftpb.ConfChangeAddNode, r.New)",
+	}, "TestNewcomerHoldsUpNoWriteWhileItCatchesUp"},
+	{flaw{
+		"a grown server believes its flags", "internal/durable/raftlog/roster.go",
+		"if len(n.roster.Members) == 0 {",
+		"if len(n.options.Members) > 0 {",
+	}, "TestFounderNoLongerCommitsAlone"},
 	// Following.
 	{flaw{
 		"a follower is not told of deletions", "internal/ext/follow/changes.go",

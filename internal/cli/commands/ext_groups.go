@@ -8,9 +8,25 @@ import (
 	"text/tabwriter"
 
 	"shardkv/client"
+	"shardkv/internal/cli/repl"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 )
+
+func (c *Client) removeCommand() repl.Command {
+	return repl.Command{
+		Name: "remove", Args: "GROUP ADDR", Summary: "take a member out of a group, or out of controller",
+		MinArgs: 2, MaxArgs: 2, Run: c.timed(c.removeMember), Complete: c.completeMember,
+	}
+}
+
+func (c *Client) removeMember(ctx context.Context, args []string) error {
+	group, err := findMember(ctx, args[0], c.membersAndDraining)
+	if err != nil {
+		return err
+	}
+	return c.cluster.RemoveMember(ctx, group, args[1])
+}
 
 // suggestGroup explains a refusal of the address of one member of a group. The
 // address is not simply taken for the group: whoever types "leave" with it

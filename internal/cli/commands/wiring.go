@@ -52,7 +52,7 @@ func (c *Client) Commands() repl.Commands {
 	commands = append(commands, c.expiryCommands()...)
 	commands = append(commands, c.transactionCommands()...)
 	commands = append(commands, c.clusterCommands()...)
-	commands = append(commands, c.watchCommand())
+	commands = append(commands, c.removeCommand(), c.watchCommand())
 	commands = append(commands, c.balancerCommands()...)
 	commands = append(commands, c.upgradeCommand())
 	named(commands, "join").Summary = "add a server; only a hash ring gives it shards"

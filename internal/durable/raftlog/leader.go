@@ -36,15 +36,15 @@ func (n *node) checkLeading() error {
 	case len(n.roster.Members) == 0:
 		return protocol.Refuse(protocol.NotLeader, "%s is waiting for its group to form", n.Address)
 	case reachable < n.quorum():
-		return protocol.Refuse(protocol.NotLeader, "no majority: %s reaches %d of its group's %d members, and needs %d", n.Address, reachable, len(n.options.Members), n.quorum())
+		return protocol.Refuse(protocol.NotLeader, "no majority: %s reaches %d of its group's %d members, and needs %d", n.Address, reachable, len(n.roster.Members), n.quorum())
 	}
 	return protocol.Refuse(protocol.NotLeader, "%s is waiting for an election", n.Address)
 }
 
 func (n *node) reachable() int {
-	reachable := 1
+	reachable := 0
 	for _, member := range n.roster.Members {
-		if p := n.peers[member.ID]; p != nil && p.up.Load() {
+		if n.isUp(member.ID) {
 			reachable++
 		}
 	}
@@ -90,9 +90,9 @@ func (n *node) publish() {
 		event.Role = protocol.Candidate
 	}
 	event.ReadOnly = event.Role != protocol.Leader || n.failure != nil
-	next := &view{event: event, health: n.health(event), roster: n.roster, group: n.identity.GroupID, failed: n.failure != nil, leading: n.leading}
+	next := &view{event: event, health: n.health(event), roster: n.roster, group: n.identity.GroupID, failed: n.failure != nil, alone: n.alone(), leading: n.leading}
 	last := n.view.Swap(next)
-	if last == nil || last.event == event && last.leading == next.leading {
+	if last == nil || last.event == event && last.leading == next.leading && slices.Equal(last.roster.Members, n.roster.Members) {
 		return
 	}
 	n.news.Notify()
@@ -112,8 +112,7 @@ func (n *node) health(event protocol.Event) protocol.Health {
 	matched := map[uint64]uint64{}
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) { matched[id] = progress.Match })
 	for _, member := range n.roster.Members {
-		p := n.peers[member.ID]
-		line := protocol.MemberHealth{Address: n.addressOf(member.ID), Up: member.ID == n.id || p != nil && p.up.Load()}
+		line := protocol.MemberHealth{Address: n.addressOf(member.ID), Up: n.isUp(member.ID)}
 		if member.ID == n.id && n.failure != nil {
 			line.Up = false
 		}
@@ -133,7 +132,7 @@ func (n *node) handOver() error {
 	}
 	var successor, furthest uint64
 	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
-		if p := n.peers[id]; p != nil && p.up.Load() && progress.Match >= furthest {
+		if p := n.peers[id]; p != nil && p.up.Load() && !progress.IsLearner && progress.Match >= furthest {
 			successor, furthest = id, progress.Match
 		}
 	})

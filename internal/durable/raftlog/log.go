@@ -48,6 +48,11 @@ type Options struct {
 	// Replace is the address of a dead member whose place this one should take,
 	// if its Disk is empty.
 	Replace string
+	// AddVia has the controller's addresses, in place of Members. If the Disk is empty,
+	// this member adds itself to the controller's group, or to the server of its name.
+	AddVia []string
+	// MovedFrom is the address at which the Disk was last used, if it may now be used at another.
+	MovedFrom string
 	// SnapshotBytes is the least that the log grows between snapshots.
 	SnapshotBytes int
 	// OnFailure is told, once, that this member can never take part.
@@ -94,6 +99,7 @@ type view struct {
 	roster protocol.Roster
 	group  uint64
 	failed bool
+	alone  bool
 	// leading is set while this member leads and has applied all that its
 	// predecessors committed, and ends when it no longer leads.
 	leading context.Context
@@ -168,7 +174,7 @@ func (l *raftLog) Confirm(ctx context.Context) error {
 		// connection, which then serves its other requests meanwhile.
 		ctx.Done()
 	}
-	if l.alone() && l.view.Load().leading != nil {
+	if v := l.view.Load(); v.alone && v.leading != nil {
 		return nil // Nobody else can have been elected.
 	}
 	_, err := l.ask(ctx, l.node.confirm)
@@ -216,6 +222,12 @@ func (l *raftLog) Handle(ctx context.Context, request protocol.LogRequest) (prot
 		return l.snapshotPiece(r)
 	case *protocol.Replace:
 		return l.ask(ctx, func(answers chan<- answer) { answers <- answer{&protocol.Done{}, l.node.replace(r)} })
+	case *protocol.AddMember:
+		return l.ask(ctx, func(answers chan<- answer) { answers <- answer{&protocol.Done{}, l.node.add(r)} })
+	case *protocol.RemoveMember:
+		return l.handleRemove(ctx, r.Member)
+	case *protocol.WatchMembers:
+		return l.watchMembers(ctx, r)
 	}
 	return nil, protocol.Refuse(protocol.Invalid, "%T is no request for a log", request)
 }
@@ -242,7 +254,3 @@ func (l *raftLog) settings() (description string, chosen bool) {
 	}
 	return l.Settings()
 }
-
-func (l *raftLog) alone() bool { return len(l.options.Members) == 1 }
-
-func (l *raftLog) quorum() int { return len(l.options.Members)/2 + 1 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -28,7 +29,6 @@ type node struct {
 	peers    map[uint64]*peer
 
 	applied, appliedTerm uint64
-	rosterUnsaved        bool
 	snapshots            snapshots
 	failure              error // once set, Raft is never stepped again
 
@@ -69,6 +69,8 @@ func (n *node) run() {
 			if n.failure == nil {
 				n.raft.Tick()
 				n.sendHeldAppends()
+				n.tendRoster()
+				n.askIfExpelled()
 				n.publish()
 			}
 		case <-checks.C:
@@ -114,13 +116,23 @@ func (n *node) handle(ready raft.Ready) error {
 			return err
 		}
 	}
+	// The commit index is usually saved lazily. But a member must not act on a new
+	// roster, and then come back from a crash with the old one.
+	changesRoster := slices.ContainsFunc(ready.CommittedEntries, isRosterChange)
+	if changesRoster {
+		if err := n.save(ready.Entries); err != nil {
+			return err
+		}
+		// Until the followers hear of the change, they may be unable to elect a leader without us.
+		n.sendHeldAppends()
+	}
 	// What is committed is on a quorum's disks already.
 	if err := n.apply(ready.CommittedEntries); err != nil {
 		return err
 	}
 	n.reads.confirm(ready.ReadStates)
 	n.releaseReads()
-	if ready.MustSync || n.rosterUnsaved {
+	if ready.MustSync && !changesRoster {
 		if err := n.save(ready.Entries); err != nil {
 			return err
 		}
@@ -141,7 +153,6 @@ func (n *node) save(entries []*raftpb.Entry) error {
 	if err := n.outlastShortage(func() error { return n.options.Disk.Append(n.hard, records) }); err != nil {
 		return err
 	}
-	n.rosterUnsaved = false
 	n.snapshots.saves++
 	return n.storage.Append(entries)
 }
@@ -153,7 +164,7 @@ func (n *node) apply(entries []*raftpb.Entry) error {
 	for _, e := range entries {
 		var err error
 		switch {
-		case e.GetType() == raftpb.EntryConfChange:
+		case isRosterChange(e):
 			if err = n.changeRoster(e.GetData()); err != nil {
 				err = n.unreadable(e, err)
 			}

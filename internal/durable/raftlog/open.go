@@ -26,10 +26,11 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 		member.KeepRows(options.Store.Rows)
 	}
 	options.SnapshotBytes = cmp.Or(options.SnapshotBytes, defaultSnapshotBytes)
-	if len(options.Members) == 0 {
+	if len(options.Members)+len(options.AddVia) == 0 {
 		options.Members = []string{member.Address}
 	}
-	if !slices.Contains(options.Members, member.Address) {
+	isListed := slices.Contains(options.Members, member.Address) || slices.Contains(options.Members, options.MovedFrom)
+	if len(options.Members) > 0 && !isListed {
 		return nil, fmt.Errorf("this member's address, %s, is not among --members; add it, or name it with --advertise", member.Address)
 	}
 	contents, err := options.Disk.Load()
@@ -37,14 +38,7 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 		return nil, err
 	}
 	wanted := wal.Identity{Role: member.Role, Name: member.Name, Address: member.Address, Ring: member.FixedConfig, Size: uint64(len(options.Members)), MemberID: protocol.NewID()}
-	if contents.Identity.MemberID == 0 {
-		contents.Identity, err = wanted, options.Disk.SetIdentity(wanted)
-	} else if was := contents.Identity.Ring; was != wanted.Ring && was != 0 && wanted.Ring != 0 {
-		err = fmt.Errorf("the ring file has changed since %s was written, so keys would be looked for in the wrong places; put back its shard names and virtual_nodes", options.Disk)
-	} else if !sameMember(contents.Identity, wanted) {
-		err = fmt.Errorf("%s belongs to %s, not to %s; start that one with it, or give this one a directory of its own", options.Disk, describe(contents.Identity), describe(wanted))
-	}
-	if err != nil {
+	if contents.Identity, err = checkIdentity(options.Disk, contents, wanted); err != nil {
 		return nil, err
 	}
 
@@ -53,7 +47,10 @@ func open(options Options, member replica.Member) (*raftLog, error) {
 	l.pool, l.bulk = rpc.NewPool(member.Network), rpc.NewPool(member.Network)
 	l.lastProposal.Store(protocol.NewID()) // so that no earlier process's entry is taken for ours
 	l.node = &node{raftLog: l, identity: contents.Identity, format: protocol.Version1, waiting: map[uint64]proposal{}, peers: map[uint64]*peer{}}
-	if err := l.node.load(contents); err != nil {
+	if err = l.node.load(contents); err == nil {
+		err = l.node.checkFlags(wanted)
+	}
+	if err != nil {
 		l.Close()
 		return nil, err
 	}
@@ -71,21 +68,69 @@ func roleOnRing(role string, ring uint64) string {
 
 func onRing(role string) bool { return strings.Contains(role, "(ring ") }
 
-// sameMember lets a lone program move to another address, unless the address is its name.
-func sameMember(a, b wal.Identity) bool {
-	return a.Role == b.Role && a.Ring == b.Ring && a.Name == b.Name && a.Size == b.Size && (a.Size == 1 || a.Address == b.Address)
+// checkIdentity refuses a disk that another program has used. It returns the disk's identity.
+func checkIdentity(disk wal.Disk, contents wal.Contents, wanted wal.Identity) (wal.Identity, error) {
+	stored := contents.Identity
+	sameProgram := stored.Role == wanted.Role && stored.Ring == wanted.Ring
+	neverJoined := stored.GroupID == 0 && contents.Snapshot == 0
+	switch {
+	case stored.MemberID == 0:
+		return wanted, disk.SetIdentity(wanted)
+	case stored.Ring != wanted.Ring && stored.Ring != 0 && wanted.Ring != 0:
+		return stored, fmt.Errorf("the ring file has changed since %s was written, so keys would be looked for in the wrong places; put back its shard names and virtual_nodes", disk)
+	case sameProgram && neverJoined && stored.Address == wanted.Address && (stored.Name != wanted.Name || stored.Size != wanted.Size):
+		// An earlier start was refused, and its flags have been corrected.
+		wanted.MemberID = stored.MemberID
+		return wanted, disk.SetIdentity(wanted)
+	case !sameProgram || stored.Name != wanted.Name:
+		return stored, notOurs(disk, stored, wanted)
+	}
+	return stored, nil
+}
+
+// checkFlags refuses flags that contradict the roster, once that has been loaded.
+func (n *node) checkFlags(wanted wal.Identity) error {
+	stored, disk := n.identity, n.options.Disk
+	hasMoved := stored.Address != wanted.Address
+	asksToMove := hasMoved && stored.Address == n.options.MovedFrom
+	alwaysAlone := n.alone() && stored.Size == 1 && len(n.roster.Removed)+len(n.roster.Learners) == 0
+	switch {
+	case alwaysAlone && wanted.Size != 1:
+		return fmt.Errorf("%s belongs to %s that runs alone; start it without --members and --add-to, and give --add-to to a new member on an empty directory", disk, describe(stored))
+	case asksToMove && !n.isUpgraded():
+		return fmt.Errorf("a server can move only at cluster version 2; start it at %s, and run upgrade first", stored.Address)
+	case hasMoved && !asksToMove && !n.alone():
+		return notOurs(disk, stored, wanted)
+	case stored.Size != wanted.Size && len(n.roster.Members) > 0 && (!n.isUpgraded() || n.FixedConfig != 0):
+		return notOurs(disk, stored, wanted) // Such a group cannot have changed its size.
+	}
+	return nil
+}
+
+func notOurs(disk wal.Disk, stored, wanted wal.Identity) error {
+	advice := "start that one with it, or give this one a directory of its own"
+	if stored.Role == "server" && wanted.Role == "server" && stored.Ring == 0 && stored.Address != wanted.Address {
+		advice += ", or move that one here with --moved-from " + stored.Address
+	}
+	return fmt.Errorf("%s belongs to %s, not to %s; %s", disk, describe(stored), describe(wanted), advice)
 }
 
 func describe(identity wal.Identity) string {
-	role := roleOnRing(identity.Role, identity.Ring)
-	program := "a " + role
-	if identity.Name != "" {
-		program = fmt.Sprintf("the %s %s", role, identity.Name)
-	}
-	if identity.Size == 1 {
+	program := describeProgram(roleOnRing(identity.Role, identity.Ring), identity.Name)
+	switch identity.Size {
+	case 0:
+		return fmt.Sprintf("member %s of %s", identity.Address, program)
+	case 1:
 		return program
 	}
 	return fmt.Sprintf("member %s of %s (a group of %d)", identity.Address, program, identity.Size)
+}
+
+func describeProgram(role, name string) string {
+	if name == "" {
+		return "a " + role
+	}
+	return fmt.Sprintf("the %s %s", role, name)
 }
 
 // load brings the Machine and the Raft node to where the disk left them.
@@ -108,7 +153,7 @@ func (n *node) load(contents wal.Contents) (err error) {
 	n.hard = contents.State
 	last := contents.Snapshot + uint64(len(entries))
 	n.hard.Commit = max(n.hard.Commit, contents.Snapshot)
-	if n.alone() {
+	if n.alone() && !slices.ContainsFunc(entries, isRosterChange) {
 		n.hard.Commit = last // The commit index is saved lazily, and one disk is the quorum.
 	}
 	if n.hard.Commit > last {

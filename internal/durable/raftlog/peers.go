@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -31,8 +32,10 @@ type peer struct {
 	lastCommit     uint64          // in an append; only the loop uses this
 	held           *raftpb.Message // only the loop uses this
 	up             atomic.Bool
-	ofOtherGroup   bool // it says that it is of another group; only the loop uses this
-	suspicions     int  // still to be raised; only the loop uses this
+	ofOtherGroup   bool   // it says that it is of another group; only the loop uses this
+	suspicions     int    // still to be raised; only the loop uses this
+	goal           uint64 // the index that a learner must reach; only the loop uses this
+	goalSetAt      time.Time
 	forget         context.CancelFunc
 }
 
@@ -47,6 +50,29 @@ func (n *node) addPeer(member protocol.Member) {
 	envelope := n.envelope(member.ID)
 	n.running.Go(func() { n.sendMessages(ctx, p, envelope) })
 	n.running.Go(func() { n.sendAppends(ctx, p, envelope) })
+}
+
+// movePeer is addPeer for a member that may have a new address.
+func (n *node) movePeer(member protocol.Member) {
+	if p := n.peers[member.ID]; p != nil && p.Address != member.Address {
+		p.forget()
+		delete(n.peers, member.ID)
+	}
+	n.addPeer(member)
+}
+
+// askIfExpelled is for a member that has applied its own removal. It may stop only once
+// another member knows of that too: until then, the others may need its vote to find out.
+func (n *node) askIfExpelled() {
+	if !slices.Contains(n.roster.Removed, n.id) {
+		return
+	}
+	for _, p := range n.peers {
+		select {
+		case p.queue <- nil: // This sends an empty batch.
+		default:
+		}
+	}
 }
 
 func (n *node) envelope(to uint64) protocol.RaftBatch {
@@ -186,6 +212,9 @@ func (l *raftLog) sendUntilFailure(ctx context.Context, p *peer, envelope protoc
 
 func deliver(ctx context.Context, pool *rpc.Pool, address string, batch protocol.RaftBatch, messages []*raftpb.Message) error {
 	for _, m := range messages {
+		if m == nil {
+			continue
+		}
 		data, err := proto.Marshal(m)
 		if err != nil {
 			return err
@@ -211,7 +240,7 @@ func (n *node) peerFailed(p *peer, wasUp bool, err error) {
 	p.ofOtherGroup = protocol.Refused(err, protocol.WrongCluster)
 	ofOtherGroup := 0
 	for _, other := range n.peers {
-		if other.ofOtherGroup && !other.up.Load() {
+		if other.ofOtherGroup && !other.up.Load() && hasID(n.roster.Members, other.ID) {
 			ofOtherGroup++
 		}
 	}
@@ -219,7 +248,7 @@ func (n *node) peerFailed(p *peer, wasUp bool, err error) {
 		n.giveUp(fmt.Errorf("%s belongs to another group than the one at these addresses; start this member with its own directory", n.options.Disk))
 	}
 	if protocol.Refused(err, protocol.Expelled) {
-		n.giveUp(fmt.Errorf("this member has been replaced, so %s is out of date for good; it can be deleted", n.options.Disk))
+		n.giveUp(fmt.Errorf("this member has been replaced or removed, so %s is out of date for good; it can be deleted", n.options.Disk))
 	}
 }
 
@@ -259,7 +288,7 @@ func (n *node) step(batch *protocol.RaftBatch, messages []*raftpb.Message) {
 	if n.failure != nil || n.identity.GroupID != batch.Group || slices.Contains(n.roster.Removed, batch.From.ID) {
 		return
 	}
-	n.addPeer(batch.From)
+	n.movePeer(batch.From) // A member that has moved may be needed to elect the leader that will log its move.
 	for _, m := range messages {
 		last, _ := n.storage.LastIndex()
 		if m.GetType() == raftpb.MsgHeartbeat && m.GetTerm() >= n.raft.BasicStatus().GetTerm() && m.GetCommit() > last {

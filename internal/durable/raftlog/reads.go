@@ -56,6 +56,11 @@ func (n *node) releaseReads() {
 	}
 }
 
+// restart begins the current round again. It may be waiting for a member that has been removed.
+func (r *reads) restart() {
+	r.current, r.next, r.index = nil, append(r.current, r.next...), 0
+}
+
 func (r *reads) abandon(why error) {
 	for _, answers := range append(r.current, r.next...) {
 		answers <- answer{err: why}

@@ -27,6 +27,9 @@ func (n *node) enter() {
 		return
 	}
 	switch {
+	case n.identity.GroupID != 0 && n.identity.Address != n.Address: // It has moved.
+		n.joinGroup(n.identity.GroupID)
+		n.campaignAtStart()
 	case n.identity.GroupID != 0:
 		n.updatePeers()
 		n.campaignAtStart()
@@ -85,7 +88,7 @@ func (n *node) writeFirstSnapshot(members []protocol.Member) error {
 
 func (n *node) joinGroup(group uint64) {
 	joined := n.identity
-	joined.GroupID = group
+	joined.GroupID, joined.Address = group, n.Address
 	if err := n.outlastShortage(func() error { return n.options.Disk.SetIdentity(joined) }); err != nil {
 		n.stopOnFailure(err)
 		return
@@ -96,7 +99,7 @@ func (n *node) joinGroup(group uint64) {
 
 // updatePeers keeps a peer for every member, and none for a removed one.
 func (n *node) updatePeers() {
-	for _, member := range n.roster.Members {
+	for _, member := range everyone(n.roster) {
 		n.addPeer(member)
 	}
 	for _, id := range n.roster.Removed {
@@ -129,6 +132,9 @@ func (l *raftLog) findGroup() {
 
 // seekPlace makes one attempt, and returns what it lacks. An error is final.
 func (l *raftLog) seekPlace() (waitingFor string, err error) {
+	if len(l.options.AddVia) > 0 {
+		return l.askToAdd()
+	}
 	members := []protocol.Member{{ID: l.id, Address: l.Address}}
 	var absent []string
 	var disagreement error
@@ -144,7 +150,7 @@ func (l *raftLog) seekPlace() (waitingFor string, err error) {
 		case info.Role != role && onRing(info.Role) && l.FixedConfig != 0:
 			return "", fmt.Errorf("the rings differ: %s has another ring file than this member; give both the same one", address)
 		case info.Role != role || info.Name != l.Name:
-			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describe(wal.Identity{Role: info.Role, Name: info.Name, Size: 1}))
+			return "", fmt.Errorf("%s is %s, so it cannot be in this group; correct --members", address, describeProgram(info.Role, info.Name))
 		case slices.Contains(info.Roster.Members, members[0]):
 			return "", nil // The leader will write.
 		case len(info.Roster.Members) > 0:
@@ -152,7 +158,7 @@ func (l *raftLog) seekPlace() (waitingFor string, err error) {
 			if err := l.compareSettings(address, info); err != nil && settingsChosen {
 				return "", err
 			}
-			return l.askToReplace(info)
+			return l.askToReplace(address, info)
 		case info.Group == 0 && !slices.Equal(info.Members, l.options.Members):
 			return "", fmt.Errorf("%s was started with other members (%s); give every member the same --members", address, strings.Join(info.Members, ","))
 		default:
@@ -187,79 +193,73 @@ func (l *raftLog) others() []string {
 	return slices.DeleteFunc(slices.Clone(l.options.Members), func(address string) bool { return address == l.Address })
 }
 
-func (l *raftLog) askToReplace(info *protocol.MemberInfo) (waitingFor string, err error) {
-	if len(info.Members) != len(l.options.Members) {
-		return "", fmt.Errorf("the group has %d members, not %d; correct --members", len(info.Members), len(l.options.Members))
-	}
-	if l.options.Replace == "" {
-		return "", fmt.Errorf("the group exists already, and %s is empty, so this member has forgotten its votes; bring back its directory, or seat it anew with --replace and the dead member's address, for example: --replace %s", l.options.Disk, l.Address)
-	}
-	var addresses []string
-	for _, member := range info.Roster.Members {
-		addresses = append(addresses, member.Address)
-	}
-	old := l.pool.FindAddress(l.life, l.options.Replace, addresses)
-	request := &protocol.Replace{Old: old, New: protocol.Member{ID: l.id, Address: l.Address}}
-	_, err = l.pool.Call(l.life, protocol.Group{Members: l.others()}, request)
-	if err == nil || protocol.Refused(err, protocol.Invalid) {
-		return "", err
-	}
-	return "a seat: " + rpc.Reason(err), nil
-}
-
-// replace takes the next step towards adding a new member, and returns nil
-// once it has been added. Removing the dead one first keeps the quorum within reach.
-func (n *node) replace(r *protocol.Replace) error {
-	if err := n.checkLeading(); err != nil || slices.Contains(n.roster.Members, r.New) {
-		return err
-	}
-	at := func(address string) int {
-		return slices.IndexFunc(n.roster.Members, func(member protocol.Member) bool { return member.Address == address })
-	}
-	change := &raftpb.ConfChange{Type: raftpb.ConfChangeAddNode.Enum(), NodeId: &r.New.ID, Context: []byte(r.New.Address)}
-	switch old := at(r.Old); {
-	case r.Old != r.New.Address && at(r.New.Address) >= 0:
-		return protocol.Refuse(protocol.Invalid, "the group has a member at %s already; to take its seat, use --replace %s", r.New.Address, r.New.Address)
-	case old >= 0:
-		id := n.roster.Members[old].ID
-		if id == n.id || n.peers[id].up.Load() {
-			return protocol.Refuse(protocol.Busy, "%s is still running; stop it first", r.Old)
-		}
-		change = &raftpb.ConfChange{Type: raftpb.ConfChangeRemoveNode.Enum(), NodeId: &id}
-	case len(n.roster.Members) >= len(n.options.Members):
-		return protocol.Refuse(protocol.Invalid, "the group has no member at %s; status lists its members", r.Old)
-	}
-	// Raft drops a change while another is unapplied, so each is decided on the current roster.
-	_ = n.raft.ProposeConfChange(change)
-	return protocol.Refuse(protocol.Busy, "the group is changing its members")
-}
+func isRosterChange(e *raftpb.Entry) bool { return e.GetType() == raftpb.EntryConfChange }
 
 func (n *node) changeRoster(data []byte) error {
 	change := &raftpb.ConfChange{}
 	if err := proto.Unmarshal(data, change); err != nil {
 		return err
 	}
-	id := change.GetNodeId()
-	members := slices.DeleteFunc(slices.Clone(n.roster.Members), func(member protocol.Member) bool { return member.ID == id })
-	if change.GetType() == raftpb.ConfChangeAddNode {
-		n.roster.Members = append(members, protocol.Member{ID: id, Address: string(change.GetContext())})
-	} else {
-		n.roster = protocol.Roster{Members: members, Removed: append(slices.Clone(n.roster.Removed), id)}
+	member := protocol.Member{ID: change.GetNodeId(), Address: string(change.GetContext())}
+	old, kind := n.roster, change.GetType()
+	n.roster = protocol.Roster{Members: withoutID(old.Members, member.ID), Learners: withoutID(old.Learners, member.ID), Removed: old.Removed}
+	switch {
+	case kind == raftpb.ConfChangeRemoveNode:
+		n.roster.Removed = append(slices.Clone(old.Removed), member.ID)
+	case kind == raftpb.ConfChangeAddNode || hasID(old.Members, member.ID):
+		n.roster.Members = append(n.roster.Members, member)
+	default:
+		n.roster.Learners = append(n.roster.Learners, member)
 	}
 	n.raft.ApplyConfChange(change)
+	n.reads.restart()
 	// A newcomer accepts only a snapshot that lists it.
-	n.rosterUnsaved, n.snapshots.wanted = true, true
-	if n.view.Load() != nil { // While the disk is being loaded, enter does this.
-		n.updatePeers()
+	n.snapshots.wanted = true
+	if n.view.Load() == nil {
+		return nil // The disk is being loaded, and enter does the rest.
+	}
+	if kind == raftpb.ConfChangeUpdateNode {
+		n.movePeer(member)
+	}
+	n.updatePeers()
+	if kind == raftpb.ConfChangeAddLearnerNode {
+		n.Logger.Info(member.Address+" is catching up, and will then be a member", "event", "learner")
+	} else {
 		n.Logger.Info("the group's members are now "+strings.Join(n.health(protocol.Event{}).Addresses(), ", "), "event", "roster")
 	}
 	return nil
+}
+
+// alone reports whether this member is its group's only voter. Flags can say so only
+// until there is a roster, because the group may have grown or shrunk since.
+func (n *node) alone() bool {
+	if len(n.roster.Members) == 0 {
+		return len(n.options.Members) == 1
+	}
+	return len(n.roster.Members) == 1 && n.roster.Members[0].ID == n.id
+}
+
+func (n *node) quorum() int { return len(n.roster.Members)/2 + 1 }
+
+func everyone(roster protocol.Roster) []protocol.Member {
+	return slices.Concat(roster.Members, roster.Learners)
+}
+
+func hasID(members []protocol.Member, id uint64) bool {
+	return slices.ContainsFunc(members, func(member protocol.Member) bool { return member.ID == id })
+}
+
+func withoutID(members []protocol.Member, id uint64) []protocol.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(member protocol.Member) bool { return member.ID == id })
 }
 
 func confState(roster protocol.Roster) *raftpb.ConfState {
 	state := &raftpb.ConfState{}
 	for _, member := range roster.Members {
 		state.Voters = append(state.Voters, member.ID)
+	}
+	for _, learner := range roster.Learners {
+		state.Learners = append(state.Learners, learner.ID)
 	}
 	return state
 }

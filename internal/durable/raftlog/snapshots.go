@@ -142,7 +142,7 @@ func (n *node) compact(header *protocol.SnapshotHeader, size int) error {
 			limit = 4 * max(n.options.SnapshotBytes, size)
 		}
 		kept += entryBytes(e)
-		if kept > limit || n.alone() {
+		if kept > limit || len(n.peers) == 0 {
 			n.overflowIfNeeded(e.GetIndex(), needed)
 			return n.storage.Compact(e.GetIndex())
 		}
@@ -234,7 +234,8 @@ func (n *node) useSnapshot(state wal.HardState, index uint64, keepLater bool) er
 // fetches it, beside the peer's other messages.
 func (n *node) sendSnapshot(p *peer, m *raftpb.Message) {
 	envelope := n.envelope(p.ID)
-	isMember := slices.Contains(m.GetSnapshot().GetMetadata().GetConfState().GetVoters(), p.ID)
+	listed := m.GetSnapshot().GetMetadata().GetConfState()
+	isMember := slices.Contains(listed.GetVoters(), p.ID) || slices.Contains(listed.GetLearners(), p.ID)
 	n.running.Go(func() {
 		outcome := raft.SnapshotFinish
 		if !isMember || n.offerSnapshot(p.Address, envelope, m) != nil {

@@ -87,6 +87,8 @@ func (o *Options) MatchSpellings(network kvnet.Network, self string) (listed str
 func (o Options) Check(listen, advertise string, names Names) error {
 	self := cmp.Or(advertise, listen)
 	switch {
+	case len(o.AddVia) > 0:
+		return o.checkAdding(listen, self)
 	case o.Replace != "" && len(o.Members) < 3:
 		return fmt.Errorf("%s needs %s, with the 3 or 5 members that the group will have", names.Replace, names.Members)
 	case len(o.Members) == 0:
@@ -95,10 +97,25 @@ func (o Options) Check(listen, advertise string, names Names) error {
 		return fmt.Errorf("%s needs %s, since a member must remember its votes", names.Members, names.Dir)
 	case picksFreePort(listen):
 		return errFreePort
-	case !slices.Contains(o.Members, self):
+	case !slices.Contains(o.Members, self) && !slices.Contains(o.Members, o.MovedFrom):
 		return fmt.Errorf("%s must list this member, %s; if others dial another address, give it with %s", names.Members, self, names.Advertise)
 	case o.Replace != self && slices.Contains(o.Members, o.Replace):
 		return fmt.Errorf("%s lists the new membership, so leave out %s, which is being replaced", names.Members, o.Replace)
+	}
+	return nil
+}
+
+// checkAdding is Check for a member with --add-to, which only the programs have.
+func (o Options) checkAdding(listen, self string) error {
+	switch {
+	case len(o.Members) > 0:
+		return errors.New("--add-to finds the members by itself; drop --members")
+	case o.Dir == "":
+		return errors.New("--add-to needs --data-dir, since a member must remember its votes")
+	case picksFreePort(listen):
+		return errFreePort
+	case rpc.IsWildcard(self):
+		return fmt.Errorf("others cannot dial %s; name the address that they should use with --advertise", self)
 	}
 	return nil
 }

@@ -21,6 +21,12 @@ type Options struct {
 	Members []string // of its group, itself too; none for a lone member
 	Replace string   // the dead member whose place it takes
 
+	// AddVia and MovedFrom are as in raftlog.Options.
+	AddVia    []string
+	MovedFrom string
+	// Opened, unless it is nil, is told whose the directory is, before the log is opened.
+	Opened func(wal.Identity)
+
 	// Store is where a server keeps its rows. If it is empty, that is the directory's
 	// own choice, or memory for a new one.
 	Store string
@@ -48,6 +54,10 @@ func Open(options Options, onFailure func(error)) (log replica.Opener, release f
 		return nil, nil, err
 	}
 	logOptions := raftlog.Options{Disk: directory, Members: options.Members, Replace: options.Replace, OnFailure: onFailure}
+	logOptions.AddVia, logOptions.MovedFrom = options.AddVia, options.MovedFrom
+	if options.Opened != nil {
+		options.Opened(directory.Identity())
+	}
 	rows, err := options.openStore(directory)
 	if err != nil {
 		return nil, nil, errors.Join(err, directory.Close())

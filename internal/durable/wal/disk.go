@@ -69,7 +69,7 @@ type Identity struct {
 	Name     string // the server's name in its cluster, if it has one
 	Address  string
 	Ring     uint64 // the fingerprint of its ring file, if it has one
-	Size     uint64 // of the group
+	Size     uint64 // of the group as this member first started, or 0 if it was added; the roster has today's
 	MemberID uint64 // drawn for this Disk, so that an emptied one is a new member
 	GroupID  uint64 // 0 until the group has been founded
 }

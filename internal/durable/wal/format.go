@@ -75,6 +75,9 @@ func (d *Directory) HasStore() bool { return d.format == StoreFormat }
 // IsNew reports whether no member has used the directory yet.
 func (d *Directory) IsNew() bool { return d.log.head.Identity.MemberID == 0 }
 
+// Identity says whose the directory is.
+func (d *Directory) Identity() Identity { return d.log.head.Identity }
+
 // RaiseFormat implements Disk.
 func (d *Directory) RaiseFormat(format uint64) error {
 	if format <= d.format {

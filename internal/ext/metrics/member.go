@@ -64,7 +64,8 @@ func (m *Member) Routes() *http.ServeMux {
 func (m *Member) Around(next rpc.Handler) rpc.Handler {
 	m.handler.Store(&next)
 	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-		if _, waits := request.(*protocol.Watch); waits {
+		switch request.(type) {
+		case *protocol.Watch, *protocol.WatchMembers:
 			return next(ctx, request) // Its time is that until the next news.
 		}
 		meter, began := m.meters[kindOf(request)], time.Now()

@@ -47,7 +47,7 @@ func openToClients(request protocol.Message) bool {
 		*protocol.Query, *protocol.QueryStatus, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect, *protocol.Watch,
 		*protocol.Join, *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause,
 		*protocol.LockKeys, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.QueryTxn, *protocol.EndTxn, *protocol.Follow,
-		*protocol.QueryUpgrade, *protocol.Upgrade:
+		*protocol.QueryUpgrade, *protocol.Upgrade, *protocol.WatchMembers, *protocol.RemoveMember:
 		return true
 	case *protocol.Leave:
 		return request.ID == 0 // With an ID, the request claims to come from the server itself.

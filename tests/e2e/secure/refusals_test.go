@@ -133,7 +133,7 @@ func TestAClientsCertificateOpensOnlyAClientsMessages(t *testing.T) {
 	closed := []protocol.Message{
 		&protocol.Register{}, &protocol.Poll{}, &protocol.Begin{}, &protocol.Commit{}, &protocol.Abort{}, &protocol.Quit{},
 		&protocol.CheckIn{}, &protocol.Chunk{}, &protocol.Notify{}, &protocol.Hello{}, &protocol.RaftBatch{}, &protocol.FetchSnapshot{},
-		&protocol.Replace{}, &protocol.Leave{ID: 7}, &protocol.Freeze{}, &protocol.Grant{}, &protocol.Evict{}, &protocol.RaiseVersion{},
+		&protocol.Replace{}, &protocol.AddMember{}, &protocol.MemberList{}, &protocol.Leave{ID: 7}, &protocol.Freeze{}, &protocol.Grant{}, &protocol.Evict{}, &protocol.RaiseVersion{},
 	}
 	// Each program wires the check in for itself, and it must come before Raft's handler.
 	s, err := server.Start(t.Context(), server.Options{Listen: "127.0.0.2:0", Network: network(t, dir), Log: durable.Log(durable.Options{Dir: t.TempDir()})})

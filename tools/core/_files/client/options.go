@@ -1,6 +1,8 @@
 package client
 
 import (
+	"context"
+
 	"shardkv/internal/rpc"
 	"shardkv/net"
 )
@@ -28,3 +30,5 @@ func newPool(options []Option) *rpc.Pool {
 type extras struct{}
 
 func (*extras) close() {}
+
+func (*ShardKvClient) startExtras(context.Context) {}
