@@ -22,7 +22,7 @@ func Check(next rpc.Handler) rpc.Handler {
 		switch role := mtls.PeerRole(ctx); {
 		case role == mtls.Data:
 			return nil, protocol.Refuse(protocol.Invalid, "this certificate is limited to data; for cluster commands, give --certs-dir a directory with client.crt and client.key")
-		case role == mtls.Client && !openToClients(request):
+		case role == mtls.Client && !openToOperators(request):
 			return nil, protocol.Refuse(protocol.Invalid, "a client's certificate cannot act as a server's: this %s needs node.crt and node.key", reflect.TypeOf(request).Elem().Name())
 		}
 		return next(ctx, request)
@@ -34,20 +34,19 @@ func openToData(request protocol.Message) bool {
 	switch request.(type) {
 	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Follow,
 		*protocol.LockKeys, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.QueryTxn, *protocol.EndTxn,
-		*protocol.Query, *protocol.QueryStatus, *protocol.QueryUpgrade, *protocol.Watch:
+		*protocol.Query, *protocol.QueryStatus, *protocol.QueryUpgrade, *protocol.Watch, *protocol.WatchMembers:
 		return true
 	}
 	return false
 }
 
-func openToClients(request protocol.Message) bool {
+// openToOperators is what a client's certificate may ask besides openToData.
+func openToOperators(request protocol.Message) bool {
 	switch request := request.(type) {
-	case *protocol.Read, *protocol.Write, *protocol.Count, *protocol.Scan, *protocol.Dump, *protocol.QueryKeyStats,
-		*protocol.Cut, *protocol.ReadCut,
-		*protocol.Query, *protocol.QueryStatus, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect, *protocol.Watch,
+	case *protocol.Dump, *protocol.Cut, *protocol.ReadCut,
+		*protocol.QueryKeyStats, *protocol.QuerySurvey, *protocol.QueryPlan, *protocol.Inspect,
 		*protocol.Join, *protocol.Move, *protocol.Balance, *protocol.Rebalance, *protocol.Pause,
-		*protocol.LockKeys, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.QueryTxn, *protocol.EndTxn, *protocol.Follow,
-		*protocol.QueryUpgrade, *protocol.Upgrade, *protocol.WatchMembers, *protocol.RemoveMember:
+		*protocol.Upgrade, *protocol.RemoveMember:
 		return true
 	case *protocol.Leave:
 		return request.ID == 0 // With an ID, the request claims to come from the server itself.

@@ -161,9 +161,12 @@ func TestADataCertificateOpensNoClusterCommand(t *testing.T) {
 	for _, message := range []protocol.Message{
 		&protocol.Join{}, &protocol.Leave{Force: true}, &protocol.Move{}, &protocol.Balance{}, &protocol.Rebalance{}, &protocol.Pause{},
 		&protocol.Upgrade{}, &protocol.Dump{}, &protocol.Replace{}, &protocol.Register{}, &protocol.Chunk{}, &protocol.RaftBatch{},
+		&protocol.AddMember{}, &protocol.RemoveMember{}, &protocol.Cut{}, &protocol.ReadCut{},
 	} {
 		_, err := data.CallAddress(t.Context(), d.address, message)
 		assert.ErrorContains(t, err, "limited to data", "%T", message)
 	}
 	assert.Zero(t, d.handled.Load())
+	_, err := data.CallAddress(t.Context(), d.address, &protocol.WatchMembers{})
+	assert.NoError(t, err, "a router must hear of the controller's new members")
 }
