@@ -62,8 +62,9 @@ func (c *Controller) learn(addresses []string) {
 func (c *Controller) Call(ctx context.Context, pool *rpc.Pool, request protocol.Message) (protocol.Message, error) {
 	group := c.Group()
 	reply, err := pool.Call(ctx, group, request)
-	if err == nil {
-		return reply, nil
+	// A controller that finds fault with the request has been reached, so the list works.
+	if err == nil || protocol.Refused(err, protocol.Invalid) {
+		return reply, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -83,8 +84,8 @@ func (c *Controller) Follow(ctx context.Context, pool *rpc.Pool) {
 		if !protocol.Refused(err, protocol.Invalid) || rpc.Sleep(ctx, refusalPause) != nil {
 			return list, err
 		}
-		// The controller is of the first release, or our certificate is only for data.
-		// The status has the members too, but has to be asked for again and again.
+		// The controller is of the first release. Its status has the members too,
+		// but has to be asked for again and again.
 		status, err := protocol.Expect[*protocol.Status](c.Call(ctx, pool, &protocol.QueryStatus{}))
 		if err != nil {
 			return nil, err
