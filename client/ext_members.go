@@ -67,6 +67,12 @@ func (c *ShardKvClient) followController(ctx context.Context) {
 	c.running.Go(func() { controller.Follow(ctx, c.pool) })
 }
 
+// ControllerAddresses returns the addresses at which the client calls the controller
+// now. They change when its members do. Under a ring file there are none.
+func (c *ShardKvClient) ControllerAddresses() []string {
+	return slices.Clone(c.controllerNow().Members)
+}
+
 // controllerNow returns the controller's members as last heard. Under a ring file there are none.
 func (c *ShardKvClient) controllerNow() protocol.Group {
 	if c.extras.controller == nil {

@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/client"
+	"shardkv/internal/cli/commands"
+	"shardkv/internal/cli/console"
+	"shardkv/internal/cli/repl"
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
 	"shardkv/internal/sim/simnet"
@@ -280,6 +284,24 @@ func TestRemovalThatWouldLoseTheMajorityIsRefused(t *testing.T) {
 	})
 }
 
+func TestRemovalWaitsForAReplacementThatHasNoDataYet(t *testing.T) {
+	simulateLayout(t, trios, func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		emptied, healthy := w.followers("a")[0], w.followers("a")[1]
+		w.kill(emptied)
+		w.change(emptied, func(m *machine) { m.drive, m.replace = newDrive(), name(emptied) })
+		pieces := w.withhold(replyTo[*protocol.FetchSnapshot])
+		started := inBackground(func() error { return w.tryStart(emptied) })
+		pieces.await()
+
+		assert.ErrorContains(t, w.admin.RemoveMember(w.within(time.Second), name("a"), name(healthy)), name(emptied)+", which is still catching up")
+		assert.NoError(t, w.admin.Put(w.within(100*time.Millisecond), "key", "served"))
+		pieces.release()
+		require.NoError(t, started())
+		w.removeEach("a", healthy)
+	})
+}
+
 func TestGrownGroupReplacesItsFounder(t *testing.T) {
 	simulateLayout(t, loners, func(t *testing.T, w *world) {
 		w.assign("a", "[A, Z]")
@@ -319,6 +341,18 @@ func TestIdleCallersAndRestartedServersFollowTheController(t *testing.T) {
 		require.NoError(t, idle.Join(t.Context(), "bear:1"))
 		w.assign("b", "[A, Z]")
 		w.requireSettled()
+	})
+}
+
+func TestAnOpenPromptFollowsTheController(t *testing.T) {
+	simulateLayout(t, loners, func(t *testing.T, w *world) {
+		out := console.New(io.Discard, io.Discard)
+		prompt := commands.NewClient(out)
+		require.NoError(t, prompt.Dial(t.Context(), commands.Cluster{Controller: name(controller), Network: w.net.Host("prompt")}))
+		defer prompt.Close()
+		w.grow(controller, "controller2", "controller3")
+		w.removeEach(controller, controller)
+		assert.NoError(t, repl.New(out, "client", prompt.Commands()).Exec(t.Context(), []string{"plan"}))
 	})
 }
 

@@ -62,15 +62,11 @@ func (c *Client) withBalancer(ctx context.Context, use func(balancer.Remote) err
 	if c.target.Ring != "" {
 		return errors.New("a ring file fixes who owns what; to balance, use a controller")
 	}
-	members, err := rpc.ParseAddresses(c.target.Controller)
-	if err != nil {
-		return err
-	}
 	// The client refuses another cluster's controller, and the new pool would not.
 	if _, err := c.cluster.Query(ctx); err != nil {
 		return err
 	}
 	pool := rpc.NewPool(c.target.Network)
 	defer pool.Close()
-	return use(balancer.Remote{Pool: pool, Controller: protocol.Group{Members: members}})
+	return use(balancer.Remote{Pool: pool, Controller: protocol.Group{Members: c.cluster.ControllerAddresses()}})
 }

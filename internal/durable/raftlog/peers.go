@@ -34,7 +34,7 @@ type peer struct {
 	up             atomic.Bool
 	ofOtherGroup   bool   // it says that it is of another group; only the loop uses this
 	suspicions     int    // still to be raised; only the loop uses this
-	goal           uint64 // the index that a learner must reach; only the loop uses this
+	goal           uint64 // the index that it must reach to have caught up; only the loop uses this
 	goalSetAt      time.Time
 	forget         context.CancelFunc
 }

@@ -21,7 +21,7 @@ import (
 //     overlaps any majority after it, so the group cannot have two leaders in a term.
 //   - A new member begins as a learner, which gets the log but has no vote. If a lone
 //     server gave it a vote at once, every write would wait until it had all the data.
-//   - A member is removed only if a majority of the others answers.
+//   - A member is removed only if a majority of the others answers and has caught up.
 //
 // Each request takes one step and is answered Busy, until there is nothing left to do.
 
@@ -167,7 +167,7 @@ func (n *node) tendRoster() {
 	}
 }
 
-// hasCaughtUp reports whether a learner is less than an election timeout behind.
+// hasCaughtUp reports whether a member is less than an election timeout behind.
 // Under load it may never have the very last entry.
 func (n *node) hasCaughtUp(p *peer) (caughtUp bool) {
 	if time.Since(p.goalSetAt) > electionTicks*tickInterval {
@@ -244,6 +244,7 @@ func (n *node) remove(id uint64, present map[uint64]bool) error {
 func (n *node) checkMajorityWithout(id uint64, present map[uint64]bool) error {
 	staying := withoutID(n.roster.Members, id)
 	var absent []string
+	var behind []protocol.Member // A replacement has a vote before it has the data.
 	for _, member := range staying {
 		answered, wasCalled := present[member.ID]
 		if !wasCalled {
@@ -251,13 +252,15 @@ func (n *node) checkMajorityWithout(id uint64, present map[uint64]bool) error {
 		}
 		if !answered {
 			absent = append(absent, n.addressOf(member.ID))
+		} else if member.ID != n.id && !n.hasCaughtUp(n.peers[member.ID]) {
+			behind = append(behind, member)
 		}
 	}
-	switch learners := n.catchingUp(); {
-	case len(staying)-len(absent) > len(staying)/2:
+	switch awaited := slices.Concat(behind, n.catchingUp()); {
+	case len(staying)-len(absent)-len(behind) > len(staying)/2:
 		return nil
-	case len(learners) > 0:
-		return protocol.Refuse(protocol.Busy, "the group needs %s, which is still catching up", learners[0].Address)
+	case len(awaited) > 0:
+		return protocol.Refuse(protocol.Busy, "the group needs %s, which is still catching up", awaited[0].Address)
 	case len(staying) == 0:
 		return protocol.Refuse(protocol.Invalid, "%s is the group's only member; first add another with --add-to, or retire a server with leave", n.Address)
 	}
