@@ -63,6 +63,7 @@ func New(host ext.Host, options Options) *Cache {
 // Extension returns the server's hooks.
 func (c *Cache) Extension() ext.Extension {
 	extension := ext.Extension{
+		Serve:   c.logRaiseFirst,
 		Apply:   c.apply,
 		Lead:    c.lead,
 		Report:  func(poll *protocol.Poll) { poll.Evictions = c.evicted.Load() },
@@ -70,7 +71,7 @@ func (c *Cache) Extension() ext.Extension {
 		Restore: c.restore,
 	}
 	if c.Capacity > 0 {
-		extension.Serve, extension.Sending = c.serve, c.addIdleTimes
+		extension.Serve, extension.Sending = rpc.Chain(c.logRaiseFirst, c.serve), c.addIdleTimes
 		extension.OnWrite = c.onWrite
 	}
 	return extension

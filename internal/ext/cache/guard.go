@@ -8,6 +8,7 @@ import (
 	"shardkv/internal/ext"
 	"shardkv/internal/protocol"
 	"shardkv/internal/replica"
+	"shardkv/internal/rpc"
 	"shardkv/internal/store"
 )
 
@@ -94,6 +95,22 @@ func (c *Cache) logLimit(ctx context.Context) error {
 	}
 	_, err := c.host.Log().Propose(ctx, &protocol.Evict{Capacity: uint64(limit)})
 	return err
+}
+
+// logRaiseFirst keeps writes behind the news of a higher capacity. After a crash between
+// the two, their keys would seem to have been stored under the lower one.
+func (c *Cache) logRaiseFirst(next rpc.Handler) rpc.Handler {
+	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+		if c.limit.Load() > c.earlierCapacity(logTail{}) {
+			switch request.(type) {
+			case *protocol.Write, *protocol.CommitTxn, *protocol.FinishTxn, *protocol.Chunk:
+				if err := c.logLimit(ctx); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return next(ctx, request)
+	}
 }
 
 // A logTail is what the last commands of a group's log would do. A member that
