@@ -80,7 +80,9 @@ func (s *Server) wire(options Options) (wiring, error) {
 	guard := room.New(h, limits)
 	lru.ExcessBytes = guard.Excess
 	cuts := cut.New(h, version.Version)
+	controller := members.NewController(s.controller.Members)
 	w := wiring{
+		controllers:    controller.Known,
 		openLog:        guard.Wrap(cuts.Wrap(lru.Guard(version.Wrap(options.Log)))),
 		clusterVersion: version.Version,
 		extensions: []ext.Extension{
@@ -122,7 +124,11 @@ func (s *Server) wire(options Options) (wiring, error) {
 		cuts.Extension(),
 		inspect.Extension(h, transactions.Figures, guard.AddFigures),
 		skew.Extension(clock.Now, version.Version),
-		members.Extension(h, s.controller.Members, func() *rpc.Pool { return s.pool }),
+		members.Extension(h, controller, func() *rpc.Pool { return s.pool }),
 	)
 	return w, nil
 }
+
+// ControllerAddresses returns where to look for the controller: at the members that
+// the server has heard of, and then at the addresses that it was started with.
+func (s *Server) ControllerAddresses() []string { return s.controllers() }

@@ -70,6 +70,8 @@ type wiring struct {
 	openLog    replica.Opener
 	// clusterVersion returns the version that upgrade has raised the cluster to.
 	clusterVersion func() uint64
+	// controllers, unless it is nil, returns the controller's addresses as they are known now.
+	controllers func() []string
 	// fixed, unless it is nil, stands in for a controller: the server keeps this
 	// config for ever.
 	fixed *protocol.Assignment

@@ -6,6 +6,7 @@ package commands
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"shardkv/client"
@@ -83,6 +84,12 @@ func Server(out *console.Console, s *server.Server, options server.Options) repl
 		standalone: options.Controller == "" && options.Ring == "",
 	}
 	commands := prompt.commands()
+	// The controller's members may all have been replaced since the server started.
+	named(commands, "print").Run = func(ctx context.Context, args []string) error {
+		current := prompt
+		current.cluster.Controller = strings.Join(s.ControllerAddresses(), ",")
+		return current.print(ctx, args)
+	}
 	if options.Ring != "" {
 		named(commands, "join").Run = refuseMembershipChange
 		named(commands, "leave").Run = refuseMembershipChange

@@ -47,6 +47,20 @@ func (c *Controller) Group() protocol.Group {
 	return protocol.Group{Members: c.learned}
 }
 
+// Known returns both lists as one, with the learned addresses first. It is for a
+// caller that dials once, and so cannot find out which list works.
+func (c *Controller) Known() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := slices.Clone(c.learned)
+	for _, address := range c.given {
+		if !slices.Contains(known, address) {
+			known = append(known, address)
+		}
+	}
+	return known
+}
+
 func (c *Controller) learn(addresses []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -38,3 +38,10 @@ func TestARefusalDoesNotSendACallerAwayFromTheAddressThatWorks(t *testing.T) {
 		}
 	})
 }
+
+func TestKnownAddressesKeepTheGivenOnesBehindTheLearned(t *testing.T) {
+	c := NewController([]string{"tunnel:1", "b:1"})
+	assert.Equal(t, []string{"tunnel:1", "b:1"}, c.Known())
+	c.learn([]string{"a:1", "b:1"})
+	assert.Equal(t, []string{"a:1", "b:1", "tunnel:1"}, c.Known())
+}

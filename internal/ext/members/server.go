@@ -19,8 +19,7 @@ const callTimeout = 5 * time.Second
 // the server's own, once that serves.
 //
 // It makes the calls to the controller itself, so it must be the last extension.
-func Extension(host ext.Host, given []string, pool func() *rpc.Pool) ext.Extension {
-	c := NewController(given)
+func Extension(host ext.Host, c *Controller, pool func() *rpc.Pool) ext.Extension {
 	var logged atomic.Pointer[[]string]
 	logged.Store(new([]string))
 	keep := func(addresses []string) {
