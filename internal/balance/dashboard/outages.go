@@ -45,7 +45,8 @@ func (s *snapshot) isDown(server string) bool {
 	return down
 }
 
-// outages has a sentence for each server that is down, with the advice that status gives.
+// outages has a sentence for each server that is down, with the advice that wait gives.
+// Forcing out a server that is still alive loses the writes that it goes on taking.
 func (s *snapshot) outages() (sentences []string) {
 	for _, server := range s.Status.Servers {
 		if server.State != stateDown {
@@ -58,7 +59,8 @@ func (s *snapshot) outages() (sentences []string) {
 		if members := server.Health.Addresses(); len(members) > 1 {
 			remedy = "start most of its members (" + strings.Join(members, ", ") + ")"
 		}
-		sentences = append(sentences, fmt.Sprintf("%s is down. %s: %s, or give up its data with leave %[1]s --force at the client.", server.Name, effect, remedy))
+		sentences = append(sentences, fmt.Sprintf("%s is down. %s: %s. It may only be cut off from the controller, so check that first. "+
+			"Only if its data is gone for good, use leave %[1]s --force at the client.", server.Name, effect, remedy))
 	}
 	return sentences
 }

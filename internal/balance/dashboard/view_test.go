@@ -126,3 +126,14 @@ func TestFind(t *testing.T) {
 	require.Equal(t, b, find("a").Owner, "its SHA-256 begins ca97")
 	require.Equal(t, a, find("hello").Owner, "its SHA-256 begins 2cf2")
 }
+
+func TestAnOutageOffersForceOnlyWithACaution(t *testing.T) {
+	s := newStage(t, "a", "b")
+	s.survey.Config.Shards = []protocol.GroupSpan{assign("", "G", 0), assign("G", "", 1)}
+	s.survey.Config.Holdings = s.survey.Config.Shards
+	s.survey.Status.Servers[1].State = stateDown
+	require.Equal(t, []string{
+		"b is down. No call can reach [G, Z]: start it. It may only be cut off from the controller, so check that first. " +
+			"Only if its data is gone for good, use leave b --force at the client.",
+	}, s.look().Outages.Items)
+}

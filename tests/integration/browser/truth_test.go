@@ -42,8 +42,8 @@ func testOutage(t *testing.T, browser context.Context) {
 	_, board := newScript(withOutage(), dashboard.Options{})
 	page := open(t, browser, serve(t, anyPort, board).URL)
 	page.await("#link", "Degraded")
-	page.await("#notices", "server-2 is down. No call can reach [G, S]: start most of its members (server-2:1, server-2:2, server-2:3), "+
-		"or give up its data with leave server-2 --force")
+	page.await("#notices", "server-2 is down. No call can reach [G, S]: start most of its members (server-2:1, server-2:2, server-2:3). "+
+		"It may only be cut off from the controller, so check that first. Only if its data is gone for good, use leave server-2 --force")
 	page.await("#notices", "these members are down: controller:3 of the controller, server-1:3 of server-1,")
 	page.await("#servers", "server-2 down unknown 1 unknown unknown")
 	require.Equal(t, "1", page.count(".column.unavailable"))
