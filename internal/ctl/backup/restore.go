@@ -133,22 +133,36 @@ func (r *restorer) begin(ctx context.Context) (resuming bool, err error) {
 }
 
 // checkOnlyOurs refuses a cluster that has been written to since the restore stopped.
+//
+// The last writes of a restore that was killed may arrive between the comparison and
+// the count, and look like strangers. So it compares again for as long as that finds more.
 func (r *restorer) checkOnlyOurs(ctx context.Context) error {
-	ours := 1 // the marker
-	_, err := r.pass(ctx, "comparing", func(batch []bulk.Entry) error {
+	for before := 0; ; {
+		ours, all, err := r.compare(ctx)
+		if err != nil || all <= ours {
+			return err
+		}
+		if ours <= before {
+			return errors.New("the cluster holds keys that are not in this backup; delete them, or restore into a new, empty cluster")
+		}
+		before = ours
+	}
+}
+
+// compare counts the cluster's keys that this restore has written, and then all of them.
+func (r *restorer) compare(ctx context.Context) (ours, all int, err error) {
+	ours = 1 // the marker
+	_, err = r.pass(ctx, "comparing", func(batch []bulk.Entry) error {
 		missing, err := r.missing(ctx, batch)
 		ours += len(batch) - len(missing)
 		return err
 	})
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	// The count comes last, so that a key which expires meanwhile is not taken for a stranger.
-	keys, err := r.cluster.Count(ctx)
-	if err == nil && keys > ours {
-		err = errors.New("the cluster holds keys that are not in this backup; delete them, or restore into a new, empty cluster")
-	}
-	return err
+	all, err = r.cluster.Count(ctx)
+	return ours, all, err
 }
 
 // missing returns the entries that the cluster lacks. It fails if the cluster has one in another state.

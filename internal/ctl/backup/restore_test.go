@@ -251,3 +251,21 @@ func TestARestoreThatRunsOutOfRoomGoesOnWithMore(t *testing.T) {
 		s.requireHolds(entries)
 	})
 }
+
+func TestALateWriteOfAKilledRestoreIsNoStranger(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		entries := manyEntries()
+		file, late := encode(t, fixtureHeader, entries), entries[len(entries)-1]
+		s := startSite(t, network, "site", "range", 2)
+		s.interruptRestore(file)
+		_, err := s.Get(t.Context(), late.Key)
+		require.ErrorIs(t, err, client.ErrNotFound)
+
+		require.NoError(t, s.restore(t.Context(), file, func(stage string, done, total int) {
+			if stage == "comparing" && done == total {
+				require.NoError(t, s.Put(t.Context(), late.Key, late.Value))
+			}
+		}))
+		s.requireHolds(entries)
+	})
+}
