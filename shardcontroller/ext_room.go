@@ -47,7 +47,7 @@ func (r *rooms) serve(next rpc.Handler) rpc.Handler {
 			defer r.endPromises(m.Sender.Group.Name)
 		}
 		reply, err := next(ctx, request)
-		if status, isStatus := reply.(*protocol.Status); isStatus && err == nil {
+		if status := protocol.StatusIn(reply); status != nil && err == nil {
 			r.explain(status)
 		}
 		return reply, err

@@ -106,3 +106,17 @@ func (*QueryPlan) fields(*codec) {}
 type Plan struct{ Lines []string }
 
 func (m *Plan) fields(c *codec) { c.strings(&m.Lines) }
+
+// StatusIn returns the Status that a reply is or holds, or nil. The dashboard reads
+// a Survey, so what is added to a Status must be added there too.
+func StatusIn(reply Message) *Status {
+	switch r := reply.(type) {
+	case *Status:
+		return r
+	case *Survey:
+		if r != nil {
+			return &r.Status
+		}
+	}
+	return nil
+}

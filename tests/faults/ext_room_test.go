@@ -172,6 +172,15 @@ func TestACacheEvictsToStayUnderItsMemory(t *testing.T) {
 	})
 }
 
+func TestTheDashboardsSurveyWarnsOfAFullServer(t *testing.T) {
+	simulateWith(t, memory, limited("a"), func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.fillUp("key")
+		time.Sleep(time.Second)
+		assert.Contains(t, strings.Join(w.survey().Status.Warnings, "\n"), "a:1 is full or nearly so")
+	})
+}
+
 func TestAMoveWaitsForRoom(t *testing.T) {
 	simulateWith(t, memory, limited("b"), func(t *testing.T, w *world) {
 		w.assign("a", "[A, M]")
@@ -240,6 +249,25 @@ func TestAStoppingServerStaysUpUntilSomeServerHasRoom(t *testing.T) {
 		require.NoError(t, <-stopped)
 		w.requireSettled()
 		assert.Equal(t, items, w.keysOn("d"))
+	})
+}
+
+func TestAStoppingServerWarnsAgainAfterAMoveThatWaited(t *testing.T) {
+	simulateWith(t, memory, limited("b", "c"), func(t *testing.T, w *world) {
+		w.assign("a", "[A, Z]")
+		w.fill("key", 300)
+		time.Sleep(time.Second)
+		w.move("b", "[K, K]")
+		time.Sleep(time.Minute)
+		w.assign("a", "[A, Z]")
+		require.Equal(t, 1, w.journal.Count("a", "move-waits"))
+
+		stopped := make(chan error, 1)
+		go func() { stopped <- w.shutDown("a") }()
+		time.Sleep(time.Minute)
+		assert.Equal(t, 2, w.journal.Count("a", "move-waits"))
+		w.start("d")
+		require.NoError(t, <-stopped)
 	})
 }
 

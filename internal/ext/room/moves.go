@@ -29,6 +29,7 @@ type moveSize struct {
 	bytes     uint64
 	changedIn uint64 // the sender's config when it was measured
 	goodUntil time.Time
+	leaving   bool // the sender was out of the cluster when the move was last refused
 }
 
 func (g *Guard) sizeMoves(next rpc.Handler) rpc.Handler {
@@ -41,10 +42,13 @@ func (g *Guard) sizeMoves(next rpc.Handler) rpc.Handler {
 			return next(ctx, &protocol.Begin{Sender: begin.Sender, To: begin.To, Bytes: bytes, Measured: measured})
 		}
 		var all, changedIn uint64
-		g.host.View(func(s ext.State) { all, changedIn = uint64(g.stored(s)), s.ChangedIn() })
+		var leaving bool
+		g.host.View(func(s ext.State) { all, changedIn, leaving = uint64(g.stored(s)), s.ChangedIn(), !s.Config().Joined })
 		g.mu.Lock()
 		size, hasWaited := g.moves[begin.To]
 		g.mu.Unlock()
+		// A server that cannot stop must say why, even if it warned of an earlier move long ago.
+		isNews := !hasWaited || leaving && !size.leaving
 
 		reply, err := ask(all, false)
 		if errors.Is(err, common.ErrFull) {
@@ -61,8 +65,9 @@ func (g *Guard) sizeMoves(next rpc.Handler) rpc.Handler {
 		if err == nil {
 			delete(g.moves, begin.To)
 		} else if errors.Is(err, common.ErrFull) {
+			size.leaving = leaving
 			g.moves[begin.To] = size
-			if !hasWaited {
+			if isNews {
 				g.options.Logger.Warn(fmt.Sprintf("the move to %s waits, and this server stays up to serve its keys: %v", begin.To, err), "event", "move-waits")
 			}
 		}

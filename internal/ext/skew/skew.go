@@ -73,7 +73,7 @@ func Serve(next rpc.Handler) rpc.Handler {
 		if poll, isPoll := request.(*protocol.Poll); isPoll && poll.Figures.Clock != 0 {
 			c.record(poll.Sender.Group.Name, Offset(poll.Figures.Clock))
 		}
-		if status, isStatus := reply.(*protocol.Status); isStatus {
+		if status := protocol.StatusIn(reply); status != nil {
 			status.Warnings = append(status.Warnings, c.offsets(status.Servers).Warnings()...)
 		}
 		return reply, nil

@@ -49,3 +49,22 @@ func TestAPollAtVersion1HasNoClock(t *testing.T) {
 		assert.Equal(t, version, protocol.NeededVersion(poll))
 	}
 }
+
+func TestTheDashboardsSurveyHasTheWarningToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		serve := Serve(func(context.Context, protocol.Message) (protocol.Message, error) {
+			return &protocol.Survey{Status: protocol.Status{Servers: []protocol.ServerStatus{{Name: "a", State: "up"}, {Name: "b", State: "up"}}}}, nil
+		})
+		for name, ahead := range map[string]time.Duration{"a": time.Minute, "b": 0} {
+			figures := protocol.Figures{Clock: uint64(time.Now().Add(ahead).UnixNano())}
+			for range samples {
+				_, err := serve(t.Context(), &protocol.Poll{Sender: protocol.Sender{Group: protocol.Group{Name: name}}, Figures: figures})
+				require.NoError(t, err)
+			}
+		}
+		survey, err := protocol.Expect[*protocol.Survey](serve(t.Context(), &protocol.QuerySurvey{}))
+		require.NoError(t, err)
+		require.Len(t, survey.Status.Warnings, 1)
+		assert.Contains(t, survey.Status.Warnings[0], "the clock of a is 1m0s ahead")
+	})
+}
