@@ -112,7 +112,8 @@ func get(from pebble.Reader, key string) (value string, found bool, err error) {
 	if err != nil {
 		return "", false, err
 	}
-	return string(data), true, closer.Close()
+	value = string(data) // Close frees data, so this needs a statement of its own.
+	return value, true, closer.Close()
 }
 
 var errStopped = errors.New("the reader has had enough")
