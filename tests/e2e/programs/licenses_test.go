@@ -24,7 +24,7 @@ func TestEveryLibraryInAProgramHasItsLicenceCopied(t *testing.T) {
 		info, err := buildinfo.ReadFile(process.Path(t, program))
 		require.NoError(t, err)
 		for _, module := range info.Deps {
-			texts, _ := filepath.Glob(filepath.Join(licenses, module.Path, "[LC][IO][CP]*")) // LICENSE or COPYING
+			texts, _ := filepath.Glob(filepath.Join(licenses, module.Path, "[LC][IiO][CcP]*")) // LICENSE, License or COPYING
 			assert.NotEmpty(t, texts, module.Path)
 		}
 	}
