@@ -34,8 +34,8 @@ func limiterRow(name, work string, users int) row {
 	measure := func(c *contender, length time.Duration) (got figures, err error) {
 		err = c.connected(func(s load.Store) (err error) {
 			c.seed += 2
-			if _, err = runLimiter(s.(respStore), c.seed, load.Keyset{Prefix: c.keys.Prefix, Count: users}, length/load.WarmUpsPerRound); err == nil {
-				got, err = runLimiter(s.(respStore), c.seed+1, load.Keyset{Prefix: c.keys.Prefix, Count: users}, length)
+			if _, err = runLimiter(s.(respStore), c.seed, c.newStamp(), load.Keyset{Prefix: c.keys.Prefix, Count: users}, length/load.WarmUpsPerRound); err == nil {
+				got, err = runLimiter(s.(respStore), c.seed+1, c.newStamp(), load.Keyset{Prefix: c.keys.Prefix, Count: users}, length)
 			}
 			return err
 		})
@@ -45,7 +45,7 @@ func limiterRow(name, work string, users int) row {
 }
 
 // runLimiter uses new keys, and checks each count against the requests that have been sent and answered.
-func runLimiter(s respStore, seed uint64, users load.Keyset, length time.Duration) (figures, error) {
+func runLimiter(s respStore, seed uint64, stamp load.Stamp, users load.Keyset, length time.Duration) (figures, error) {
 	sent, answered := make([]atomic.Int64, users.Count), make([]atomic.Int64, users.Count)
 	var total atomic.Int64
 	var calling errgroup.Group
@@ -56,7 +56,7 @@ func runLimiter(s respStore, seed uint64, users load.Keyset, length time.Duratio
 			for time.Since(began) < length {
 				user := random.IntN(users.Count)
 				// The key begins as the loaded ones do, so it is spread over the servers like them.
-				key := users.Key(user) + ":" + strconv.FormatUint(seed, 10)
+				key := users.Key(user) + ":" + string(stamp)
 				least := answered[user].Load() + 1
 				sent[user].Add(1)
 				// nutcracker has no SCRIPT LOAD, so both sides get the source each time.
