@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"shardkv/internal/keyspace"
 )
@@ -30,9 +31,14 @@ const (
 	trustedList = 1 << 10
 	// Limits for codec.share: on strings that a server is soon done with, and on
 	// those that a client's caller may keep.
-	passingBytes = 256 << 10
+	passingBytes = SharedBytes
 	keptBytes    = 8 << 10
+	// Package net gives a message over this size bytes of its own, so they need no copy.
+	adoptedBytes = 64 << 10
 )
+
+// SharedBytes is the longest that a decoded string can be, and still be a small part of a larger allocation.
+const SharedBytes = 256 << 10
 
 var errMalformed = errors.New("malformed message")
 
@@ -50,7 +56,7 @@ func AppendEncoded(data []byte, m Message) []byte {
 
 // Decode reads exactly one message. The result shares no memory with data.
 func Decode(data []byte) (Message, error) {
-	body, err := DecodeBody(data)
+	body, err := decode(codec{mode: decoding, data: data})
 	return body.Message, err
 }
 
@@ -60,8 +66,18 @@ type Body struct {
 	SenderVersion uint64 // the newest version that the sender speaks, or 0 if it does not say
 }
 
-// DecodeBody is Decode that also returns the sender's version.
+// DecodeBody is Decode that also returns the sender's version. If data is over
+// adoptedBytes, the result may point into it, so it must never change afterwards.
 func DecodeBody(data []byte) (Body, error) {
+	c := codec{mode: decoding, data: data}
+	if len(data) > adoptedBytes {
+		c.adopted = len(data)
+	}
+	return decode(c)
+}
+
+func decode(c codec) (Body, error) {
+	data := c.data
 	if len(data) == 0 {
 		return Body{}, errMalformed
 	}
@@ -70,7 +86,8 @@ func DecodeBody(data []byte) (Body, error) {
 		return Body{}, ErrUnknownKind
 	}
 	m := reflect.New(goType).Interface().(Message)
-	c := codec{mode: decoding, data: data[1:]}.run(m)
+	c.data = data[1:]
+	c = c.run(m)
 	switch {
 	case c.failed:
 	case data[0]&taggedBit != 0:
@@ -113,6 +130,8 @@ type codec struct {
 	spill  *bufio.Writer // if set, it takes what does not fit in data
 	size   int
 	failed bool
+
+	adopted int // the message's size, if strings may point into it
 }
 
 type mode uint8
@@ -206,6 +225,9 @@ func (c *codec) string(v *string) {
 	case c.mode == decoding && size > 0 && c.text != "":
 		start := len(c.text) - len(c.data)
 		*v, c.data = c.text[start:start+size], c.data[size:]
+	case c.mode == decoding && c.adopted > 0 && size > c.adopted*7/8:
+		// A smaller part is copied, since it would keep all the rest alive.
+		*v, c.data = unsafe.String(&c.data[0], size), c.data[size:]
 	case c.mode == decoding:
 		*v, c.data = string(c.data[:size]), c.data[size:]
 	case c.spill != nil && size+numbersRoom > cap(c.data)-len(c.data):
@@ -223,7 +245,11 @@ func (c *codec) string(v *string) {
 // share decodes the strings of fields as parts of one allocation, if the rest of
 // the message is within limit. Any one of them then keeps all of that alive.
 func (c *codec) share(limit int, fields func()) {
-	if c.mode == decoding && len(c.data) <= limit {
+	switch {
+	case c.mode != decoding || len(c.data) > limit:
+	case c.adopted > 0 && c.adopted <= limit:
+		c.text = unsafe.String(unsafe.SliceData(c.data), len(c.data))
+	default:
 		c.text = string(c.data)
 	}
 	fields()

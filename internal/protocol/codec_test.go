@@ -188,11 +188,33 @@ func FuzzDecode(f *testing.F) {
 
 // isTagged names the tagged fields of released kinds, which version_test.go covers.
 func isTagged(kind, field string) bool {
-	return kind != "Txn" && kind != "Follow" && slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "ForFollower", "Capacity"}, field) ||
+	return kind != "Txn" && kind != "Follow" && slices.Contains([]string{"Column", "ClusterVersion", "Since", "Dropped", "UnusedID", "FilesDeleted", "ForFollower", "Capacity", "AcceptsChanges"}, field) ||
 		kind == "Begin" && (field == "Bytes" || field == "Measured") || kind == "LockKeys" && field == "Bytes" ||
 		field == "Figures" || field == "Dashboard" || kind == "Page" && field == "Extra" ||
 		field == "Learners" || field == "ControllerMembers" ||
 		kind == "Config" && field == "Durable" || kind == "MemberInfo" && field == "Settings" ||
 		kind == "Write" && slices.Contains([]string{"Lifetime", "Deadline", "Now", "KeepsValue", "Edit"}, field) ||
 		kind == "Read" && field == "Detailed" || kind == "Result" && field == "Deadline" || kind == "ServerState" && field == "Stamps"
+}
+
+func TestOnlyALargeMessageIsPointedInto(t *testing.T) {
+	pointsInto := func(decode func([]byte) (Body, error), sizes ...int) bool {
+		write := &Write{}
+		for _, size := range sizes {
+			write.Values = append(write.Values, strings.Repeat("v", size))
+		}
+		data := Encode(write)
+		body, err := decode(data)
+		require.NoError(t, err)
+		require.Equal(t, write, body.Message)
+		clear(data)
+		return body.Message.(*Write).Values[0] != write.Values[0]
+	}
+	assert.False(t, pointsInto(DecodeBody, 16<<10), "the buffer of a connection is used again")
+	assert.True(t, pointsInto(DecodeBody, BulkBytes))
+	assert.False(t, pointsInto(DecodeBody, BulkBytes, BulkBytes), "one value would keep the other alive")
+	assert.False(t, pointsInto(func(data []byte) (Body, error) {
+		m, err := Decode(data)
+		return Body{Message: m}, err
+	}, BulkBytes))
 }

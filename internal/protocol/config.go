@@ -28,9 +28,13 @@ type Group struct {
 func (g *Group) fields(c *codec) { c.string(&g.Name); c.uint(&g.ID); c.strings(&g.Members) }
 
 // Query asks for the Config. The reply is Done if the sender has it already.
-type Query struct{ Have Version }
+type Query struct {
+	Have           Version
+	AcceptsChanges bool // The reply may say only what has changed since.
+}
 
-func (m *Query) fields(c *codec) { m.Have.fields(c) }
+func (m *Query) fields(c *codec)      { m.Have.fields(c) }
+func (m *Query) taggedFields(t *tags) { t.bool(2, &m.AcceptsChanges) }
 
 // A Config is the whole configuration, as clients need it.
 type Config struct {

@@ -6,13 +6,13 @@ import "shardkv/common"
 // fit together. Keys in them are not placed, and times are in nanoseconds.
 
 func init() {
-	register[LockKeys](110, addedInVersion2)
+	register[LockKeys](110, addedInVersion2, answeredAtOnce)
 	register[Locked](111, addedInVersion2)
-	register[CommitTxn](112, addedInVersion2)
+	register[CommitTxn](112, addedInVersion2, answeredAtOnce)
 	register[TxnOutcome](113, addedInVersion2)
-	register[FinishTxn](114, addedInVersion2)
-	register[QueryTxn](115, addedInVersion2)
-	register[EndTxn](116, addedInVersion2)
+	register[FinishTxn](114, addedInVersion2, answeredAtOnce)
+	register[QueryTxn](115, addedInVersion2, answeredAtOnce)
+	register[EndTxn](116, addedInVersion2, answeredAtOnce)
 	register[TxnStatus](117, addedInVersion2)
 	register[Lock](118, addedInVersion2)
 }

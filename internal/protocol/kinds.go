@@ -57,7 +57,7 @@ func init() {
 	register[Identify](24)
 	register[Notify](25)
 
-	register[Query](40, announcesVersion)
+	register[Query](40, announcesVersion, answeredAtOnce)
 	register[Config](41)
 	register[Join](42)
 	register[Leave](43)
@@ -67,7 +67,7 @@ func init() {
 	register[Status](47)
 
 	register[Register](60, announcesVersion)
-	register[Poll](61, announcesVersion)
+	register[Poll](61, announcesVersion, answeredAtOnce)
 	register[Assignment](62)
 	register[Begin](63, announcesVersion)
 	register[Commit](64)
