@@ -24,7 +24,10 @@ import (
 // ErrNotSent marks the failure of a call that certainly never reached the peer.
 var ErrNotSent = errors.New("not sent")
 
-var errSilent = errors.New("the peer stopped answering")
+var (
+	errSilent     = errors.New("the peer stopped answering")
+	errPeerClosed = errors.New("the peer closed the connection")
+)
 
 // A Conn is a connection to a Server. It is safe for concurrent use. Once it
 // fails, every call fails.
@@ -36,8 +39,10 @@ type Conn struct {
 	heard   atomic.Bool             // bytes have arrived in this heartbeat interval
 	running sync.WaitGroup
 
+	in        *bufio.Reader
 	writeLock writeLock
 	out       *bufio.Writer
+	shortcuts
 
 	mu         sync.Mutex
 	lastID     uint64
@@ -65,7 +70,7 @@ func Dial(ctx context.Context, network Network, address string) (*Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	return startConn(conn), nil
+	return startConn(tune(conn)), nil
 }
 
 // startConn starts a Conn's three goroutines. When any of them fails, all end.
@@ -74,10 +79,12 @@ func startConn(conn net.Conn) *Conn {
 		conn:      conn,
 		queue:     make(chan frame, maxCalls),
 		writeLock: newWriteLock(),
-		out:       bufio.NewWriterSize(conn, smallFrameBytes),
+		out:       bufio.NewWriterSize(conn, bufferBytes),
 		waiting:   map[uint64]chan []byte{},
 	}
+	c.in = bufio.NewReaderSize(notingReader{conn, &c.heard}, bufferBytes)
 	c.alive, c.fail = context.WithCancelCause(context.Background())
+	c.prepareShortcuts()
 	c.running.Go(func() {
 		c.fail(c.readReplies())
 		c.failWaitingCalls()
@@ -104,7 +111,7 @@ func (c *Conn) Call(ctx context.Context, request Body) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, c.failure(ctx))
 	}
 	f := frame{id: id, body: request, size: size}
-	written := alone && c.writeDirectly(f)
+	written := alone && c.sendAlone(ctx, f)
 	if !written && !c.enqueue(ctx, f) {
 		c.finish(id)
 		return nil, fmt.Errorf("%w: %w", ErrNotSent, c.failure(ctx))
@@ -244,6 +251,9 @@ func (c *Conn) writeDirectly(f frame) bool {
 
 // enqueue gives f to the writer, unless ctx ends or the connection fails first.
 func (c *Conn) enqueue(ctx context.Context, f frame) bool {
+	if c.alive.Err() != nil {
+		return false
+	}
 	// There is nearly always room, and trying one channel costs a fraction of
 	// watching three.
 	select {
@@ -269,6 +279,10 @@ func (c *Conn) writeRequests() error {
 		select {
 		case request := <-c.queue:
 			c.writeLock.lock()
+			if request.size > c.out.Size() && c.out.Size() < smallFrameBytes {
+				// Most connections never need the larger buffer. The old one has been flushed.
+				c.out = bufio.NewWriterSize(c.conn, smallFrameBytes)
+			}
 			err := writeQueued(c.out, request, c.queue, write, hasOtherCallers)
 			c.writeLock.unlock()
 			if err != nil {
@@ -280,29 +294,36 @@ func (c *Conn) writeRequests() error {
 	}
 }
 
-// readReplies is the reader. It gives each reply to its caller until the connection fails.
+// readReplies is the reader. It runs until the connection fails.
 func (c *Conn) readReplies() error {
-	in := bufio.NewReaderSize(notingReader{c.conn, &c.heard}, bufferBytes)
 	for {
-		id, size, err := readHeader(in)
-		if errors.Is(err, io.EOF) {
-			return errors.New("the peer closed the connection")
-		}
-		if err != nil {
+		if err := c.readReply(); err != nil {
 			return err
 		}
-		// An empty reply must not be nil, which would tell its caller of a failure.
-		reply, err := readBody(in, []byte{}, size)
-		if err != nil {
+		if err := c.restReader(); err != nil {
 			return err
-		}
-		if id == heartbeatID {
-			continue
-		}
-		if replied := c.finish(id); replied != nil {
-			replied <- reply
 		}
 	}
+}
+
+// readReply reads one frame, and gives it to its caller.
+func (c *Conn) readReply() error {
+	id, size, err := readHeader(c.in)
+	if errors.Is(err, io.EOF) {
+		return errPeerClosed
+	}
+	if err != nil {
+		return err
+	}
+	// An empty reply must not be nil, which would tell its caller of a failure.
+	reply, err := readBody(c.in, []byte{}, size)
+	if err != nil || id == heartbeatID {
+		return err
+	}
+	if replied := c.finish(id); replied != nil {
+		replied <- reply
+	}
+	return nil
 }
 
 // A notingReader sets heard after every read. Any bytes are a sign of life, so

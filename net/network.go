@@ -34,10 +34,11 @@ func (TCP) Listen(address string) (net.Listener, error) { return net.Listen("tcp
 // These limits bound the memory that a peer can make us hold. At a limit, a
 // server stops reading until there is room again.
 const (
-	maxConnections = 10_000
-	maxCalls       = 256      // under way on one connection
-	maxFrameBytes  = 80 << 20 // the largest batch, with room for its framing
-	bufferBytes    = 16 << 10
+	maxConnections  = 10_000
+	maxCalls        = 256      // under way on one connection
+	maxFrameBytes   = 80 << 20 // the largest batch, with room for its framing
+	bufferBytes     = 16 << 10
+	largeWriteBytes = 256 << 10 // A large reply is written in pieces of this size.
 
 	// Small requests count against their own connection, so they never wait for another's.
 	smallFrameBytes  = 64 << 10

@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -72,7 +73,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) error {
 	}
 	_ = conn.SetDeadline(time.Time{})
 
-	session := s.newSession(withPeer(ctx, conn), fail, conn)
+	session := s.newSession(withPeer(ctx, conn), fail, tune(conn))
 	session.run()
 	return context.Cause(ctx)
 }
@@ -122,10 +123,25 @@ func (s *session) Read(p []byte) (int, error) {
 func (s *session) Write(p []byte) (int, error) {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
 	written, err := s.conn.Write(p)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("it does not read its replies: %w", err)
+	return written, explainStall(err)
+}
+
+// WriteString is Write for a large value, which need not pass through the buffer.
+func (s *session) WriteString(text string) (written int, err error) {
+	for written < len(text) && err == nil {
+		_ = s.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
+		var n int
+		n, err = io.WriteString(s.conn, text[written:min(len(text), written+largeWriteBytes)])
+		written += n
 	}
-	return written, err
+	return written, explainStall(err)
+}
+
+func explainStall(err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("it does not read its replies: %w", err)
+	}
+	return err
 }
 
 // readRequests is the reader. It returns when the connection fails, or when

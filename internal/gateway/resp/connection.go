@@ -13,6 +13,7 @@ import (
 
 	"shardkv/client"
 	"shardkv/internal/gateway/reply"
+	quick "shardkv/internal/socket"
 )
 
 var errHTTP = errors.New("it spoke HTTP, and may be a web page that is trying to run commands")
@@ -27,6 +28,7 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 		return err
 	}
 
+	conn = quick.Tune(conn)
 	memory := newAccount(s.memory)
 	defer memory.close()
 	socket := newSocket(s.open, conn)

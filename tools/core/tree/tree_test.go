@@ -51,7 +51,7 @@ func TestOnlyTheWiringDiffersFromTheSource(t *testing.T) {
 		return nil
 	}))
 	assert.ElementsMatch(t, []string{
-		"client/options.go", "server/options.go", "shardcontroller/options.go", "net/tls.go",
+		"client/options.go", "server/options.go", "shardcontroller/options.go", "net/shortcuts.go", "net/tls.go",
 
 		"cmd/client/wiring.go", "cmd/server/wiring.go", "cmd/shardcontroller/wiring.go", "cmd/simple_client/wiring.go",
 		"internal/cli/wiring.go", "internal/cli/commands/wiring.go", "tests/faults/wiring_test.go",
