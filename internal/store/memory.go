@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 
@@ -15,8 +16,7 @@ import (
 const (
 	// Wide nodes make the tree shallow, and each level costs cache misses.
 	treeDegree = 128
-	// Append copies a value that is smaller than this, and keeps a buffer for a larger one.
-	largeValueBytes = 32 << 10
+	readAhead  = 16 // records
 )
 
 // memory is the default Store: a B-tree. It never fails.
@@ -30,7 +30,7 @@ type memory struct {
 // A tree is the rows. A clone of it is a Snapshot.
 type tree struct {
 	records *btree.BTreeG[record]
-	buffers *btree.BTreeG[appendBuffer]
+	large   *btree.BTreeG[largeValue]
 }
 
 // An extra lists a row that is not a value.
@@ -47,20 +47,21 @@ func (a extra) less(b extra) bool {
 	return a.key < b.key
 }
 
-// An appendBuffer holds a large value that is being appended to. Every version
-// of the value shares the buffer. So an Append neither copies the value, nor
-// leaves an old copy for an unsent reply to keep alive.
-type appendBuffer struct {
-	record record           // only says which row this is
-	data   *strings.Builder // the record's data, with room to grow
-	tag    uint64           // The tag inside data is that of an older version.
+// A largeValue is kept beside its record, so that storing it need not copy it.
+type largeValue struct {
+	record record // only says which row this is
+	value  string
+	// buffer is the value with room to grow, once it has been appended to. Every later
+	// version shares the buffer. So an Append neither copies the value, nor leaves an
+	// old copy for an unsent reply to keep alive.
+	buffer *strings.Builder
 }
 
 // NewMemory returns an empty Store in memory.
 func NewMemory() Store {
 	return &memory{extras: btree.NewG(32, extra.less), tree: tree{
 		records: btree.NewG(treeDegree, record.less),
-		buffers: btree.NewG(16, func(a, b appendBuffer) bool { return a.record.less(b.record) }),
+		large:   btree.NewG(16, func(a, b largeValue) bool { return a.record.less(b.record) }),
 	}}
 }
 
@@ -74,10 +75,9 @@ func (t tree) Get(id protocol.RowID) (protocol.Row, bool, error) {
 
 func (t tree) rowOf(r record) protocol.Row {
 	row := r.unpack()
-	if len(row.Value) >= largeValueBytes {
-		if buffer, found := t.buffers.Get(appendBuffer{record: r}); found {
-			row.Tag = buffer.tag
-		}
+	if r.isLarge() {
+		large, _ := t.large.Get(largeValue{record: r})
+		row.Value = large.value
 	}
 	return row
 }
@@ -99,13 +99,28 @@ func (t tree) Rows(spans ...keyspace.Span) iter.Seq2[protocol.Row, error] {
 
 // visit calls f with each record of span, until f returns false.
 func (t tree) visit(span keyspace.Span, f func(record) bool) {
+	// Each record's data is a cache miss. Touching several in a row lets those overlap.
+	var ahead [readAhead]record
+	count := 0
+	flush := func() bool {
+		records := ahead[:count]
+		count = 0
+		touch(records)
+		return !slices.ContainsFunc(records, func(r record) bool { return !f(r) })
+	}
+	gather := func(r record) bool {
+		ahead[count] = r
+		count++
+		return count < readAhead || flush()
+	}
 	// A bound is in upper case, and of all the keys at one position that one sorts first.
 	start := searchFor(protocol.RowID{Key: span.Start})
 	if span.End == "" {
-		t.records.AscendGreaterOrEqual(start, f)
+		t.records.AscendGreaterOrEqual(start, gather)
 	} else {
-		t.records.AscendRange(start, searchFor(protocol.RowID{Key: span.End}), f)
+		t.records.AscendRange(start, searchFor(protocol.RowID{Key: span.End}), gather)
 	}
+	flush()
 }
 
 func (tree) Close() {}
@@ -115,7 +130,7 @@ func (tree) Close() {}
 func (m *memory) Snapshot() Snapshot {
 	m.cloning.Lock()
 	defer m.cloning.Unlock()
-	return tree{m.records.Clone(), m.buffers.Clone()}
+	return tree{m.records.Clone(), m.large.Clone()}
 }
 
 func (m *memory) Extras(from protocol.Row) iter.Seq2[protocol.Row, error] {
@@ -141,10 +156,21 @@ func (b memoryBatch) Get(id protocol.RowID) (protocol.Row, bool) {
 }
 
 func (b memoryBatch) Put(row protocol.Row) (old protocol.Row, found bool) {
+	if len(row.Value) >= largeValueBytes && len(row.Value) <= protocol.SharedBytes {
+		row.Value = strings.Clone(row.Value) // Otherwise it could keep a whole message alive.
+	}
+	return b.put(row, nil)
+}
+
+// put stores row. If buffer is not nil, it has the row's value, which is large.
+func (b memoryBatch) put(row protocol.Row, buffer *strings.Builder) (old protocol.Row, found bool) {
 	next := pack(row)
 	r, found := b.records.ReplaceOrInsert(next)
 	if found {
 		old = b.forget(r)
+	}
+	if next.isLarge() {
+		b.large.ReplaceOrInsert(largeValue{next, row.Value, buffer})
 	}
 	b.stats.Count(row, +1)
 	if row.Column != protocol.ValueColumn {
@@ -178,35 +204,29 @@ func (b memoryBatch) DeleteRange(span keyspace.Span, limit int) int {
 }
 
 func (b memoryBatch) Append(row protocol.Row) {
-	r, found := b.records.Get(searchFor(row.ID()))
-	if !found {
+	large, isLarge := b.large.Get(largeValue{record: searchFor(row.ID())})
+	if !isLarge {
+		old, _ := b.Get(row.ID())
+		row.Value = old.Value + row.Value
 		b.Put(row)
 		return
 	}
-	if old := r.unpack().Value; len(old) < largeValueBytes || row.Column != protocol.ValueColumn {
-		row.Value = old + row.Value
-		b.Put(row)
-		return
+	if large.buffer == nil {
+		large.buffer = &strings.Builder{}
+		large.buffer.Grow(len(large.value) + len(row.Value))
+		large.buffer.WriteString(large.value)
 	}
-	buffer, found := b.buffers.Get(appendBuffer{record: r})
-	if !found {
-		buffer.data = &strings.Builder{}
-		buffer.data.Grow(len(r.data) + len(row.Value))
-		buffer.data.WriteString(r.data)
-	}
-	buffer.data.WriteString(row.Value)
-	r.data = buffer.data.String()
-	b.records.ReplaceOrInsert(r)
-	b.buffers.ReplaceOrInsert(appendBuffer{r, buffer.data, row.Tag})
-	b.stats.Bytes += len(row.Value)
+	large.buffer.WriteString(row.Value)
+	row.Value = large.buffer.String()
+	b.put(row, large.buffer)
 }
 
 // forget returns the row of a record that has just left the tree.
 func (m *memory) forget(r record) protocol.Row {
 	row := m.rowOf(r)
 	m.stats.Count(row, -1)
-	if len(row.Value) >= largeValueBytes {
-		m.buffers.Delete(appendBuffer{record: r})
+	if r.isLarge() {
+		m.large.Delete(largeValue{record: r})
 	}
 	if row.Column != protocol.ValueColumn {
 		m.extras.Delete(extra{row.Tag, row.Key, row.Column})

@@ -43,18 +43,30 @@ func TestEachVersionOfAGrowingValueHasItsOwnTag(t *testing.T) {
 		old, _ := b.Put(fresh)
 		require.Equal(t, want, old)
 	})
-	require.Zero(t, s.(*memory).buffers.Len())
+	large, _ := s.(*memory).large.Min()
+	require.Nil(t, large.buffer)
 	require.Equal(t, fresh.Size(), s.Stats().Bytes)
 
 	readers, versions = append(readers, s), append(versions, fresh)
 	for i, reader := range readers {
 		require.Equal(t, versions[i:i+1], collect(t, reader.Rows(keyspace.Span{})))
 	}
+	change(t, s, func(b Batch) { b.Delete(fresh.ID()) })
+	require.Zero(t, s.(*memory).large.Len())
+}
+
+func TestTheLongestKeyFitsWithAValueOfAnySize(t *testing.T) {
+	s := NewMemory()
+	for _, size := range []int{0, largeValueBytes - 1, largeValueBytes, protocol.SharedBytes + 1, 1} {
+		row := protocol.Row{Key: strings.Repeat("k", maxKeyLength), Column: 255, Tag: 7, Value: strings.Repeat("v", size)}
+		change(t, s, func(b Batch) { b.Put(row) })
+		require.Equal(t, []protocol.Row{row}, collect(t, s.Rows(keyspace.Span{})))
+	}
 }
 
 // A key's memory is its record and one allocation, so a column must not widen the record.
-func TestARecordIsHalfACacheLine(t *testing.T) {
-	require.LessOrEqual(t, reflect.TypeFor[record]().Size(), uintptr(32))
+func TestARecordIsThreeWords(t *testing.T) {
+	require.LessOrEqual(t, reflect.TypeFor[record]().Size(), uintptr(24))
 }
 
 func BenchmarkStore(b *testing.B) {
