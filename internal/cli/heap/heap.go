@@ -43,6 +43,7 @@ type Pacer struct {
 	target   uint64 // for all of the process's memory, or 0
 	burst    burst
 	burstEnd *time.Timer // nil outside a burst
+	settling settling
 }
 
 // A burst is data that keeps arriving. The zero burst allows nothing.
@@ -103,6 +104,7 @@ func (p *Pacer) afterCollection() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.adjust()
+	p.noticeGrowth()
 	// This is garbage at once, so the next collection calls again. It has a
 	// pointer because tiny objects without one are freed only in groups.
 	runtime.AddCleanup(new(*byte), (*Pacer).afterCollection, p)
@@ -123,10 +125,12 @@ func runtimeLimit(liveBytes, target uint64) uint64 {
 	return max(target-min(target, programBytes), liveBytes+liveBytes/8+runtimeBytes)
 }
 
-func liveHeap() uint64 {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return live[0].Value.Uint64()
+func liveHeap() uint64 { return readMetric("/gc/heap/live:bytes") }
+
+func readMetric(name string) uint64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }
 
 func percentFor(liveBytes, leastGrowth uint64, b burst) int {

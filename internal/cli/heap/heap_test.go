@@ -37,3 +37,11 @@ func TestTheLowestMemoryLimitCounts(t *testing.T) {
 	write("sys/fs/cgroup/memory/memory.limit_in_bytes", "2000\n")
 	assert.EqualValues(t, 2000, memoryLimit(files, 5))
 }
+
+func TestMemoryIsGivenBackOnlyAfterRealGrowth(t *testing.T) {
+	const mib = 1 << 20
+	assert.False(t, settling{}.hasGrown(LeastGrowth))
+	assert.True(t, settling{}.hasGrown(2*LeastGrowth))
+	assert.False(t, settling{liveBytes: 1000 * mib}.hasGrown(1200*mib))
+	assert.True(t, settling{liveBytes: 1000 * mib}.hasGrown(1300*mib))
+}
