@@ -26,6 +26,8 @@ const (
 	// A batch is sent at most this long after the one before it. That is all that
 	// a distant server, or a call that waits there, costs the other calls.
 	maxDelay = 5 * time.Millisecond
+	// A batch is complete when it has not grown in this many turns of the scheduler.
+	lullTurns = 2
 )
 
 var errUnanswered = errors.New("the message that carried it went unanswered")
@@ -84,7 +86,8 @@ func (b *batcher) call(ctx context.Context, request protocol.Message, config uin
 	}
 
 	if mine.sentAt.IsZero() {
-		mine.gather()
+		mine.awaitPrevious()
+		b.awaitLull(mine)
 		b.seal(mine)
 	}
 	if len(mine.calls) == 1 {
@@ -137,8 +140,8 @@ func (b *batcher) finish(mine *batch) {
 	close(mine.answered)
 }
 
-// gather lets other calls in until the previous batch is answered, but not for long.
-func (b *batch) gather() {
+// awaitPrevious lets other calls in until the previous batch is answered, but not for long.
+func (b *batch) awaitPrevious() {
 	if previous := b.previous; previous != nil {
 		b.previous = nil
 		timer := time.NewTimer(maxDelay - time.Since(previous.sentAt))
@@ -148,7 +151,19 @@ func (b *batch) gather() {
 		case <-timer.C:
 		}
 	}
-	runtime.Gosched() // The callers that have just been answered may be about to call again.
+}
+
+// awaitLull lets other goroutines run for as long as calls keep joining the batch.
+// The callers that have just been answered may be about to call again.
+func (b *batcher) awaitLull(mine *batch) {
+	for size, idleTurns := 0, 0; idleTurns < lullTurns; {
+		runtime.Gosched()
+		b.mu.Lock()
+		if idleTurns++; len(mine.calls) > size {
+			size, idleTurns = len(mine.calls), 0
+		}
+		b.mu.Unlock()
+	}
 }
 
 // await reports whether b was answered before ctx ended.
