@@ -15,7 +15,20 @@ func (c *ShardKvClient) Query(ctx context.Context) (common.Config, error) {
 	if err != nil {
 		return common.Config{}, err
 	}
-	return publicConfig(config)
+	if last := c.lastQuery.Load(); last != nil && last.config == config {
+		return last.public, nil
+	}
+	public, err := publicConfig(config)
+	if err == nil {
+		c.lastQuery.Store(&queryResult{config, public})
+	}
+	return public, err
+}
+
+// A queryResult saves converting a config again that has not changed.
+type queryResult struct {
+	config *protocol.Config
+	public common.Config
 }
 
 // Join adds a server, which owns nothing unless a hash ring gives it a share.

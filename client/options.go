@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"shardkv/internal/ext/batch"
+	"shardkv/internal/ext/diff"
 	"shardkv/internal/ext/members"
 	"shardkv/internal/rpc"
 	"shardkv/net"
@@ -29,6 +30,7 @@ type extras struct {
 func (c *ShardKvClient) startExtras(ctx context.Context) {
 	if len(c.controller.Members) > 0 {
 		c.followController(ctx)
+		c.askController = diff.Queries()(c.askController)
 	}
 }
 

@@ -23,6 +23,7 @@ type ShardKvClient struct {
 	routes        atomic.Pointer[routes]
 	stale         atomic.Bool // The client has reason to think that routes is old.
 	refreshes     *trigger.Trigger
+	lastQuery     atomic.Pointer[queryResult]
 	stop          context.CancelFunc
 	running       sync.WaitGroup
 	extras        extras // see options.go

@@ -97,7 +97,7 @@ func (c *ShardKvClient) Status(ctx context.Context) (Status, error) {
 const strangerWait = 250 * time.Millisecond
 
 // findStrangers returns a warning for each member that is down and whose address
-// another cluster has taken. The controller cannot know, because it never dials.
+// another cluster has taken. The controller cannot know, because it only hears polls.
 func (c *ShardKvClient) findStrangers(ctx context.Context, servers []ServerStatus) (warnings []string) {
 	var down []string
 	for _, server := range servers {

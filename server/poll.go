@@ -10,7 +10,7 @@ import (
 	"shardkv/internal/rpc"
 )
 
-// The controller never calls a server. Each server polls it instead: the poll
+// The controller never sends a server a config. Each server polls instead: the poll
 // says how the server is doing, and the reply is its part of the latest config.
 
 const controllerTimeout = 5 * time.Second

@@ -1,6 +1,6 @@
 // Package shardcontroller decides which server owns each range of keys, and is
-// the place where a move of their data commits. It never dials a server:
-// servers poll it.
+// the place where a move of their data commits. Servers poll it, so it need
+// not be able to reach them.
 //
 // Use package client to talk to one.
 package shardcontroller

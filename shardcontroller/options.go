@@ -40,7 +40,7 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	rooms := newRooms(c)
 	return wiring{
 		openLog:        c.comparePlacement(version.Wrap(options.Log), options),
-		around:         rpc.Chain(access.Check, options.Around, version.Serve, diff.Serve, unused.Serve(version.Version), skew.Serve, rooms.serve, c.serveInspect, c.nameCluster),
+		around:         rpc.Chain(access.Check, options.Around, diff.ServeQueries, version.Serve, diff.ServePolls, c.notifySenders, unused.Serve(version.Version), skew.Serve, rooms.serve, c.serveInspect, c.nameCluster),
 		clusterVersion: version.Version,
 		firstTerm:      firstTerm,
 		checkState:     func(s *state) error { return s.checkPlacement(options) },

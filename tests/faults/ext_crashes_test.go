@@ -162,6 +162,7 @@ func TestControllerStartsFromAnOldCopy(t *testing.T) {
 				backup := w.backUp(controller)
 				w.assign("b", "[A, Z]")
 				want, connected := w.fill("key", 3), w.admin
+				time.Sleep(2 * protocol.DefaultPollInterval) // Now c too has a config that the copy lacks.
 				newest := w.backUp(controller)
 
 				w.putBack(controller, backup)

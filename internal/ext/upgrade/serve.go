@@ -129,7 +129,7 @@ func (k *Keeper) state(ctx context.Context, next rpc.Handler) (*protocol.Upgrade
 	return state, nil
 }
 
-// upgrade raises the version. The controller never dials a server, so it is the
+// upgrade raises the version. The controller may be unable to reach a server, so it is the
 // client that has asked each process which version it speaks.
 func (k *Keeper) upgrade(ctx context.Context, next rpc.Handler, r *protocol.Upgrade) (protocol.Message, error) {
 	state, err := k.state(ctx, next)

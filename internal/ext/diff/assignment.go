@@ -1,7 +1,3 @@
-// Package diff shortens the controller's reply to a poll. On a ring a server has
-// hundreds of holdings, and a move changes only a few. So the controller sends
-// those that changed, and the server puts the whole list together again before it
-// logs the config.
 package diff
 
 import (
@@ -17,14 +13,17 @@ import (
 	"shardkv/internal/rpc"
 )
 
+// On a ring a server has hundreds of holdings. The controller sends those that have
+// changed, and the server completes the list before it logs the config.
+
 // lastSent remembers the newest list of holdings that each server was sent.
 type lastSent struct {
 	mu       sync.Mutex
 	byServer map[uint64]*protocol.Assignment // by ID
 }
 
-// Serve is the controller's rpc.Middleware.
-func Serve(next rpc.Handler) rpc.Handler {
+// ServePolls is the controller's rpc.Middleware for polls.
+func ServePolls(next rpc.Handler) rpc.Handler {
 	sent := &lastSent{byServer: map[uint64]*protocol.Assignment{}}
 	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 		reply, err := next(ctx, request)
@@ -71,7 +70,7 @@ func (s *lastSent) swap(server uint64, next *protocol.Assignment) (last *protoco
 
 // Extension returns a server's hooks.
 func Extension(host ext.Host) ext.Extension {
-	return ext.Extension{Polled: func(_ context.Context, config *protocol.Assignment) error {
+	return ext.Extension{Call: Queries(), Polled: func(_ context.Context, config *protocol.Assignment) error {
 		if config.Since == 0 {
 			return nil
 		}
