@@ -98,11 +98,16 @@ func (c *contender) measure(t load.Traffic, length time.Duration) (figures, erro
 		result, err := versioned.runCallers(round)
 		return figuresOf(result), err
 	}
-	var result load.Result
-	err := c.connected(func(s load.Store) (err error) {
-		result, err = round.Run(s)
-		return err
-	})
+	var clients []load.Store
+	for len(clients) == 0 || t.ClientEach && len(clients) < t.Callers {
+		s, err := c.way.dial() // See connected for why they are new.
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		clients = append(clients, s)
+	}
+	result, err := round.Run(clients...)
 	return figuresOf(result), err
 }
 

@@ -15,18 +15,17 @@ const (
 	movingShare = 0.33
 	// serverPoll is how often shardkv's servers ask the controller for news.
 	serverPoll = 250 * time.Millisecond
+	// settling lets the other side finish tidying up after its own move.
+	settling = time.Second
 )
 
 // A sharded system can move keys between its servers.
 type sharded interface {
-	// move gives a server the movingShare of the keys, and returns when it serves them.
-	move(to int) (moveTimes, error)
+	// move gives a server the movingShare of the keys, and returns how long after the command it served them.
+	move(to int) (time.Duration, error)
 	// keyCounts returns how many keys each server stores.
 	keyCounts() ([]int, error)
 }
-
-// moveTimes count from the command.
-type moveTimes struct{ begun, done time.Duration }
 
 func sampleMove(c *contender) (figures, error) {
 	return c.measureMove(c.keys, c.keys.Count, c.system.(sharded).move)
@@ -41,28 +40,28 @@ func sampleGrownMove(c *contender) (figures, error) {
 			return nil, err
 		}
 	}
-	return c.measureMove(apart, c.keys.Count+apart.Count, func(to int) (moveTimes, error) {
+	return c.measureMove(apart, c.keys.Count+apart.Count, func(to int) (time.Duration, error) {
 		return c.system.(*cluster).moveRange(to, apart.Prefix, c.keys.Prefix)
 	})
 }
 
 // measureMove moves keys from the first server to the second, or back. The load
 // goes on until the sender has dropped its copy, which can stall callers too.
-func (c *contender) measureMove(busy load.Keyset, total int, move func(to int) (moveTimes, error)) (got figures, err error) {
+func (c *contender) measureMove(busy load.Keyset, total int, move func(to int) (time.Duration, error)) (got figures, err error) {
 	c.moves++
 	to := c.moves % 2
 	var before, after []int
-	var times moveTimes
+	var took time.Duration
 	err = c.connected(func(s load.Store) error {
 		if _, err := c.during(steady, s, busy, func() (err error) {
 			before, err = c.awaitCounts(total, func([]int) bool { return true })
-			time.Sleep(serverPoll + rand.N(serverPoll)) // or the command would come just after a poll
+			time.Sleep(settling + rand.N(serverPoll)) // or the command would come just after a poll
 			return err
 		}); err != nil {
 			return err
 		}
 		got, err = c.during(steady, s, busy, func() (err error) {
-			if times, err = move(to); err == nil {
+			if took, err = move(to); err == nil {
 				after, err = c.awaitCounts(total, func(counts []int) bool { return counts[to] > before[to] })
 			}
 			return err
@@ -72,9 +71,7 @@ func (c *contender) measureMove(busy load.Keyset, total int, move func(to int) (
 	if err != nil {
 		return nil, err
 	}
-	moved, active := float64(after[to]-before[to]), times.done-times.begun
-	got[keyRate], got[begunRate] = moved/times.done.Seconds(), moved/active.Seconds()
-	got[moveTime], got[begunTime] = milliseconds(times.done), milliseconds(active)
+	got[keyRate], got[moveTime] = float64(after[to]-before[to])/took.Seconds(), milliseconds(took)
 	return got, nil
 }
 

@@ -94,12 +94,12 @@ func (r *redisCluster) keyCounts() (counts []int, err error) {
 	return counts, nil
 }
 
-func (r *redisCluster) move(to int) (moveTimes, error) {
+func (r *redisCluster) move(to int) (time.Duration, error) {
 	lastSlot := fmt.Sprintf("%.0f", movingShare*redisSlots-1)
 	commanded := time.Now()
 	task, err := order(r.nodes[to], "CLUSTER", "MIGRATION", "IMPORT", "0", lastSlot).ToString()
 	if err != nil {
-		return moveTimes{}, err
+		return 0, err
 	}
 	err = r.site.watch("the migration", func() error {
 		tasks, err := order(r.nodes[to], "CLUSTER", "MIGRATION", "STATUS", "ID", task).ToArray()
@@ -113,7 +113,7 @@ func (r *redisCluster) move(to int) (moveTimes, error) {
 		}
 		return nil
 	})
-	return moveTimes{done: time.Since(commanded)}, err
+	return time.Since(commanded), err
 }
 
 func (r *redisCluster) ways() []way {

@@ -117,12 +117,9 @@ func (r *report) printTable(to io.Writer) {
 
 func (r *report) printMethod(to io.Writer) {
 	fmt.Fprintf(to, "\nMedians of %d alternating rounds of %v s. The spread is the lowest and highest ratio in a round.\n", r.Rounds, r.RoundSeconds)
-	fmt.Fprintln(to, "The 64 callers share one client, as do the callers of any row, unless the row names its connections.")
+	fmt.Fprintln(to, "The callers of a row share one client, unless the row says otherwise.")
 	if r.Versions[release.name] != "" {
 		fmt.Fprintln(to, "In a release- row, a rate of calls is measured through each version's own client.")
-	}
-	if slices.ContainsFunc(r.Rows, func(r rowResult) bool { return strings.HasSuffix(r.Name, "move") && r.Figures != nil }) {
-		fmt.Fprintf(to, "A move is timed from the command. Our servers learn of it at their next poll, up to %v later; \"once begun\" leaves that out.\n", serverPoll)
 	}
 	if r.Rounds < standardRounds || r.Scale != 1 {
 		fmt.Fprintf(to, "This was a trial, at scale %v. Quote only runs of %d rounds or more at scale 1.\n", r.Scale, standardRounds)

@@ -72,33 +72,33 @@ var (
 	p99          = figure{"p99", "ms"}
 	slowestCall  = figure{"slowest call", "ms"}
 	callRate     = figure{"load", "calls/s"}
-	begunRate    = figure{"rate once begun", "keys/s"}
 	moveTime     = figure{"time", "ms"}
-	begunTime    = figure{"time once begun", "ms"}
 	largeRate    = figure{"large values", "calls/s"}
 	memoryPerKey = figure{"resident memory", "bytes/key"}
 	pause        = figure{"pause", "ms"}
 )
 
 var (
-	get1     = rateRow("get1", "Get, 1 caller", load.Traffic{Callers: 1})
-	get64    = rateRow("get64", "Get, 64 callers", load.Traffic{Callers: crowd})
-	put64    = rateRow("put64", "Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
-	multiGet = rateRow("multiget", "MultiGet of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys})
-	multiPut = rateRow("multiput", "MultiPut of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys, Writes: 1})
-	durable  = rateRow("durable", "durable Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
-	groupPut = rateRow("group-put", "group of three: Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
-	groupGet = rateRow("group-get", "group of three: Get, 64 callers", load.Traffic{Callers: crowd})
-	resp     = rateRow("resp", "GET and SET, 64 connections", load.Traffic{Callers: crowd, Writes: 0.5})
-	respPipe = rateRow("resp-pipe", "GET and SET, 64 connections, pipelines of 16", load.Traffic{Callers: crowd, Batch: pipelineKeys, Writes: 0.5})
-	growGet  = rateRow("grow-get", "Get at 10M keys and at 1M, 64 callers", load.Traffic{Callers: crowd})
+	get1      = rateRow("get1", "Get, 1 caller", load.Traffic{Callers: 1})
+	get64     = rateRow("get64", "Get, 64 callers", load.Traffic{Callers: crowd})
+	put64     = rateRow("put64", "Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	getApart  = rateRow("get64-apart", "Get, 64 callers with a client each", load.Traffic{Callers: crowd, ClientEach: true})
+	groupGet1 = rateRow("group-get1", "group of three: Get, 1 caller", load.Traffic{Callers: 1})
+	multiGet  = rateRow("multiget", "MultiGet of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys})
+	multiPut  = rateRow("multiput", "MultiPut of 100, 8 callers", load.Traffic{Callers: batchCallers, Batch: batchKeys, Writes: 1})
+	durable   = rateRow("durable", "durable Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	groupPut  = rateRow("group-put", "group of three: Put, 64 callers", load.Traffic{Callers: crowd, Writes: 1})
+	groupGet  = rateRow("group-get", "group of three: Get, 64 callers", load.Traffic{Callers: crowd})
+	resp      = rateRow("resp", "GET and SET, 64 connections", load.Traffic{Callers: crowd, Writes: 0.5})
+	respPipe  = rateRow("resp-pipe", "GET and SET, 64 connections, pipelines of 16", load.Traffic{Callers: crowd, Batch: pipelineKeys, Writes: 0.5})
+	growGet   = rateRow("grow-get", "Get at 10M keys and at 1M, 64 callers", load.Traffic{Callers: crowd})
 
 	large = row{name: "large", work: "small calls beside 16 MiB values", sample: sampleLarge,
 		shown: []figure{slowestCall, p99, largeRate}}
 	move = row{name: "move", work: "moving 330,000 of 1M keys under load", sample: sampleMove,
-		shown: []figure{keyRate, slowestCall, begunRate, callRate}}
+		shown: []figure{keyRate, slowestCall, callRate}}
 	growMove = row{name: "grow-move", work: "moving 100,000 keys at 10M and at 1M", sample: sampleGrownMove,
-		shown: []figure{moveTime, begunTime, slowestCall}}
+		shown: []figure{moveTime, slowestCall}}
 	memory   = row{name: "memory", work: "loading 1M keys", sample: sampleMemory, shown: []figure{memoryPerKey}}
 	failover = row{name: "failover", work: "the leader is killed", sample: sampleFailover, shown: []figure{pause}}
 )
@@ -118,11 +118,11 @@ func stages() []stage {
 		return [2]side{{"shardkv", ours, keys}, {peer, theirs, keys}}
 	}
 	return []stage{
-		{sides: against("Redis", ours, redis, usualKeys), needs: []need{redisServer.locate}, rows: []row{get1, get64, put64, multiGet, multiPut, large}},
+		{sides: against("Redis", ours, redis, usualKeys), needs: []need{redisServer.locate}, rows: []row{get1, get64, getApart, put64, multiGet, multiPut, large}},
 		{sides: against("Redis", ours, redis, manyKeys), needs: []need{migratingRedisServer.locate}, rows: []row{move}},
 		{sides: against("Redis", ours, redis, manyKeys), needs: []need{redisServer.locate}, bare: true, rows: []row{memory}},
 		{sides: against("Redis", onDisk.start, durableRedis, usualKeys), needs: []need{redisServer.locate}, rows: []row{durable}},
-		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{groupPut, groupGet, failover}},
+		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{groupPut, groupGet, groupGet1, failover}},
 		{sides: against("etcd", threeGroups.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transfer, transferHot}},
 		{sides: against("etcd", oneGroup.start, startEtcd, usualKeys), needs: []need{buildEtcd}, rows: []row{transferLocal}},
 		{sides: against("nutcracker", today.startRouter, startNutcracker, usualKeys), needs: []need{nutcracker.locate, redisServer.locate}, rows: []row{resp, respPipe, limiter, limiterHot}},

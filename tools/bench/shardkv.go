@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,34 +141,22 @@ func (c *cluster) keyCounts() (counts []int, err error) {
 	return counts, err
 }
 
-func (c *cluster) move(to int) (moveTimes, error) {
+func (c *cluster) move(to int) (time.Duration, error) {
 	return c.moveRange(to, usualPrefix, load.Keyset{Prefix: usualPrefix}.Bound(movingShare))
 }
 
 // moveRange times a move up to its commit. Wait would go on until the servers
 // that took no part had polled too.
-func (c *cluster) moveRange(to int, start, end string) (times moveTimes, err error) {
+func (c *cluster) moveRange(to int, start, end string) (time.Duration, error) {
 	pool := rpc.NewPool(net.TCP{})
 	defer pool.Close()
 	span := keyspace.Span{Start: keyspace.Position(start), End: keyspace.Position(end)}
-	commanded, begun := time.Now(), false
+	commanded := time.Now()
 	if err := c.assign(c.servers[to], start, end); err != nil {
-		return times, err
+		return 0, err
 	}
-	err = c.site.watch("the move", func() error {
-		asked := time.Since(commanded)
-		status, err := c.admin.Status(context.Background())
-		begun = begun || len(status.Moves) > 0
-		if err != nil || len(status.Moves) > 0 {
-			return errors.Join(err, errors.New("it is under way"))
-		}
-		if err = c.holds(pool, c.servers[to], span); err != nil && !begun {
-			times.begun = asked
-		}
-		return err
-	})
-	times.done = time.Since(commanded)
-	return times, err
+	err := c.site.watch("the move", func() error { return c.holds(pool, c.servers[to], span) })
+	return time.Since(commanded), err
 }
 
 // holds fails unless the server is the holder of the whole span.

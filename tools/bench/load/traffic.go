@@ -35,6 +35,8 @@ type Traffic struct {
 	Batch   int           // keys in a call; 0 for Get and Put
 	Writes  float64       // the fraction of calls
 	Every   time.Duration // between one caller's calls; 0 for no pause
+	// ClientEach says that no two callers share a client, so that none can batch their calls.
+	ClientEach bool
 }
 
 // A Job is traffic on some keys.
@@ -51,18 +53,18 @@ type Result struct {
 	P99, Slowest      time.Duration
 }
 
-// A Round is a warm-up and then a job that is measured, on the same client.
+// A Round is a warm-up and then a job that is measured, on the same clients.
 type Round struct {
 	WarmUp, Measured Job
 	Length           time.Duration // of the job that is measured
 }
 
 // Run returns the result of the job that is measured.
-func (r Round) Run(s Store) (Result, error) {
-	if _, err := r.WarmUp.During(s, Sleep(r.Length/WarmUpsPerRound)); err != nil {
+func (r Round) Run(clients ...Store) (Result, error) {
+	if _, err := r.WarmUp.through(clients, Sleep(r.Length/WarmUpsPerRound)); err != nil {
 		return Result{}, err
 	}
-	return r.Measured.During(s, Sleep(r.Length))
+	return r.Measured.through(clients, Sleep(r.Length))
 }
 
 // Sleep returns an event that only takes time.
@@ -75,10 +77,15 @@ func Sleep(length time.Duration) func() error {
 
 // During sends the job's traffic until event returns.
 func (j Job) During(s Store, event func() error) (Result, error) {
+	return j.through([]Store{s}, event)
+}
+
+// through deals the clients out to the callers.
+func (j Job) through(clients []Store, event func() error) (Result, error) {
 	callers := make([]*caller, j.Traffic.Callers)
 	for i := range callers {
 		random := rand.New(rand.NewPCG(j.Seed, uint64(i)))
-		callers[i] = &caller{Job: j, store: s, random: random, latencies: newHistogram()}
+		callers[i] = &caller{Job: j, store: clients[i%len(clients)], random: random, latencies: newHistogram()}
 	}
 	var stopped atomic.Bool
 	var calling errgroup.Group
@@ -94,7 +101,7 @@ func (j Job) During(s Store, event func() error) (Result, error) {
 	all := newHistogram()
 	for _, c := range callers {
 		all.Merge(c.latencies)
-		err = cmp.Or(err, j.Stamp.Verify(s, c.written[:min(c.writeCount, rememberedWrites)]))
+		err = cmp.Or(err, j.Stamp.Verify(c.store, c.written[:min(c.writeCount, rememberedWrites)]))
 	}
 	calls := float64(all.TotalCount()) / took.Seconds()
 	return Result{
