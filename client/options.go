@@ -30,7 +30,7 @@ type extras struct {
 func (c *ShardKvClient) startExtras(ctx context.Context) {
 	if len(c.controller.Members) > 0 {
 		c.followController(ctx)
-		c.askController = diff.Queries()(c.askController)
+		c.askController = diff.Queries(c.routes.Load().config)(c.askController)
 	}
 }
 

@@ -326,7 +326,7 @@ func (c *Conn) readReply() error {
 	return nil
 }
 
-// A notingReader sets heard after every read. Any bytes are a sign of life, so
+// A notingReader sets heard whenever bytes arrive. Any bytes are a sign of life, so
 // a large reply that arrives slowly is not taken for silence.
 type notingReader struct {
 	conn  net.Conn
@@ -335,7 +335,9 @@ type notingReader struct {
 
 func (r notingReader) Read(p []byte) (int, error) {
 	n, err := r.conn.Read(p)
-	r.heard.Store(true)
+	if n > 0 {
+		r.heard.Store(true)
+	}
 	return n, err
 }
 

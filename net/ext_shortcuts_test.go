@@ -19,7 +19,14 @@ import (
 // A pipeSocket lets a Conn take its shortcuts on a pipe.
 type pipeSocket struct {
 	net.Conn
-	hungUp atomic.Bool
+	hungUp, cutOff atomic.Bool
+}
+
+func (s *pipeSocket) Write(p []byte) (int, error) {
+	if s.cutOff.Load() {
+		return len(p), nil
+	}
+	return s.Conn.Write(p)
 }
 
 func (s *pipeSocket) HungUp() bool { return s.hungUp.Load() }
@@ -115,5 +122,18 @@ func TestNoReplyWaitsWhileTheRightToReadChangesHands(t *testing.T) {
 			})
 		}
 		callers.Wait()
+	})
+}
+
+func TestACallersOwnTimeoutIsNoSignOfLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, socket := restingConn(t, newFixture(t, echo))
+		socket.cutOff.Store(true)
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, <-begin(ctx, conn, "quick"), context.DeadlineExceeded)
+		<-conn.Done()
+		assert.Equal(t, (1+silentHeartbeats)*heartbeatInterval, time.Since(began))
 	})
 }

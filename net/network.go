@@ -35,9 +35,9 @@ func (TCP) Listen(address string) (net.Listener, error) { return net.Listen("tcp
 // server stops reading until there is room again.
 const (
 	maxConnections  = 10_000
-	maxCalls        = 256      // under way on one connection
-	maxFrameBytes   = 80 << 20 // the largest batch, with room for its framing
-	bufferBytes     = 16 << 10
+	maxCalls        = 256       // under way on one connection
+	maxFrameBytes   = 80 << 20  // the largest batch, with room for its framing
+	bufferBytes     = 16 << 10  // See protocol.DecodeBody before raising this.
 	largeWriteBytes = 256 << 10 // A large reply is written in pieces of this size.
 
 	// Small requests count against their own connection, so they never wait for another's.

@@ -27,9 +27,9 @@ func tune(conn net.Conn) net.Conn { return socket.Tune(conn) }
 
 type shortcuts struct {
 	socket socket.Socket // nil if the reader never rests
-	free   bool          // the right to read is; guarded by Conn.mu
+	free   bool          // Nobody has the right to read. Conn.mu guards this.
 
-	recalled    chan struct{} // gives the right back to the reader
+	recalled    chan struct{} // gives the right back to the reader; there is only one, so this never blocks
 	restEnds    *time.Timer
 	lastReply   time.Time // only the reader uses this
 	interrupt   func()    // ends a caller's read
@@ -91,7 +91,8 @@ func (c *Conn) takeReading() bool {
 	return taken
 }
 
-// sendAlone is writeDirectly, and then reads the reply if the reader is resting.
+// sendAlone is writeDirectly. If the reader is resting, it then reads one frame in the
+// reader's place. That is usually its own reply, but may be a heartbeat or another call's.
 func (c *Conn) sendAlone(ctx context.Context, f frame) (written bool) {
 	if c.socket == nil || !c.takeReading() {
 		return c.writeDirectly(f)

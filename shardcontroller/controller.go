@@ -131,6 +131,11 @@ func (c *Controller) lead(ctx context.Context) {
 	c.presence.Store(t.presence)
 	defer c.presence.Store(nil)
 	c.termStarted.Notify()
+	if c.alsoLead != nil {
+		var beside sync.WaitGroup
+		defer beside.Wait()
+		beside.Go(func() { c.alsoLead(ctx, t) })
+	}
 
 	ticker := time.NewTicker(tidyInterval)
 	defer ticker.Stop()

@@ -9,6 +9,7 @@ import (
 
 	"shardkv/internal/protocol"
 	"shardkv/internal/rpc"
+	"shardkv/internal/trigger"
 )
 
 // This file saves a move the wait for its sender's next poll. After an operator's
@@ -21,22 +22,27 @@ const (
 	noticeTimeout = 100 * time.Millisecond
 )
 
-func (c *Controller) notifySenders(next rpc.Handler) rpc.Handler {
+type notifier struct{ due *trigger.Trigger }
+
+func (n notifier) serve(next rpc.Handler) rpc.Handler {
 	return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
-		reply, err := next(ctx, request)
 		switch request.(type) {
 		case *protocol.Join, *protocol.Leave, *protocol.Move, *protocol.Balance, *protocol.Rebalance:
-			changed, succeeded := reply.(*protocol.Changed)
-			if t := (term{c, c.presence.Load()}); succeeded && t.presence != nil {
-				c.running.Go(func() { c.notify(t.sendersBehind(changed.Number)) })
-			}
+			defer n.due.Pull()
 		}
-		return reply, err
+		return next(ctx, request)
 	}
 }
 
-// sendersBehind returns the addresses of a few servers that a config has given keys to send.
-func (t term) sendersBehind(number uint64) (addresses []string) {
+func (n notifier) lead(ctx context.Context, t term) {
+	n.due.Serve(ctx, nil, func(ctx context.Context) error {
+		t.notify(ctx, t.sendersBehind())
+		return nil
+	})
+}
+
+// sendersBehind returns the addresses of a few servers that have keys to send, and an old config.
+func (t term) sendersBehind() (addresses []string) {
 	t.state.mu.RLock()
 	defer t.state.mu.RUnlock()
 	for _, name := range slices.Sorted(maps.Keys(t.state.misplaced.byServer)) {
@@ -44,17 +50,17 @@ func (t term) sendersBehind(number uint64) (addresses []string) {
 		poll, up := t.presence.last(known.Group)
 		// Whoever has asked for slow polls wants to see what happens between them.
 		pollsSlowly := time.Duration(poll.IntervalMillis)*time.Millisecond > protocol.DefaultPollInterval
-		if up && poll.Health.Leader != "" && !pollsSlowly && known.changed >= number && len(addresses) < maxNotices {
+		if up && poll.Health.Leader != "" && !pollsSlowly && known.changed > poll.Sender.Version.Number && len(addresses) < maxNotices {
 			addresses = append(addresses, poll.Health.Leader)
 		}
 	}
 	return addresses
 }
 
-func (c *Controller) notify(addresses []string) {
-	ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)
+func (t term) notify(ctx context.Context, addresses []string) {
+	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
 	defer cancel()
-	pool := rpc.NewPool(c.network)
+	pool := rpc.NewPool(t.network)
 	defer pool.Close()
 	var calls sync.WaitGroup
 	for _, address := range addresses {

@@ -13,6 +13,7 @@ func TestOnlyAServerWithNewKeysToSendIsNotified(t *testing.T) {
 	f := newFixture(t, bear, tiger, zebra)
 	leader := term{&Controller{state: f.state}, newPresence()}
 	pollEvery := func(server protocol.Sender, interval time.Duration) {
+		server.Version = f.version()
 		leader.presence.record(&protocol.Poll{Sender: server, IntervalMillis: uint64(interval.Milliseconds()), Health: protocol.Health{Leader: server.Group.Name}})
 	}
 	for server, shard := range map[*protocol.Sender]string{&bear: "[A, G]", &tiger: "[H, L]"} {
@@ -20,9 +21,14 @@ func TestOnlyAServerWithNewKeysToSendIsNotified(t *testing.T) {
 		f.do(&protocol.Grant{Group: server.Group})
 		pollEvery(*server, protocol.DefaultPollInterval)
 	}
-	assert.Equal(t, []string{"bear"}, leader.sendersBehind(f.do(f.moveOf("[A, B]", zebra))))
-	assert.Equal(t, []string{"tiger"}, leader.sendersBehind(f.do(f.moveOf("[H, I]", zebra))))
+	f.do(f.moveOf("[A, B]", zebra))
+	assert.Equal(t, []string{"bear"}, leader.sendersBehind())
 
-	pollEvery(bear, time.Minute)
-	assert.Empty(t, leader.sendersBehind(f.do(f.moveOf("[C, D]", zebra))))
+	pollEvery(bear, protocol.DefaultPollInterval)
+	f.do(f.moveOf("[H, I]", zebra))
+	assert.Equal(t, []string{"tiger"}, leader.sendersBehind())
+
+	pollEvery(tiger, time.Minute)
+	f.do(f.moveOf("[J, K]", zebra))
+	assert.Empty(t, leader.sendersBehind())
 }

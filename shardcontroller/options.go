@@ -11,6 +11,7 @@ import (
 	"shardkv/internal/replica"
 	"shardkv/internal/rpc"
 	"shardkv/internal/security/access"
+	"shardkv/internal/trigger"
 	"shardkv/net"
 )
 
@@ -38,13 +39,15 @@ func (c *Controller) wire(options Options) (wiring, error) {
 	firstTerm, err := choosePlacement(options)
 	version := upgrade.ForController()
 	rooms := newRooms(c)
+	notices := notifier{trigger.New()}
 	return wiring{
 		openLog:        c.comparePlacement(version.Wrap(options.Log), options),
-		around:         rpc.Chain(access.Check, options.Around, diff.ServeQueries, version.Serve, diff.ServePolls, c.notifySenders, unused.Serve(version.Version), skew.Serve, rooms.serve, c.serveInspect, c.nameCluster),
+		around:         rpc.Chain(access.Check, options.Around, diff.ServeQueries, version.Serve, diff.ServePolls, notices.serve, unused.Serve(version.Version), skew.Serve, rooms.serve, c.serveInspect, c.nameCluster),
 		clusterVersion: version.Version,
 		firstTerm:      firstTerm,
 		checkState:     func(s *state) error { return s.checkPlacement(options) },
 		newPolicy:      newPolicy,
+		alsoLead:       notices.lead,
 		alsoTidy: func(ctx context.Context, t term) {
 			compact(ctx, t)
 			rooms.tidy(ctx, t)

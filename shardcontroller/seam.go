@@ -26,6 +26,8 @@ type wiring struct {
 	checkState func(*state) error
 	// newPolicy returns the policy for the state's placement and members, or nil for ranges.
 	newPolicy func(*state) ext.Policy
+	// alsoLead runs beside each term, until its context ends.
+	alsoLead func(context.Context, term)
 	// alsoTidy runs after each round of tidying.
 	alsoTidy func(context.Context, term)
 	// extensions returns new ones, for an empty state.

@@ -33,11 +33,13 @@ const (
 	// those that a client's caller may keep.
 	passingBytes = SharedBytes
 	keptBytes    = 8 << 10
-	// Package net gives a message over this size bytes of its own, so they need no copy.
+	// A message over this size is not copied. It must be more than the buffer of a
+	// connection in package net, whose bytes are used again.
 	adoptedBytes = 64 << 10
 )
 
-// SharedBytes is the longest that a decoded string can be, and still be a small part of a larger allocation.
+// A decoded string of up to SharedBytes may share its memory with the rest of its
+// message. Whoever keeps such a string for long should copy it.
 const SharedBytes = 256 << 10
 
 var errMalformed = errors.New("malformed message")

@@ -88,7 +88,7 @@ func (c *checksum) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Notify tells a move's receiver that there is a newer configuration to poll
+// Notify tells a server that there is a newer configuration to poll
 // for. Nothing depends on its arrival.
 type Notify struct{}
 

@@ -33,9 +33,7 @@ func (p *Pool) Call(ctx context.Context, group protocol.Group, request protocol.
 // CallAddress sends request to one process. Large values take a connection of
 // their own, so that small calls do not queue behind them.
 func (p *Pool) CallAddress(ctx context.Context, address string, request protocol.Message) (protocol.Message, error) {
-	// A Watch is always under way, so beside it no caller would ever be alone.
-	_, isWatch := request.(*protocol.Watch)
-	reply, err := p.callLane(ctx, lane{address: address, bulk: isLargeWrite(request) || isWatch}, request)
+	reply, err := p.callLane(ctx, lane{address: address, bulk: isLargeWrite(request)}, request)
 	if read, isRead := request.(*protocol.Read); isRead && protocol.Refused(err, protocol.UseBulkLane) {
 		// Only the server could know that the reply would be large.
 		again := *read

@@ -23,12 +23,11 @@ func newSocket(conn net.Conn) net.Conn {
 	if err != nil {
 		return conn
 	}
-	return &socket{Conn: tcp, tcp: tcp, raw: raw, read: newCall(unix.SYS_READ), write: newCall(unix.SYS_WRITE), peek: newPeek()}
+	return &socket{Conn: tcp, raw: raw, read: newCall(unix.SYS_READ), write: newCall(unix.SYS_WRITE), peek: newPeek()}
 }
 
 type socket struct {
 	net.Conn
-	tcp               *net.TCPConn
 	raw               syscall.RawConn
 	read, write, peek *call
 }
@@ -101,8 +100,6 @@ func (s *socket) Write(p []byte) (written int, err error) {
 func (s *socket) WriteString(text string) (int, error) {
 	return s.Write(unsafe.Slice(unsafe.StringData(text), len(text))) // Write only reads them.
 }
-
-func (s *socket) CloseWrite() error { return s.tcp.CloseWrite() }
 
 func (s *socket) HungUp() bool {
 	if s.raw.Read(s.peek.try) != nil {

@@ -47,7 +47,7 @@ func TestBytesArriveWholeThoughTheSocketsFill(t *testing.T) {
 			}
 			rest = rest[n:]
 		}
-		assert.NoError(t, ours.CloseWrite())
+		assert.NoError(t, ours.Conn.(*net.TCPConn).CloseWrite())
 	}()
 	var received bytes.Buffer
 	_, err := io.CopyBuffer(struct{ io.Writer }{&received}, ours, make([]byte, quickBytes))

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"iter"
-	"slices"
 	"strings"
 	"sync"
 
@@ -104,9 +103,14 @@ func (t tree) visit(span keyspace.Span, f func(record) bool) {
 	count := 0
 	flush := func() bool {
 		records := ahead[:count]
-		count = 0
+		count = 0 // So once f has returned false, the last flush finds nothing.
 		touch(records)
-		return !slices.ContainsFunc(records, func(r record) bool { return !f(r) })
+		for _, r := range records {
+			if !f(r) {
+				return false
+			}
+		}
+		return true
 	}
 	gather := func(r record) bool {
 		ahead[count] = r

@@ -21,7 +21,7 @@ const (
 
 // A sharded system can move keys between its servers.
 type sharded interface {
-	// move gives a server the movingShare of the keys, and returns how long after the command it served them.
+	// move gives a server the movingShare of the keys, and returns how long after the command the move was committed.
 	move(to int) (time.Duration, error)
 	// keyCounts returns how many keys each server stores.
 	keyCounts() ([]int, error)

@@ -7,7 +7,7 @@ import (
 )
 
 // This file gives memory back after a store has been loaded. Loading leaves garbage,
-// and an idle program would keep that for minutes, since only allocating makes Go collect.
+// and a quiet program would keep that for long, since Go collects as a program allocates.
 
 const (
 	// A program is quiet once it allocates less than quietBytes in a quietPeriod.

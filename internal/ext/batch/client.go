@@ -23,11 +23,13 @@ const (
 	maxPutBytes = 1 << 10 // A larger Put goes alone.
 	// Until this many calls are in flight, none waits for another.
 	busyCalls = 2
-	// A batch is sent at most this long after the one before it. That is all that
+	// A batch waits at most this long for the one before it. That is all that
 	// a distant server, or a call that waits there, costs the other calls.
 	maxDelay = 5 * time.Millisecond
-	// A batch is complete when it has not grown in this many turns of the scheduler.
-	lullTurns = 2
+	// It is then sent once it has not grown in this many turns of the scheduler. In a
+	// busy program a turn is long, so no further one begins after longestLull.
+	lullTurns   = 3
+	longestLull = 200 * time.Microsecond
 )
 
 var errUnanswered = errors.New("the message that carried it went unanswered")
@@ -153,17 +155,23 @@ func (b *batch) awaitPrevious() {
 	}
 }
 
-// awaitLull lets other goroutines run for as long as calls keep joining the batch.
-// The callers that have just been answered may be about to call again.
+// awaitLull lets other goroutines run while calls keep joining the batch. The callers
+// that have just been answered may be about to call again.
 func (b *batcher) awaitLull(mine *batch) {
-	for size, idleTurns := 0, 0; idleTurns < lullTurns; {
+	began, size := time.Now(), b.sizeOf(mine)
+	for idleTurns := 0; idleTurns < lullTurns && time.Since(began) < longestLull; {
 		runtime.Gosched()
-		b.mu.Lock()
-		if idleTurns++; len(mine.calls) > size {
-			size, idleTurns = len(mine.calls), 0
+		idleTurns++
+		if grown := b.sizeOf(mine); grown > size {
+			size, idleTurns = grown, 0
 		}
-		b.mu.Unlock()
 	}
+}
+
+func (b *batcher) sizeOf(open *batch) int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(open.calls)
 }
 
 // await reports whether b was answered before ctx ended.

@@ -70,7 +70,7 @@ func (s *lastSent) swap(server uint64, next *protocol.Assignment) (last *protoco
 
 // Extension returns a server's hooks.
 func Extension(host ext.Host) ext.Extension {
-	return ext.Extension{Call: Queries(), Polled: func(_ context.Context, config *protocol.Assignment) error {
+	return ext.Extension{Call: Queries(nil), Polled: func(_ context.Context, config *protocol.Assignment) error {
 		if config.Since == 0 {
 			return nil
 		}

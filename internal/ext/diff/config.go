@@ -88,9 +88,11 @@ func (h *history) add(config *protocol.Config) {
 
 // Queries is the rpc.Middleware for the calls to a controller. It keeps the last
 // config that it has seen, and asks only for the changes since. While the config
-// stays the same, so does the pointer that it returns.
-func Queries() rpc.Middleware {
+// stays the same, so does the pointer that it returns. So ClusterVersion may be as
+// old as the config's number. first is a config that the caller has already, or nil.
+func Queries(first *protocol.Config) rpc.Middleware {
 	var latest atomic.Pointer[protocol.Config]
+	latest.Store(first)
 	return func(call rpc.Handler) rpc.Handler {
 		return func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 			query, isQuery := request.(*protocol.Query)
@@ -123,7 +125,10 @@ func fetch(ctx context.Context, call rpc.Handler, known *protocol.Config) (*prot
 	case *protocol.Done:
 		return known, nil
 	case *protocol.ConfigChanges:
-		return applyChanges(known, r)
+		if config, err := applyChanges(known, r); err == nil {
+			return config, nil
+		}
+		return fetch(ctx, call, nil)
 	}
 	return protocol.Expect[*protocol.Config](reply, err)
 }

@@ -100,7 +100,7 @@ func TestClientsHaveTheWholeConfigHoweverFarBehindTheyWere(t *testing.T) {
 	controller := c.serve()
 	clients := map[int]rpc.Handler{} // by how many changes pass between their queries
 	for _, every := range []int{1, 3, maxSteps, 3 * maxSteps} {
-		clients[every] = Queries()(controller)
+		clients[every] = Queries(nil)(controller)
 		query(t, clients[every])
 	}
 	sent := map[int]int{}
@@ -121,8 +121,8 @@ func TestClientsHaveTheWholeConfigHoweverFarBehindTheyWere(t *testing.T) {
 
 func TestAConfigThatIsCurrentIsNotFetchedAgain(t *testing.T) {
 	c := newCluster()
-	client := Queries()(c.serve())
-	first := query(t, client)
+	first := c.config()
+	client := Queries(first)(c.serve())
 	assert.Same(t, first, query(t, client))
 	assert.Equal(t, 1, c.lastReplyBytes)
 	reply, err := client(t.Context(), &protocol.Query{Have: first.Version})
@@ -133,7 +133,7 @@ func TestAConfigThatIsCurrentIsNotFetchedAgain(t *testing.T) {
 func TestOlderProgramsGetAndGiveWholeConfigs(t *testing.T) {
 	c := newCluster()
 	controller := c.serve()
-	client := Queries()(func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
+	client := Queries(nil)(func(ctx context.Context, request protocol.Message) (protocol.Message, error) {
 		if protocol.NeededVersion(request) > protocol.Version1 {
 			return nil, rpc.OlderRelease("it")
 		}

@@ -28,10 +28,9 @@ func (s *Server) serve(life context.Context, conn net.Conn, id int64) error {
 		return err
 	}
 
-	conn = quick.Tune(conn)
 	memory := newAccount(s.memory)
 	defer memory.close()
-	socket := newSocket(s.open, conn)
+	socket := newSocket(s.open, quick.Tune(conn))
 	calls := s.newPipeline(ctx, cutOff, memory, socket)
 	socket.beforeRead = calls.launch
 
