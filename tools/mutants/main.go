@@ -32,26 +32,30 @@ func run(names []string) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 	chosen := slices.DeleteFunc(allMutants(), func(m mutant) bool { return len(names) > 0 && !slices.Contains(names, m.name) })
+	core, err := coreTests()
+	if err != nil {
+		return err
+	}
 	var all []string
 	for _, m := range chosen {
-		all = append(all, m.selections()...)
+		all = append(all, m.selections(core)...)
 	}
 	slices.Sort(all)
-	if failures, err := failuresWith(scratch, nil, slices.Compact(all)); err != nil || len(failures) > 0 {
-		return errors.Join(fmt.Errorf("the suite must pass without a flaw: %v", failures), err)
+	if failure, err := firstFailure(scratch, nil, slices.Compact(all)); err != nil || failure != "" {
+		return errors.Join(fmt.Errorf("the suite must pass without a flaw: %s", failure), err)
 	}
 	caught, missed := 0, 0
 	for _, f := range chosen {
-		failures, err := try(scratch, f)
+		failure, err := try(scratch, f.flaw, f.selections(core))
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", f.name, err)
-		case len(failures) == 0:
+		case failure == "":
 			missed++
 			fmt.Printf("MISSED  %s\n", f.name)
 		default:
 			caught++
-			fmt.Printf("caught  %s: %s\n", f.name, strings.Join(failures, ", "))
+			fmt.Printf("caught  %s: %s\n", f.name, failure)
 		}
 	}
 	fmt.Printf("%d caught, %d missed\n", caught, missed)
@@ -73,48 +77,69 @@ func (f flaw) apply(root string) ([]byte, error) {
 	return []byte(strings.Replace(string(source), f.correct, f.flawed, 1)), nil
 }
 
-// selections returns a flag for each run of the tests.
-func (m mutant) selections() []string {
+// coreTests returns a pattern for the named tests that are not an extension's.
+func coreTests() (pattern string, err error) {
+	files, err := filepath.Glob(filepath.Join(suite, "*_test.go"))
+	var names []string
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		for _, declared := range declaredTest.FindAllStringSubmatch(string(source), -1) {
+			if name := declared[1]; !strings.HasPrefix(filepath.Base(file), "ext_") && !strings.Contains(name, "Random") {
+				names = append(names, name)
+			}
+		}
+	}
+	return "^(" + strings.Join(names, "|") + ")$", err
+}
+
+var declaredTest = regexp.MustCompile(`(?m)^func (Test\w+)\(t `)
+
+// selections returns a flag for each run of the tests. The quickest runs come first.
+func (m mutant) selections(coreTests string) []string {
 	if m.test == "" {
-		return []string{"-test.skip=Random", "-test.run=Random"}
+		return []string{"-test.run=" + coreTests, "-test.run=Random", "-test.skip=Random|" + coreTests}
 	}
 	return []string{"-test.run=^" + m.test + "$"}
 }
 
-func try(scratch string, f mutant) ([]string, error) {
+func try(scratch string, f flaw, selections []string) (failure string, err error) {
 	flawed, err := f.apply(".")
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	replacement := filepath.Join(scratch, "flawed.go")
 	if err := os.WriteFile(replacement, flawed, 0o644); err != nil {
-		return nil, err
+		return "", err
 	}
-	return failuresWith(scratch, map[string]string{f.file: replacement}, f.selections())
+	return firstFailure(scratch, map[string]string{f.file: replacement}, selections)
 }
 
 var failedTest = regexp.MustCompile(`(?m)^--- FAIL: (\w+)`)
 
-// failuresWith returns the first test that fails in each selection.
+// firstFailure returns the first test that fails, or "".
 // A build error or a crash is an error, not a catch.
-func failuresWith(scratch string, replace map[string]string, selections []string) (failures []string, err error) {
+func firstFailure(scratch string, replace map[string]string, selections []string) (failure string, err error) {
 	overlay, binary := filepath.Join(scratch, "overlay.json"), filepath.Join(scratch, "faults.test")
 	text, _ := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err := os.WriteFile(overlay, text, 0o644); err != nil {
-		return nil, err
+		return "", err
 	}
 	if output, err := exec.Command("go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", binary, "./"+suite).CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("it does not build: %w\n%s", err, output)
+		return "", fmt.Errorf("it does not build: %w\n%s", err, output)
 	}
 	for _, selection := range selections {
 		test := exec.Command(binary, selection, "-test.failfast", "-test.timeout=5m", "-pictures", scratch, "-search=0")
 		test.Dir = suite
 		output, err := test.CombinedOutput()
 		if failed := failedTest.FindSubmatch(output); failed != nil {
-			failures = append(failures, string(failed[1]))
-		} else if err != nil {
-			return nil, fmt.Errorf("the suite crashed: %w\n%.2000s", err, output)
+			return string(failed[1]), nil
+		}
+		if err != nil {
+			return "", fmt.Errorf("the suite crashed: %w\n%.2000s", err, output)
 		}
 	}
-	return failures, nil
+	return "", nil
 }

@@ -29,7 +29,7 @@ var move = Lesson{
 			m.commitPhase(m.freezePhase())
 		})
 		m.atFullSpeed()
-		return handOver{m.running, "Hold a move yourself: kill its receiver first, and see who answers meanwhile.", []string{
+		return handOver{m.running, "Hold a move yourself: kill its receiver first, which loses that server's own keys, and see who answers meanwhile.", []string{
 			"kill ant", "move ant M Z", "draw", "get plum", "restart ant", "wait", "draw",
 		}}
 	},
