@@ -215,7 +215,10 @@ func (s *Server) retryAtController(ctx context.Context, ask func() (protocol.Mes
 	var changed *protocol.Changed
 	err := rpc.Retry(ctx, isFinal, func() (err error) {
 		changed, err = protocol.Expect[*protocol.Changed](ask())
-		if err != nil && !isFinal(err) && ctx.Err() == nil {
+		// A refusal with a number only asks for the request again: see register.
+		refusal, refused := errors.AsType[*protocol.Refusal](err)
+		isTrouble := err != nil && (!refused || refusal.Config == 0)
+		if isTrouble && !isFinal(err) && ctx.Err() == nil {
 			s.events.controllerCalled(err)
 		}
 		return err

@@ -87,7 +87,7 @@ var flaws = []flaw{
 		"peer.Cluster == tie.Cluster || true {",
 	},
 	{
-		"a short poll reply keeps what was dropped", "internal/ext/diff/diff.go",
+		"a short poll reply keeps what was dropped", "internal/ext/diff/assignment.go",
 		"h.Span.Start); !dropped {",
 		"h.Span.Start); !dropped || len(config.Holdings) == 0 {",
 	},
