@@ -29,22 +29,20 @@ const (
 // client fetches the config, and every server polls.
 func BenchmarkOneMove(b *testing.B) {
 	c := startLargeCluster(b)
-	for _, run := range []struct {
-		name        string
-		onlyChanges bool
-	}{{"changes", true}, {"whole configs", false}} {
-		b.Run(run.name, func(b *testing.B) {
-			c.catchUp(true)
+	measure := func(name string, round func()) {
+		b.Run(name, func(b *testing.B) {
 			began := cpuTime(b, c.controller.Pid())
 			for b.Loop() {
-				c.moveOneShard()
-				c.catchUp(run.onlyChanges)
+				round()
 			}
 			used := cpuTime(b, c.controller.Pid()) - began
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(1000*used.Seconds()/float64(b.N), "cpu-ms/move")
+			b.ReportMetric(1000*used.Seconds()/float64(b.N), "cpu-ms")
 		})
 	}
+	measure("polls with no move", func() { forEveryone(c.poll) })
+	measure("changes", func() { c.moveAndCatchUp(true) })
+	measure("whole configs", func() { c.moveAndCatchUp(false) })
 }
 
 type largeCluster struct {
@@ -104,19 +102,26 @@ func (c *largeCluster) moveOneShard() {
 	c.holder = to
 }
 
-func (c *largeCluster) catchUp(onlyChanges bool) {
+func (c *largeCluster) moveAndCatchUp(onlyChanges bool) {
+	c.moveOneShard()
+	forEveryone(func(i int) {
+		c.call(i, &protocol.Query{Have: c.clientsHave, AcceptsChanges: onlyChanges})
+		c.poll(i)
+	})
+	c.clientsHave = c.servers[0].Version
+}
+
+func forEveryone(act func(i int)) {
 	const atOnce = 8
 	var calls sync.WaitGroup
 	for first := range atOnce {
 		calls.Go(func() {
 			for i := first; i < simulatedServers; i += atOnce {
-				c.call(i, &protocol.Query{Have: c.clientsHave, AcceptsChanges: onlyChanges})
-				c.poll(i)
+				act(i)
 			}
 		})
 	}
 	calls.Wait()
-	c.clientsHave = c.servers[0].Version
 }
 
 // cpuTime returns the time that a process has run, in the kernel and outside it.
