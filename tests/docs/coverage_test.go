@@ -13,7 +13,7 @@ var commandsNotRun = []struct{ pattern, reason string }{
 	{`^(make check|go test) ?`, "it is the test suite, or a longer run of a part of it"},
 	{`^make (soak|fuzz|bench|proof)\b`, "it takes minutes"},
 	{`^make (lab|replay)\b`, "tools/replay and tests/integration/browser test what it does"},
-	{`^export SHARDKV_PEERS`, "it goes with make bench"},
+	{`^(export SHARDKV_PEERS|ln -s ~/kvrocks)`, "it goes with make bench"},
 	{`^make stencil `, "make stencil-check builds and grades the stencils"},
 	{`^(apt-get|micromamba|go mod tidy)\b`, "it downloads packages"},
 }

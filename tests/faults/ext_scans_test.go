@@ -18,11 +18,18 @@ import (
 	"shardkv/internal/keyspace"
 	"shardkv/internal/protocol"
 	"shardkv/internal/sim/simnet"
+	"shardkv/internal/sim/trace"
 )
 
 // landmarks are keys that exist throughout a storm, in order. Some lie on the
 // bounds at which the nemesis cuts. Each is its own value.
 var landmarks = []string{"!", "7", "8", "APPLE", "B", "b", "g", "kiwis", "L", "q", "USER:2", "user:2", "user:5", "user:9", "v", "~"}
+
+// landmarkCaller records its calls, so that a lost landmark is explained like any other key.
+func (w *world) landmarkCaller() trace.Caller {
+	const afterTheStormsCallers = 6
+	return trace.Caller{Journal: w.journal, Client: w.admin, Host: "admin", ID: afterTheStormsCallers}
+}
 
 // checkScan scans in small pages with pauses between, and goes on from its cursor after an error.
 func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
@@ -49,7 +56,10 @@ func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
 		assert.True(w.t, keyspace.Less(placement.Place(seen[i-1]), placement.Place(seen[i])), "a scan repeats a key, or is out of order: %q", seen)
 	}
 	for _, key := range landmarks {
-		assert.Equal(w.t, strings.HasPrefix(key, request.Prefix), slices.Contains(seen, key), "%q in the scan of %q: %q", key, request.Prefix, seen)
+		// Every later scan would lack a lost key too, so only the first says so.
+		if strings.HasPrefix(key, request.Prefix) != slices.Contains(seen, key) && !w.t.Failed() {
+			w.t.Errorf("the scan of %q is wrong about %q: %q", request.Prefix, key, seen)
+		}
 	}
 	w.journal.Note("callers", "scan-complete", fmt.Sprintf("%q", seen))
 }

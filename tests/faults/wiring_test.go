@@ -114,7 +114,7 @@ func (w *world) durableHosts() []string {
 }
 
 func (w *world) beforeStorm() {
-	require.NoError(w.t, w.admin.MultiPut(w.t.Context(), landmarks, landmarks))
+	require.NoError(w.t, w.landmarkCaller().Put(w.t.Context(), landmarks, landmarks))
 	if w.workload != nil {
 		w.net.SetTap(w.noteRarePackets)
 		w.workload.prepare(w)
@@ -126,6 +126,9 @@ func (w *world) beforeStorm() {
 func (w *world) afterStorm() {
 	if w.dynamic {
 		require.NoError(w.t, w.remote().Pause(w.within(time.Minute), true))
+	}
+	for _, key := range landmarks {
+		_, _ = w.landmarkCaller().GetItem(w.within(time.Second), key) // The checker judges the answer.
 	}
 	if w.workload != nil {
 		w.wait()

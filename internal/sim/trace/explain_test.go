@@ -134,3 +134,9 @@ func TestThePictureShowsOneKey(t *testing.T) {
 	assert.True(t, strings.Contains(string(page), "put kiwi=5"))
 	assert.False(t, strings.Contains(string(page), "put apple"))
 }
+
+func TestAValueThatIsNotTextIsQuoted(t *testing.T) {
+	assert.Equal(t, "élan", shorten("élan"))
+	assert.Equal(t, `"\xf6"`, shorten("\xf6"))
+	assert.Equal(t, `"\x1b[2J"`, shorten("\x1b[2J"))
+}

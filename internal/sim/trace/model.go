@@ -3,7 +3,11 @@ package trace
 import (
 	"fmt"
 	"math"
+	"strconv"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/anishathalye/porcupine"
 )
@@ -101,7 +105,10 @@ func (c call) String() string {
 func shorten(value string) string {
 	const longest = 48
 	if letters := []rune(value[max(0, len(value)-5*longest):]); len(letters) > longest {
-		return "…" + string(letters[len(letters)-longest:])
+		value = "…" + string(letters[len(letters)-longest:])
+	}
+	if !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+		return strconv.Quote(value) // A lock's row, for one, is not text.
 	}
 	return value
 }

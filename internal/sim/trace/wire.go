@@ -199,7 +199,7 @@ func moveOf(placed string, config *protocol.Assignment) protocol.OpenMove {
 
 func contentOf(chunk *protocol.Chunk, key, placed string) (content string, hasKey bool) {
 	for _, row := range chunk.Rows {
-		if row.Key == placed {
+		if row.ID() == (protocol.RowID{Key: placed}) {
 			return fmt.Sprintf("with %s=%s", key, shorten(row.Value)), true
 		}
 	}
