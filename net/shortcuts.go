@@ -3,8 +3,8 @@ package net
 // This file makes a lone caller faster, and changes nothing else. "make core"
 // replaces it with one whose hooks do nothing.
 //
-// Waking the caller from the reader goroutine costs about as much as the round
-// trip itself. So while calls come quickly and one at a time, the reader rests,
+// Waking the caller from the reader goroutine is a large part of a round trip
+// on loopback. So while calls come quickly and one at a time, the reader rests,
 // and each caller reads its own reply. The right to read is always in one place:
 //
 //   - with the reader, which gives it up only when no call is unanswered;

@@ -29,17 +29,15 @@ const (
 	// An element may be far larger in memory than on the wire, so a longer list
 	// than this grows as it is decoded, and not on the word of its length.
 	trustedList = 1 << 10
-	// Limits for codec.share: on strings that a server is soon done with, and on
-	// those that a client's caller may keep.
-	passingBytes = SharedBytes
-	keptBytes    = 8 << 10
+	// keptBytes is the limit for codec.share on strings that a client's caller may keep.
+	keptBytes = 8 << 10
 	// A message over this size is not copied. It must be more than the buffer of a
 	// connection in package net, whose bytes are used again.
 	adoptedBytes = 64 << 10
 )
 
-// A decoded string of up to SharedBytes may share its memory with the rest of its
-// message. Whoever keeps such a string for long should copy it.
+// SharedBytes is the limit for codec.share on strings that a server is soon done with.
+// Whoever keeps a decoded string of up to this size for long should copy it.
 const SharedBytes = 256 << 10
 
 var errMalformed = errors.New("malformed message")

@@ -60,8 +60,7 @@ func (m *Config) fields(c *codec) {
 	list(c, &m.Groups, (*Group).fields)
 	c.uint(&m.Joined)
 	groupSpan := func(a *GroupSpan, c *codec) {
-		c.span(&a.Span)
-		c.uint(&a.Group)
+		a.fields(c)
 		if c.mode == decoding && a.Group >= uint64(len(m.Groups)) {
 			c.fail()
 		}
@@ -89,6 +88,8 @@ type GroupSpan struct {
 	Span  keyspace.Span
 	Group uint64
 }
+
+func (s *GroupSpan) fields(c *codec) { c.span(&s.Span); c.uint(&s.Group) }
 
 // An Assignment is what one server needs to know of a config. It is the reply to
 // a Poll. As a logged command, it makes the server apply that config.

@@ -113,7 +113,7 @@ func (m *Read) fields(c *codec) {
 	c.bool(&m.Bare)
 	c.bool(&m.Bulk)
 	c.bool(&m.Batched)
-	c.share(passingBytes, func() { c.strings(&m.Keys) })
+	c.share(SharedBytes, func() { c.strings(&m.Keys) })
 }
 
 // An Op is what a Write does to each of its keys.
@@ -170,7 +170,7 @@ func (m *Write) fields(c *codec) {
 	optional(c, &m.Condition, (*Condition).fields)
 	c.bool(&m.WantOld)
 	c.strings(&m.Keys)
-	c.share(passingBytes, func() { c.strings(&m.Values) }) // Not the keys, which a deduplication record keeps.
+	c.share(SharedBytes, func() { c.strings(&m.Values) }) // Not the keys, which a deduplication record keeps.
 	if m.Op == PutEach {
 		list(c, &m.RequestIDs, (*RequestID).fields)
 	}

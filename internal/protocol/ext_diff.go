@@ -40,5 +40,5 @@ type SpanChanges struct {
 
 func (s *SpanChanges) fields(c *codec) {
 	c.strings(&s.Dropped)
-	list(c, &s.Added, func(a *GroupSpan, c *codec) { c.span(&a.Span); c.uint(&a.Group) })
+	list(c, &s.Added, (*GroupSpan).fields)
 }

@@ -51,7 +51,7 @@ func (m *Chunk) fields(c *codec) {
 	c.uint(&m.Receiver)
 	c.uint(&m.Move)
 	c.bool(&m.Last)
-	c.share(passingBytes, func() { list(c, &m.Rows, (*Row).fields) })
+	c.share(SharedBytes, func() { list(c, &m.Rows, (*Row).fields) })
 	c.uints(&m.Idle)
 	list(c, &m.Deleted, func(id *RowID, c *codec) { c.string(&id.Key) })
 	list(c, &m.DedupRecords, (*DedupRecord).fields)

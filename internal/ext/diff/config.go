@@ -21,10 +21,10 @@ const maxSteps = 32
 
 // history is the steps between the last configs that the controller has sent.
 type history struct {
-	mu     sync.Mutex
-	latest *protocol.Config
-	from   []protocol.Version // where each step begins
-	steps  []protocol.ConfigStep
+	mu       sync.Mutex
+	latest   *protocol.Config
+	versions []protocol.Version
+	steps    []protocol.ConfigStep // steps[i] leads from versions[i] to versions[i+1]
 }
 
 // ServeQueries is the controller's rpc.Middleware for Query.
@@ -53,15 +53,12 @@ func (h *history) stepsTo(config *protocol.Config, have protocol.Version) []prot
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.latest == nil {
-		h.latest = config
+		h.latest, h.versions = config, []protocol.Version{config.Version}
 	}
 	if config.Version.Number > h.latest.Version.Number {
 		h.add(config)
 	}
-	first, end := slices.Index(h.from, have), slices.Index(h.from, config.Version)
-	if config.Version == h.latest.Version {
-		end = len(h.steps)
-	}
+	first, end := slices.Index(h.versions, have), slices.Index(h.versions, config.Version)
 	if first < 0 || end <= first {
 		return nil
 	}
@@ -70,7 +67,7 @@ func (h *history) stepsTo(config *protocol.Config, have protocol.Version) []prot
 
 // add forgets the oldest steps, once they are too many or larger than the config itself.
 func (h *history) add(config *protocol.Config) {
-	h.from = append(h.from, h.latest.Version)
+	h.versions = append(h.versions, config.Version)
 	h.steps = append(h.steps, stepBetween(h.latest, config))
 	h.latest = config
 
@@ -82,7 +79,7 @@ func (h *history) add(config *protocol.Config) {
 		}
 		forgotten--
 	}
-	h.from = slices.Delete(h.from, 0, forgotten)
+	h.versions = slices.Delete(h.versions, 0, forgotten)
 	h.steps = slices.Delete(h.steps, 0, forgotten)
 }
 
