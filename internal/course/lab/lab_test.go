@@ -130,23 +130,28 @@ func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
 }
 
 // Only a crash may cost the real cluster a key, whatever else the learner does.
+// A seed fixes the choices but not the order of goroutines, so no number of actions
+// is sure to finish a move. Each run goes on until its moves have finished.
 func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
-	moves := 0
+	const moves, mostActions = 2, 10_000
 	for seed := range uint64(40) {
 		inLab(t, func(t *testing.T, l *Lab) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			pick := func(from ...string) string { return from[random.IntN(len(from))] }
 			step := l.Do("")
-			for i := range 150 {
+			for i := 0; l.journal.Count("", "move-sent") < moves; i++ {
+				require.Less(t, i, mostActions, "seed %d: the moves do not finish", seed)
 				action := "step"
-				switch choice := random.IntN(20); {
-				case choice < 3:
-					action = pick(clientHosts...) + pick(" get kiwi", " delete kiwi", fmt.Sprintf(" put kiwi %d", i), fmt.Sprintf(" append kiwi (%d)", i))
-				case choice < 4:
+				switch choice := random.IntN(100); {
+				case choice < 1 || step.AtRest: // Seldom otherwise: a new owner ends the open move.
 					action = "x move " + pick(serverHosts...) + " K K"
-				case choice < 5:
-					action = pick("wait", pick("cut ", "mend ", "mend ")+pick("ant ", "bee ")+pick(controllerHost, "x", "cat"))
-				case choice < 10 && len(step.Messages) > 0:
+				case choice < 15:
+					action = pick(clientHosts...) + pick(" get kiwi", " delete kiwi", fmt.Sprintf(" put kiwi %d", i), fmt.Sprintf(" append kiwi (%d)", i))
+				case choice < 20 && len(step.Cuts) > 0:
+					action = "mend " + strings.Join(step.Cuts[0][:], " ")
+				case choice < 20:
+					action = pick("wait", "cut "+pick("ant ", "bee ")+pick(controllerHost, "x", "cat"))
+				case choice < 50 && len(step.Messages) > 0:
 					action = pick("deliver ", "delay ", "resume ", "drop ", "repeat ") + step.Messages[random.IntN(len(step.Messages))].ID
 				}
 				step = l.Do(action) // Some are refused.
@@ -156,8 +161,6 @@ func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
 			require.True(t, step.AtRest, "seed %d", seed)
 			require.Empty(t, step.Unread, "seed %d", seed)
 			require.True(t, slices.ContainsFunc(step.Entries, func(e trace.Entry) bool { return strings.HasPrefix(e.Text, "get kiwi returned") }))
-			moves += l.journal.Count("", "move-sent")
 		})
 	}
-	assert.Greater(t, moves, 40)
 }
