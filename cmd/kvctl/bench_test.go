@@ -19,7 +19,7 @@ import (
 func runBench(t *testing.T, args string) (string, error) {
 	var stdout bytes.Buffer
 	out := console.New(&stdout, io.Discard)
-	err := bench(out, strings.Fields("--keys 300 --callers 4 --seconds 0.1 "+args))
+	err := bench(out, strings.Fields("--keys 300 --callers 4 --seconds 1 "+args))
 	require.NoError(t, out.Flush())
 	return stdout.String(), err
 }

@@ -107,8 +107,8 @@ func TestProcessConfig(t *testing.T) {
 	}
 	require.Equal(t, fruit, stored(source))
 
-	// Nobody tells the source about a move. It sees the new configuration, and
-	// begins a move to each owner, even while the other move is stuck.
+	// The source learns of a move from the configuration that it polls for, and
+	// begins one to each owner, even while the other is stuck.
 	c.Move(left.Addr(), "[A, K]")
 	c.Move(right.Addr(), "[P, Z]")
 	cluster.Await(t, "two moves to be open at once", func() bool { return len(status(t, c).Moves) == 2 })

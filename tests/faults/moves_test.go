@@ -16,8 +16,16 @@ import (
 
 // Moves on a network that works.
 
+// leaveMovesToThePolls loses the controller's requests to poll at once.
+func (w *world) leaveMovesToThePolls() {
+	w.net.SetRule(func(p simnet.Packet) simnet.Fate {
+		return simnet.Fate{Lose: p.From == controller && request[*protocol.Notify](p)}
+	})
+}
+
 func TestPutAndGetRightAfterMove(t *testing.T) {
 	simulate(t, two, func(t *testing.T, w *world) {
+		w.leaveMovesToThePolls()
 		for i := range 20 {
 			w.move(two[i%2], "[A, Z]")
 			w.put(fmt.Sprint("key", i), "value")
@@ -52,6 +60,7 @@ func TestSeveralMovesWithinOnePoll(t *testing.T) {
 				simulate(t, three, func(t *testing.T, w *world) {
 					w.assign("a", "[A, Z]")
 					w.put("key", "at a")
+					w.leaveMovesToThePolls()
 					w.move("b", "[A, Z]")
 					w.put("key", "at b")
 					time.Sleep(gap)

@@ -131,32 +131,19 @@ func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
 
 // Only a crash may cost the real cluster a key, whatever else the learner does.
 // A seed fixes the choices but not the order of goroutines, so no number of actions
-// is sure to finish a move. Each run goes on until its moves have finished.
+// is sure to finish a move. Each run goes on until two have finished.
 func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
-	const moves, mostActions = 2, 10_000
 	for seed := range uint64(40) {
 		inLab(t, func(t *testing.T, l *Lab) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			pick := func(from ...string) string { return from[random.IntN(len(from))] }
-			step := l.Do("")
-			for i := 0; l.journal.Count("", "move-sent") < moves; i++ {
-				require.Less(t, i, mostActions, "seed %d: the moves do not finish", seed)
-				action := "step"
-				switch choice := random.IntN(100); {
-				case choice < 1 || step.AtRest: // Seldom otherwise: a new owner ends the open move.
-					action = "x move " + pick(serverHosts...) + " K K"
-				case choice < 15:
-					action = pick(clientHosts...) + pick(" get kiwi", " delete kiwi", fmt.Sprintf(" put kiwi %d", i), fmt.Sprintf(" append kiwi (%d)", i))
-				case choice < 20 && len(step.Cuts) > 0:
-					action = "mend " + strings.Join(step.Cuts[0][:], " ")
-				case choice < 20:
-					action = pick("wait", "cut "+pick("ant ", "bee ")+pick(controllerHost, "x", "cat"))
-				case choice < 50 && len(step.Messages) > 0:
-					action = pick("deliver ", "delay ", "resume ", "drop ", "repeat ") + step.Messages[random.IntN(len(step.Messages))].ID
-				}
-				step = l.Do(action) // Some are refused.
+			learner := randomLearner{lab: l, random: rand.New(rand.NewPCG(seed, 0)), step: l.Do("")}
+			for l.journal.Count("", "move-sent") < 2 {
+				require.Less(t, learner.actions, 10_000, "seed %d: the moves do not finish", seed)
+				learner.actPatiently()
 			}
-			step = do(t, l, "check")
+			for range 150 {
+				learner.actHastily()
+			}
+			step := do(t, l, "check")
 			require.Empty(t, step.Violations, "seed %d", seed)
 			require.True(t, step.AtRest, "seed %d", seed)
 			require.Empty(t, step.Unread, "seed %d", seed)
@@ -164,3 +151,54 @@ func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
 		})
 	}
 }
+
+type randomLearner struct {
+	lab     *Lab
+	random  *rand.Rand
+	step    Step // the latest
+	actions int
+}
+
+// actPatiently lets a move finish: it orders no other meanwhile, and soon mends a cut.
+func (r *randomLearner) actPatiently() {
+	switch {
+	case r.step.AtRest:
+		r.move()
+	case len(r.step.Cuts) > 0 && r.random.IntN(20) == 0:
+		r.do("mend " + strings.Join(r.step.Cuts[0][:], " "))
+	default:
+		r.disturb()
+	}
+}
+
+// actHastily orders moves so often that most are overtaken by the next.
+func (r *randomLearner) actHastily() {
+	if r.random.IntN(20) == 0 {
+		r.move()
+	} else {
+		r.disturb()
+	}
+}
+
+func (r *randomLearner) move() { r.do("x move " + r.pick(serverHosts...) + " K K") }
+
+// disturb makes a call, causes a fault or takes a step.
+func (r *randomLearner) disturb() {
+	switch choice := r.random.IntN(19); {
+	case choice < 3:
+		r.do(r.pick(clientHosts...) + r.pick(" get kiwi", " delete kiwi", fmt.Sprintf(" put kiwi %d", r.actions), fmt.Sprintf(" append kiwi (%d)", r.actions)))
+	case choice < 4:
+		r.do(r.pick("wait", r.pick("cut ", "mend ", "mend ")+r.pick("ant ", "bee ")+r.pick(controllerHost, "x", "cat")))
+	case choice < 9 && len(r.step.Messages) > 0:
+		r.do(r.pick("deliver ", "delay ", "resume ", "drop ", "repeat ") + r.step.Messages[r.random.IntN(len(r.step.Messages))].ID)
+	default:
+		r.do("step")
+	}
+}
+
+func (r *randomLearner) do(action string) {
+	r.step = r.lab.Do(action) // Some are refused.
+	r.actions++
+}
+
+func (r *randomLearner) pick(from ...string) string { return from[r.random.IntN(len(from))] }

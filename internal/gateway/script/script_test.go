@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -120,11 +121,14 @@ func TestLimitsCannotBeCaught(t *testing.T) {
 		`local function f() pcall(f) end f()`:                          "nested pcalls",
 		`string.match('', string.rep('a?', 2000))`:                     "repetitions in a pattern",
 	} {
-		host := &fakeHost{answer: reply.OK()}
-		_, err := run(t, host, "pcall(function() "+source+" end)")
-		require.ErrorIs(t, err, ErrLimit, source)
-		assert.ErrorContains(t, err, limit, source)
-		assert.LessOrEqual(t, host.reserved, MaxMemoryBytes, source)
+		// In a bubble the clock stands still, so a slow machine cannot reach the time limit first.
+		synctest.Test(t, func(t *testing.T) {
+			host := &fakeHost{answer: reply.OK()}
+			_, err := run(t, host, "pcall(function() "+source+" end)")
+			require.ErrorIs(t, err, ErrLimit, source)
+			assert.ErrorContains(t, err, limit, source)
+			assert.LessOrEqual(t, host.reserved, MaxMemoryBytes, source)
+		})
 	}
 }
 

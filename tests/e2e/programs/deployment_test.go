@@ -30,9 +30,9 @@ type deployment struct {
 // deploy starts a controller and n servers, which have no shards yet.
 func deploy(t *testing.T, n int, serverFlags ...string) *deployment {
 	t.Helper()
-	d := &deployment{t: t, controller: process.StartNode(t, "shardcontroller", "0")}
+	d := &deployment{t: t, controller: process.StartNode(t, "shardcontroller", process.FreeAddress(t))}
 	for range n {
-		d.servers = append(d.servers, process.StartNode(t, "server", append(serverFlags, "0", d.controller.Addr)...))
+		d.servers = append(d.servers, process.StartNode(t, "server", append(serverFlags, process.FreeAddress(t), d.controller.Addr)...))
 	}
 	slices.SortFunc(d.servers, func(a, b process.Node) int { return strings.Compare(a.Addr, b.Addr) })
 	d.client = cluster.Dial(t, d.controller.Addr)

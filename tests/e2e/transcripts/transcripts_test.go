@@ -19,7 +19,6 @@ package transcripts
 
 import (
 	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,7 +40,7 @@ func TestTranscripts(t *testing.T) {
 			env.Setenv("PROGRAMS", programs)
 			env.Setenv("PATH", programs+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Values[jobsKey{}] = jobs{}
-			env.Values[skipKey{}] = env.T().Skip
+			env.Values[testKey{}] = env.T()
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -110,13 +109,11 @@ func add(ts *testscript.TestScript, args []string) {
 	ts.Check(err)
 }
 
-// ports is for ring files, which must name their addresses before anything listens.
+// ports is for an address that is named before anything listens there, or that is
+// used again after a stop. Meanwhile no other test may be given it.
 func ports(ts *testscript.TestScript, names []string) {
 	for _, name := range names {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		ts.Check(err)
-		defer listener.Close() // only at the end, so that no two are the same
-		ts.Setenv(name, listener.Addr().String())
+		ts.Setenv(name, process.FreeAddress(testOf(ts)))
 	}
 }
 
@@ -126,14 +123,16 @@ func alias(ts *testscript.TestScript, names []string) {
 	// The hosts file is read first, so that no question goes to a name server.
 	hosts, _ := os.ReadFile("/etc/hosts")
 	if !regexp.MustCompile(`(?m)^127\.0\.0\.1\s(.*\s)?` + regexp.QuoteMeta(host) + `(\s|$)`).Match(hosts) {
-		ts.Value(skipKey{}).(func(...any))("this machine's name does not stand for 127.0.0.1")
+		testOf(ts).Skip("this machine's name does not stand for 127.0.0.1")
 	}
 	for _, name := range names {
 		ts.Setenv(name+"_ALIAS", strings.Replace(ts.Getenv(name), "127.0.0.1", host, 1))
 	}
 }
 
-type skipKey struct{}
+type testKey struct{}
+
+func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
 
 func expand(ts *testscript.TestScript, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -133,10 +134,14 @@ func (p *Process) await(stream *Output, pattern string) []string {
 	return match
 }
 
-// Signal sends the process a signal.
+// Signal sends the process a signal. After SIGSTOP, it returns once the process has stopped.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.cmd.Process.Signal(signal))
+	if signal == syscall.SIGSTOP {
+		_, err := syscall.Wait4(p.Pid(), nil, syscall.WUNTRACED, nil)
+		require.NoError(p.t, err)
+	}
 }
 
 // Kill ends the process at once, and returns when it is gone.

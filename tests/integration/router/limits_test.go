@@ -76,7 +76,7 @@ func TestOversizedHeadersAreCutOff(t *testing.T) {
 }
 
 func TestStalledCallersAreCutOff(t *testing.T) {
-	f := start(t, 200*time.Millisecond)
+	f := start(t, 2*time.Second)
 	silent := dialRaw(t, f.addr, "")
 	inHeaders := dialRaw(t, f.addr, "PUT "+apple+" HTTP/1.1\r\n")
 	inValue := dialRaw(t, f.addr, putHead(10, "")+"half")

@@ -113,7 +113,7 @@ func TestAForeignHostIsRefusedOnLoopback(t *testing.T) {
 }
 
 func TestAWriteThatReachedNoServerIsCertainlyNotApplied(t *testing.T) {
-	f := start(t, 300*time.Millisecond)
+	f := start(t, time.Second)
 	require.NoError(t, f.server.Close())
 	f.expect(503, "GET", apple, "")
 	refused := f.expect(503, "PUT", apple, "red")
