@@ -8,7 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
+	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,7 +22,7 @@ import (
 	"shardkv/client"
 )
 
-// The two workloads of transactions.
+// The workload of transactions that checks their order.
 
 // kin are a family of keys, each between other bounds of the nemesis.
 var kin = [...]string{"5-kin", "D-kin", "H-kin", "R-kin", "W-kin"}
@@ -32,6 +32,26 @@ type familyCall struct {
 	read, written map[int]string // by the index in kin
 	appends       bool
 	unknown       bool // It may be applied at any later time, or never.
+}
+
+func (c familyCall) String() string {
+	var parts []string
+	for i, key := range kin {
+		if value, read := c.read[i]; read {
+			parts = append(parts, fmt.Sprintf("read %s=%q", key, value))
+		}
+	}
+	for i, key := range kin {
+		if value, written := c.written[i]; written && c.appends {
+			parts = append(parts, fmt.Sprintf("wrote %s+=%q", key, value))
+		} else if written {
+			parts = append(parts, fmt.Sprintf("wrote %s=%q", key, value))
+		}
+	}
+	if c.unknown {
+		parts = append(parts, "but got no answer")
+	}
+	return strings.Join(parts, ", ")
 }
 
 // familyModel is strict serializability: linearizability, with the whole family as one object.
@@ -156,6 +176,7 @@ func (f *family) record(start time.Duration, call familyCall, err error) {
 		return
 	}
 	operation.Input = call
+	f.world.journal.Note("callers", "family-call", fmt.Sprintf("a call from %.3f s %v", start.Seconds(), call))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.history = append(f.history, operation)
@@ -168,15 +189,51 @@ func (f *family) check(w *world) {
 		require.NoError(w.t, unlessNotFound(err))
 		f.record(start, familyCall{read: map[int]string{i: value}}, nil)
 	}
-	if porcupine.CheckOperations(familyModel, f.history) {
-		return
+	if !porcupine.CheckOperations(familyModel, f.history) {
+		w.t.Errorf("the calls on the keys that end in -kin are not strictly serializable:\n%s", explainFamily(f.history))
 	}
-	slices.SortFunc(f.history, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
-	var calls strings.Builder
-	for _, operation := range f.history {
-		fmt.Fprintf(&calls, "%v to %v: %+v\n", time.Duration(operation.Call), time.Duration(operation.Return), operation.Input)
+}
+
+// explainFamily gives the first answer that no order of the calls explains, after
+// the last few writes to the keys that it read.
+func explainFamily(history []porcupine.Operation) string {
+	const mostWrites = 5
+	slices.SortFunc(history, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
+	first := sort.Search(len(history), func(i int) bool { return !porcupine.CheckOperations(familyModel, untilAnswer(history, i)) })
+	wrong := history[first]
+
+	var writes []string
+	for _, operation := range history {
+		for i := range operation.Input.(familyCall).written {
+			if _, read := wrong.Input.(familyCall).read[i]; read && operation.Call < wrong.Return && operation.Call != wrong.Call {
+				writes = append(writes, describeFamilyCall(operation))
+				break
+			}
+		}
 	}
-	w.t.Errorf("the calls on %q are not strictly serializable:\n%s", kin, &calls)
+	writes = writes[max(0, len(writes)-mostWrites):]
+	return fmt.Sprintf("No order explains this call:\n%sThe latest writes to the keys that it read:\n%s", describeFamilyCall(wrong), strings.Join(writes, ""))
+}
+
+// untilAnswer returns what was known of a history, which is in the order of its
+// answers, at the time of one answer. The calls under way had no outcome yet.
+func untilAnswer(history []porcupine.Operation, last int) []porcupine.Operation {
+	known := slices.Clone(history[:last+1])
+	for _, operation := range history[last+1:] {
+		if call := operation.Input.(familyCall); operation.Call <= history[last].Return {
+			call.unknown = true
+			known = append(known, porcupine.Operation{Call: operation.Call, Return: math.MaxInt64, Input: call})
+		}
+	}
+	return known
+}
+
+func describeFamilyCall(operation porcupine.Operation) string {
+	end := "never"
+	if operation.Return < math.MaxInt64 {
+		end = fmt.Sprintf("%.3f", time.Duration(operation.Return).Seconds())
+	}
+	return fmt.Sprintf("%8.3f to %6s  %v\n", time.Duration(operation.Call).Seconds(), end, operation.Input)
 }
 
 func TestFamilyModelRefusesAnomalies(t *testing.T) {
@@ -198,86 +255,21 @@ func TestFamilyModelRefusesAnomalies(t *testing.T) {
 	}
 }
 
-var accounts = []string{"3-account", "9-account", "C-account", "M-account", "S-account", "X-account"}
-
-// There is so little money that accounts are often empty, and so deleted.
-const bankTotal = 4
-
-// bank moves money between accounts, and every audit must find all of it.
-type bank struct {
-	transactors
-	world *world
-}
-
-func (b *bank) prepare(w *world) {
-	b.world = w
-	b.dial(w)
-	for _, account := range accounts[:bankTotal] {
-		w.put(account, "1")
+func TestAnAnomalyIsExplainedByItsOwnCalls(t *testing.T) {
+	var history []porcupine.Operation
+	call := func(c familyCall) {
+		start := int64(len(history)) * int64(time.Second)
+		history = append(history, porcupine.Operation{Call: start, Return: start + int64(time.Second/2), Input: c})
 	}
-}
-
-func (b *bank) start(n *nemesis, newRandom func() *rand.Rand) {
-	b.run(n, newRandom, func(ctx context.Context, c *client.ShardKvClient, random *rand.Rand) {
-		if random.IntN(3) == 0 {
-			b.world.mayFail(b.audit(ctx, c, random.IntN(len(accounts))))
-		} else {
-			b.transfer(ctx, c, random)
-		}
-	}, b.transfer)
-}
-
-func (b *bank) check(w *world) { require.NoError(w.t, b.audit(w.t.Context(), w.admin, 0)) }
-
-func balances(tx *client.Tx, names ...string) (amounts []int, err error) {
-	items, err := tx.GetItems(names)
-	for _, item := range items {
-		amount, _ := strconv.Atoi(item.Value) // An absent account has nothing.
-		amounts = append(amounts, amount)
+	call(familyCall{written: map[int]string{0: "a", 1: "b"}})
+	call(familyCall{written: map[int]string{2: "elsewhere"}})
+	for range 3 {
+		call(familyCall{read: map[int]string{1: ""}})
 	}
-	return amounts, err
-}
-
-func (b *bank) transfer(ctx context.Context, c *client.ShardKvClient, random *rand.Rand) {
-	order := random.Perm(len(accounts))
-	pair := []string{accounts[order[0]], accounts[order[1]]}
-	b.world.mayFail(b.world.transact(ctx, c, func(tx *client.Tx) error {
-		amounts, err := balances(tx, pair...)
-		if err != nil {
-			return err
-		}
-		sum := amounts[0] + amounts[1]
-		share := random.IntN(sum + 1)
-		for i, amount := range []int{share, sum - share} {
-			if amount == 0 {
-				tx.Delete(pair[i])
-			} else {
-				tx.Put(pair[i], strconv.Itoa(amount))
-			}
-		}
-		return nil
-	}))
-}
-
-// audit reads the accounts in two parts, so that transfers can come between.
-func (b *bank) audit(ctx context.Context, c *client.ShardKvClient, split int) error {
-	var seen []int
-	err := b.world.transact(ctx, c, func(tx *client.Tx) error {
-		if _, err := balances(tx, accounts[:split]...); err != nil {
-			return err
-		}
-		time.Sleep(20 * time.Millisecond)
-		var err error
-		seen, err = balances(tx, accounts...)
-		return err
-	})
-	if err == nil {
-		total := 0
-		for _, amount := range seen {
-			total += amount
-		}
-		assert.Equal(b.world.t, bankTotal, total, "an audit saw %v", seen)
-		b.world.journal.Note("callers", "audit", fmt.Sprint("an audit saw ", seen))
-	}
-	return err
+	call(familyCall{written: map[int]string{1: "later"}})
+	assert.Equal(t, `No order explains this call:
+   2.000 to  2.500  read D-kin=""
+The latest writes to the keys that it read:
+   0.000 to  0.500  wrote 5-kin="a", wrote D-kin="b"
+`, explainFamily(history))
 }

@@ -58,23 +58,24 @@ func (w *world) mirror(c *client.ShardKvClient, keys client.Range, digest func(c
 }
 
 func (m *mirror) apply(change client.Change) {
-	t := m.world.t
+	w := m.world
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
 	case change.Synced:
 		m.syncs++
-		assert.Equal(t, 1, m.syncs)
+		w.expect(m.syncs == 1, "a follower was told again that it had synced")
 	case change.Deleted:
-		assert.Contains(t, m.values, change.Key, "a key was deleted that the follower did not have")
+		_, had := m.values[change.Key]
+		w.expect(had, "%q was deleted, but the follower did not have it", change.Key)
 		delete(m.values, change.Key)
 	default:
 		m.values[change.Key] = change.Value
 		if strings.HasSuffix(change.Key, "-rising") {
 			number, _ := strconv.Atoi(change.Value)
-			assert.Greater(t, number, m.highest[change.Key], "%q has gone back, or was told twice", change.Key)
+			w.expect(number > m.highest[change.Key], "a follower was told that %q is %d, after %d", change.Key, number, m.highest[change.Key])
 			m.highest[change.Key] = number
-			m.world.journal.Note("follower", "followed", change.Key+" is "+change.Value)
+			w.journal.Note("follower", "followed", change.Key+" is "+change.Value)
 		}
 	}
 }

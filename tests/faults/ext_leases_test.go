@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-
 	"shardkv/client"
 )
 
@@ -51,7 +49,7 @@ func (l *leases) check(w *world) {
 	for _, host := range w.hosts() {
 		if w.machine(host).server != nil {
 			for key, value := range w.keysOn(host) {
-				assert.NotEqual(w.t, "leased", value, "%q has outlived its deadline on %s", key, host)
+				w.expect(value != "leased", "%q has outlived its deadline on %s", key, host)
 			}
 		}
 	}
@@ -112,16 +110,16 @@ func (l *leases) watchOne(random *rand.Rand) {
 			}
 		default:
 			if _, err = c.Get(ctx, key); err == nil {
-				assert.LessOrEqual(w.t, asked.Sub(latest), l.clocksDiffer(), "%q has outlived its deadline", key)
+				w.expect(asked.Sub(latest) <= l.clocksDiffer(), "%q has outlived its deadline by %v", key, asked.Sub(latest))
 			}
 		}
 		switch {
 		case err == nil:
-			if !assert.Zero(w.t, timesGone, "%q has come back", key) || time.Since(latest) > time.Minute {
+			if !w.expect(timesGone == 0, "%q has come back", key) || time.Since(latest) > time.Minute {
 				return
 			}
 		case errors.Is(err, client.ErrNotFound):
-			assert.LessOrEqual(w.t, time.Until(earliest), l.clocksDiffer(), "%q has gone early", key)
+			w.expect(time.Until(earliest) <= l.clocksDiffer(), "%q has gone %v early", key, time.Until(earliest))
 			w.journal.Note("callers", "seen-expired", key+" is gone")
 			timesGone++
 		default:

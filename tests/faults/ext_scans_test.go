@@ -39,7 +39,7 @@ func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
 		page, err := c.ScanPage(w.within(pick(random, []time.Duration{30 * time.Millisecond, 20 * time.Second})), request)
 		for _, entry := range page.Entries {
 			if seen = append(seen, entry.Key); slices.Contains(landmarks, entry.Key) {
-				assert.Equal(w.t, entry.Key, entry.Value)
+				w.expect(entry.Value == entry.Key, "a scan gave %q the value %q", entry.Key, entry.Value)
 			}
 		}
 		if err == nil && page.Next == "" || err != nil && !assert.ErrorIs(w.t, err, client.ErrUnavailable) {
@@ -53,13 +53,10 @@ func (w *world) checkScan(c *client.ShardKvClient, random *rand.Rand) {
 		placement = keyspace.ByHash
 	}
 	for i := 1; i < len(seen); i++ {
-		assert.True(w.t, keyspace.Less(placement.Place(seen[i-1]), placement.Place(seen[i])), "a scan repeats a key, or is out of order: %q", seen)
+		w.expect(keyspace.Less(placement.Place(seen[i-1]), placement.Place(seen[i])), "a scan repeats a key, or is out of order: %q", seen)
 	}
 	for _, key := range landmarks {
-		// Every later scan would lack a lost key too, so only the first says so.
-		if strings.HasPrefix(key, request.Prefix) != slices.Contains(seen, key) && !w.t.Failed() {
-			w.t.Errorf("the scan of %q is wrong about %q: %q", request.Prefix, key, seen)
-		}
+		w.expect(strings.HasPrefix(key, request.Prefix) == slices.Contains(seen, key), "the scan of %q is wrong about %q: %q", request.Prefix, key, seen)
 	}
 	w.journal.Note("callers", "scan-complete", fmt.Sprintf("%q", seen))
 }

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"testing"
@@ -56,8 +57,9 @@ var rare = map[string]string{
 }
 
 func TestRandomFaults(t *testing.T) {
-	reached := runSeeds(t, 200)
-	if t.Failed() || *oneSeed >= 0 {
+	const enough = 200 // Fewer seeds may well miss a rare event.
+	reached := runSeeds(t, enough)
+	if t.Failed() || *oneSeed >= 0 || cmp.Or(*seeds, enough) < enough {
 		return
 	}
 	for _, event := range slices.Sorted(maps.Keys(rare)) {

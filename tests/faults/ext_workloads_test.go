@@ -107,6 +107,16 @@ func (w *world) mayFail(err error) {
 	}
 }
 
+// expect reports a wrong answer in one line. One fault spoils many later answers,
+// so only the first of a run is reported.
+func (w *world) expect(isRight bool, otherwise string, args ...any) bool {
+	w.t.Helper()
+	if !isRight && !w.t.Failed() {
+		w.t.Errorf("at %.3f s, %s", w.journal.Now().Seconds(), fmt.Sprintf(otherwise, args...))
+	}
+	return isRight
+}
+
 // transact is Transact that notes how it went.
 func (w *world) transact(ctx context.Context, c *client.ShardKvClient, f func(*client.Tx) error) error {
 	runs := 0

@@ -33,8 +33,17 @@ func TestAFailureIsFoundRepeatedAndExplained(t *testing.T) {
 	events, explanation, _ := strings.Cut(first.String(), "--- FAIL")
 	assert.Greater(t, strings.Count(events, "\n"), 100)
 	assert.Less(t, strings.Count(explanation, "\n"), 45, explanation)
-	key := regexp.MustCompile(`the calls on (\S+) are not linearizable`).FindStringSubmatch(explanation)
-	require.NotNil(t, key, explanation)
+
+	// In some seeds the flaw spoils only a transaction or a follower. Which they are depends on the build.
+	wrongKey := regexp.MustCompile(`the calls on (\S+) are not linearizable`)
+	for seed := 0; !wrongKey.MatchString(explanation); seed++ {
+		require.Less(t, seed, 20, "no seed has a wrong answer about a plain key")
+		var printed strings.Builder
+		_, err := r.run(seed, &printed)
+		require.NoError(t, err)
+		_, explanation, _ = strings.Cut(printed.String(), "--- FAIL")
+	}
+	key := wrongKey.FindStringSubmatch(explanation)
 	assert.Regexp(t, `sends move \d+'s last chunk, with(out| the deletion of)? `+regexp.QuoteMeta(key[1]), explanation)
 	t.Log(explanation)
 }
