@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -141,13 +142,17 @@ func TestUnreadRepliesAreBounded(t *testing.T) {
 		const size, room = 1 << 18, 4 << 20
 		const others = sharedBytes/2 - room // so that reading pauses early
 		defer f.occupy(others).Release()
+		// The count ends before the cut-off, after which input is thrown away until the connection closes.
+		require.NoError(t, f.conn.SetWriteDeadline(time.Now().Add(stallTimeout/2)))
 		echo, sent := []byte(encode("ECHO", strings.Repeat("x", size))), 0
 		for ; sent < 2*room; sent += size {
 			if _, err := f.conn.Write(echo); err != nil {
+				require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 				break
 			}
 		}
 		assert.InDelta(t, room, sent, size)
+		time.Sleep(stallTimeout)
 		assert.Empty(t, f.rest())
 	})
 }
