@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -42,9 +43,13 @@ func (c familyCall) String() string {
 		}
 	}
 	for i, key := range kin {
-		if value, written := c.written[i]; written && c.appends {
+		switch value, written := c.written[i]; {
+		case !written:
+		case c.appends:
 			parts = append(parts, fmt.Sprintf("wrote %s+=%q", key, value))
-		} else if written {
+		case value == "":
+			parts = append(parts, "deleted "+key)
+		default:
 			parts = append(parts, fmt.Sprintf("wrote %s=%q", key, value))
 		}
 	}
@@ -194,25 +199,39 @@ func (f *family) check(w *world) {
 	}
 }
 
-// explainFamily gives the first answer that no order of the calls explains, after
-// the last few writes to the keys that it read.
+// explainFamily gives the first answer that no order of the calls explains, and the writes that it should have seen.
 func explainFamily(history []porcupine.Operation) string {
-	const mostWrites = 5
-	slices.SortFunc(history, func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
+	history = slices.SortedFunc(slices.Values(history), func(a, b porcupine.Operation) int { return cmp.Compare(a.Return, b.Return) })
+	// No later answer can mend a wrong one, so a binary search finds the first.
 	first := sort.Search(len(history), func(i int) bool { return !porcupine.CheckOperations(familyModel, untilAnswer(history, i)) })
 	wrong := history[first]
+	explanation := "No order explains this call:\n" + describeFamilyCall(wrong) + "The latest writes to the keys that it read:\n"
+	for _, write := range latestWrites(slices.Delete(history, first, first+1), wrong) {
+		explanation += describeFamilyCall(write)
+	}
+	return explanation
+}
 
-	var writes []string
-	for _, operation := range history {
+// latestWrites goes back through the writes of each key that reader read, as far as
+// one that was answered before reader began. It returns them oldest first.
+func latestWrites(others []porcupine.Operation, reader porcupine.Operation) (writes []porcupine.Operation) {
+	slices.SortFunc(others, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
+	sought := maps.Clone(reader.Input.(familyCall).read)
+	for _, operation := range slices.Backward(others) {
+		matters := false
 		for i := range operation.Input.(familyCall).written {
-			if _, read := wrong.Input.(familyCall).read[i]; read && operation.Call < wrong.Return && operation.Call != wrong.Call {
-				writes = append(writes, describeFamilyCall(operation))
-				break
+			if _, isSought := sought[i]; isSought && operation.Call < reader.Return {
+				matters = true
+				if operation.Return < reader.Call {
+					delete(sought, i)
+				}
 			}
 		}
+		if matters {
+			writes = slices.Insert(writes, 0, operation)
+		}
 	}
-	writes = writes[max(0, len(writes)-mostWrites):]
-	return fmt.Sprintf("No order explains this call:\n%sThe latest writes to the keys that it read:\n%s", describeFamilyCall(wrong), strings.Join(writes, ""))
+	return writes
 }
 
 // untilAnswer returns what was known of a history, which is in the order of its
@@ -261,15 +280,21 @@ func TestAnAnomalyIsExplainedByItsOwnCalls(t *testing.T) {
 		start := int64(len(history)) * int64(time.Second)
 		history = append(history, porcupine.Operation{Call: start, Return: start + int64(time.Second/2), Input: c})
 	}
-	call(familyCall{written: map[int]string{0: "a", 1: "b"}})
-	call(familyCall{written: map[int]string{2: "elsewhere"}})
-	for range 3 {
-		call(familyCall{read: map[int]string{1: ""}})
+	type values = map[int]string
+	call(familyCall{written: values{1: "overwritten"}})
+	call(familyCall{written: values{0: "", 1: "lost"}})
+	for range 6 {
+		call(familyCall{written: values{2: "busy"}})
 	}
-	call(familyCall{written: map[int]string{1: "later"}})
+	call(familyCall{written: values{3: "elsewhere"}})
+	for range 3 {
+		call(familyCall{read: values{1: "", 2: "busy"}})
+	}
+	call(familyCall{written: values{1: "later"}})
 	assert.Equal(t, `No order explains this call:
-   2.000 to  2.500  read D-kin=""
+   9.000 to  9.500  read D-kin="", read H-kin="busy"
 The latest writes to the keys that it read:
-   0.000 to  0.500  wrote 5-kin="a", wrote D-kin="b"
+   1.000 to  1.500  deleted 5-kin, wrote D-kin="lost"
+   7.000 to  7.500  wrote H-kin="busy"
 `, explainFamily(history))
 }

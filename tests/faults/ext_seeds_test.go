@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"testing"
@@ -59,7 +58,7 @@ var rare = map[string]string{
 func TestRandomFaults(t *testing.T) {
 	const enough = 200 // Fewer seeds may well miss a rare event.
 	reached := runSeeds(t, enough)
-	if t.Failed() || *oneSeed >= 0 || cmp.Or(*seeds, enough) < enough {
+	if t.Failed() || *oneSeed >= 0 || 0 < *seeds && *seeds < enough {
 		return
 	}
 	for _, event := range slices.Sorted(maps.Keys(rare)) {

@@ -32,7 +32,8 @@ func TestAFailureIsFoundRepeatedAndExplained(t *testing.T) {
 
 	events, explanation, _ := strings.Cut(first.String(), "--- FAIL")
 	assert.Greater(t, strings.Count(events, "\n"), 100)
-	assert.Less(t, strings.Count(explanation, "\n"), 45, explanation)
+	const mostLines = 45
+	assert.Less(t, strings.Count(explanation, "\n"), mostLines, explanation)
 
 	// In some seeds the flaw spoils only a transaction or a follower. Which they are depends on the build.
 	wrongKey := regexp.MustCompile(`the calls on (\S+) are not linearizable`)
@@ -42,6 +43,7 @@ func TestAFailureIsFoundRepeatedAndExplained(t *testing.T) {
 		_, err := r.run(seed, &printed)
 		require.NoError(t, err)
 		_, explanation, _ = strings.Cut(printed.String(), "--- FAIL")
+		assert.Less(t, strings.Count(explanation, "\n"), mostLines, explanation)
 	}
 	key := wrongKey.FindStringSubmatch(explanation)
 	assert.Regexp(t, `sends move \d+'s last chunk, with(out| the deletion of)? `+regexp.QuoteMeta(key[1]), explanation)

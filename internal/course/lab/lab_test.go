@@ -131,7 +131,8 @@ func TestBadActionsAreRefusedAndChangeNothing(t *testing.T) {
 
 // Only a crash may cost the real cluster a key, whatever else the learner does.
 // A seed fixes the choices but not the order of goroutines, so no number of actions
-// is sure to finish a move. Each run goes on until two have finished.
+// is sure to finish a move. Each run goes on until two have finished, and then
+// orders more in haste, so that the check begins with moves under way.
 func TestNoScheduleGetsAWrongAnswer(t *testing.T) {
 	for seed := range uint64(40) {
 		inLab(t, func(t *testing.T, l *Lab) {
