@@ -13,6 +13,7 @@
 //	until PATTERN PROGRAM ARG...        run a program again and again, until its stdout matches
 //	add FILE TEXT [COUNT]               append TEXT, with Go's escapes, COUNT times
 //	ports VAR...                        put a free address in each variable
+//	portrun VAR COUNT                   put the first of COUNT free ports in a row in $VAR
 //	alias VAR...                        put $VAR, spelled with this machine's name, in $VAR_ALIAS
 //	expand FILE                         replace each $VAR in FILE
 package transcripts
@@ -44,20 +45,21 @@ func TestTranscripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits":  command(2, exits),
-			"fails":  command(3, fails),
-			"spawn":  command(2, spawn),
-			"start":  command(2, start),
-			"type":   command(2, typeLine),
-			"eof":    command(1, endInput),
-			"signal": command(2, sendSignal),
-			"ended":  command(2, ended),
-			"await":  command(2, await),
-			"add":    command(2, add),
-			"until":  command(2, until),
-			"ports":  command(1, ports),
-			"alias":  command(1, alias),
-			"expand": command(1, expand),
+			"exits":   command(2, exits),
+			"fails":   command(3, fails),
+			"spawn":   command(2, spawn),
+			"start":   command(2, start),
+			"type":    command(2, typeLine),
+			"eof":     command(1, endInput),
+			"signal":  command(2, sendSignal),
+			"ended":   command(2, ended),
+			"await":   command(2, await),
+			"add":     command(2, add),
+			"until":   command(2, until),
+			"ports":   command(1, ports),
+			"portrun": command(2, portRun),
+			"alias":   command(1, alias),
+			"expand":  command(1, expand),
 		},
 	})
 }
@@ -115,6 +117,13 @@ func ports(ts *testscript.TestScript, names []string) {
 	for _, name := range names {
 		ts.Setenv(name, process.FreeAddress(testOf(ts)))
 	}
+}
+
+// portRun is for "kvctl up --data-dir", which comes back on the ports that it had.
+func portRun(ts *testscript.TestScript, args []string) {
+	count, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	ts.Setenv(args[0], strconv.Itoa(process.FreePorts(testOf(ts), count)))
 }
 
 func alias(ts *testscript.TestScript, names []string) {
