@@ -256,6 +256,7 @@ func TestFollowerThatNeverReadsCostsNothing(t *testing.T) {
 	simulateFruit(t, memory, func(t *testing.T, w *world, _ *client.ShardKvClient) {
 		w.stalledMirror()
 		w.net.SetTap(func(p simnet.Packet) { assert.NotEqual(t, "follower", p.To, "it is sent %T", p.Reply) })
+		defer w.net.SetTap(nil) // The end of the test lets the follower read again.
 		for i := range 1000 {
 			require.NoError(t, w.admin.Put(w.within(time.Microsecond), fmt.Sprint("key", i%10), "new"))
 			time.Sleep(time.Millisecond)

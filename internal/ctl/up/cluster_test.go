@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"shardkv/tests/harness/cluster"
+	"shardkv/tests/harness/process"
 )
 
 func TestFirstStartThatWasCutShortIsFinished(t *testing.T) {
 	dir := t.TempDir()
-	options := Options{Servers: 2, Replicas: 3, DataDir: dir, OnFailure: func(err error) { t.Error(err) }}
+	options := Options{Servers: 2, Replicas: 3, DataDir: dir, Port: process.FreePorts(t, 9), OnFailure: func(err error) { t.Error(err) }}
 
 	// Once while the manifest was being written, and once as the members started.
 	require.NoError(t, os.WriteFile(filepath.Join(dir, draftName), []byte(`{"vers`), 0o600))

@@ -2,7 +2,6 @@ package datadir
 
 import (
 	"bytes"
-	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -40,7 +39,7 @@ func usedDirectory(t *testing.T) string {
 func usedMember(t *testing.T) (controller, server node) {
 	t.Helper()
 	controller = start(t, "shardcontroller", t.TempDir(), "0")
-	server = start(t, "server", t.TempDir(), "0", controller.Addr)
+	server = start(t, "server", t.TempDir(), process.FreeAddress(t), controller.Addr)
 	c := cluster.Dial(t, controller.Addr)
 	require.NoError(t, c.Move(t.Context(), server.Addr, cluster.Shards(t, "[0, Z]")...))
 	require.NoError(t, c.Wait(cluster.Context(t)))
@@ -97,9 +96,6 @@ func TestADirectoryOfOtherFilesIsRefused(t *testing.T) {
 
 func TestAnotherMembersDirectoryIsRefused(t *testing.T) {
 	controller, server := usedMember(t)
-	taken, err := net.Listen("tcp", server.Addr) // so that port 0 cannot pick it again
-	require.NoError(t, err)
-	defer taken.Close()
 	require.Contains(t, refused(t, "server", server.dir, "0", controller.Addr), server.dir+" belongs to the server "+server.Addr)
 }
 

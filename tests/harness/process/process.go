@@ -139,9 +139,18 @@ func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
 	require.NoError(p.t, p.cmd.Process.Signal(signal))
 	if signal == syscall.SIGSTOP {
-		_, err := syscall.Wait4(p.Pid(), nil, syscall.WUNTRACED, nil)
-		require.NoError(p.t, err)
+		p.awaitStopped()
 	}
+}
+
+func (p *Process) awaitStopped() {
+	p.t.Helper()
+	var status syscall.WaitStatus
+	require.Eventually(p.t, func() bool {
+		changed, err := syscall.Wait4(p.Pid(), &status, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return changed == p.Pid() || err != nil
+	}, timeout, checkInterval, "%s did not stop", p.name)
+	require.True(p.t, status.Stopped(), "%s has exited", p.name)
 }
 
 // Kill ends the process at once, and returns when it is gone.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -19,6 +18,7 @@ import (
 
 	"shardkv/internal/gateway/resp"
 	"shardkv/tests/harness/cluster"
+	"shardkv/tests/harness/process"
 )
 
 // header matches what comes before each word of a request.
@@ -139,24 +139,17 @@ func TestInlineQuotingMatchesRedis(t *testing.T) {
 func startRedis(t *testing.T) string {
 	t.Helper()
 	needProgram(t, "redis-server")
-	for range 3 { // Another process may take the port first.
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		address := free.Addr().(*net.TCPAddr)
-		require.NoError(t, free.Close())
-
-		cmd := exec.CommandContext(cluster.Context(t), "redis-server",
-			"--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port), "--save", "", "--dir", t.TempDir())
-		log, err := cmd.StdoutPipe()
-		require.NoError(t, err)
-		require.NoError(t, cmd.Start())
-		t.Cleanup(func() { _ = cmd.Wait() }) // Its context has killed it.
-		for lines := bufio.NewScanner(log); lines.Scan(); {
-			if strings.Contains(lines.Text(), "Ready to accept connections") {
-				return address.String()
-			}
-			t.Log(lines.Text())
+	port := strconv.Itoa(process.FreePorts(t, 1))
+	cmd := exec.CommandContext(cluster.Context(t), "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir())
+	log, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // Its context has killed it.
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if strings.Contains(lines.Text(), "Ready to accept connections") {
+			return "127.0.0.1:" + port
 		}
+		t.Log(lines.Text())
 	}
 	require.FailNow(t, "redis-server did not start")
 	return ""

@@ -75,14 +75,7 @@ func TestAWriteToASilentServerHasAnUnknownOutcome(t *testing.T) {
 	router.expect(201, "PUT", apple, "red")
 
 	server.Signal(syscall.SIGSTOP)
-	var refused reply
-	cluster.Await(t, "the server to stop", func() bool {
-		var err error
-		refused, err = router.try("PUT", apple, strings.NewReader("green"))
-		require.NoError(t, err)
-		return refused.status != 204
-	})
-	assert.Equal(t, 503, refused.status)
+	refused := router.expect(503, "PUT", apple, "green")
 	assert.Equal(t, "/problems/unknown-outcome", refused.problem(t).Type)
 	assert.Empty(t, refused.header.Get("Retry-After"))
 }
