@@ -68,6 +68,9 @@ func (s stencil) check() (score int, err error) {
 	if err == nil {
 		err = s.checkMarks(results)
 	}
+	if err == nil && s.solved == naiveCopy {
+		err = checkStudentsTools(dir)
+	}
 	if err == nil && isFinished {
 		err = s.checkAgainstCore(dir)
 	}
@@ -118,6 +121,18 @@ func (s stencil) checkMarks(results course.Results) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// checkStudentsTools runs what a student whose copy loses writes would turn to.
+func checkStudentsTools(dir string) error {
+	if _, err := tree.Run(dir, "make", "hint", "STAGE=4", "lab-site"); err != nil {
+		return err
+	}
+	_, err := tree.Run(dir, "make", "replay")
+	if err == nil || !strings.Contains(err.Error(), "make replay SEED=") {
+		return errors.Join(errors.New("make replay finds no seed that fails"), err)
+	}
+	return nil
 }
 
 // checkAgainstCore runs the core's own fault tests on the answers. So the stencil
