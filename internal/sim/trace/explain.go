@@ -78,6 +78,9 @@ func (j *Journal) Violation(key string) (*Violation, error) {
 	if twice, found := appendedTwice(history, wire); found {
 		proof = []call{twice, wrong}
 		meaning = fmt.Sprintf("The append of %s was made once, and applied twice.", shorten(twice.value))
+	} else if twice, found := overwrittenTwice(history, proof[0].start, wire); found && !slices.Contains(proof, twice) {
+		proof = slices.Insert(proof, 0, twice)
+		meaning = fmt.Sprintf("%s was made once, and applied twice. The second time undid what had been written meanwhile.", twice.request())
 	}
 
 	var phrases []string
@@ -130,7 +133,7 @@ func appendedTwice(history []call, w *wire) (call, bool) {
 	wrong := history[len(history)-1]
 	// A learner may write the same value often. Only the messages tell such writes apart.
 	for _, suspect := range slices.Backward(history) {
-		if suspect.verb == appendTo && w.timesApplied(suspect) > 1 && strings.Count(wrong.saw.value, suspect.value) > 1 {
+		if suspect.verb == appendTo && len(w.applications(suspect)) > 1 && strings.Count(wrong.saw.value, suspect.value) > 1 {
 			return suspect, true
 		}
 	}
@@ -143,6 +146,20 @@ func appendedTwice(history []call, w *wire) (call, bool) {
 			written += strings.Count(c.value, suspect.value)
 		}
 		if strings.Count(wrong.saw.value, suspect.value) > written {
+			return suspect, true
+		}
+	}
+	return call{}, false
+}
+
+// overwrittenTwice finds a put or delete that was applied again after some time, and
+// whose result the last call saw. A proof leaves it out, since the calls alone do not show that.
+func overwrittenTwice(history []call, since time.Duration, w *wire) (call, bool) {
+	wrong := history[len(history)-1]
+	for _, suspect := range slices.Backward(history) {
+		applied := w.applications(suspect)
+		isRepeated := len(applied) > 1 && slices.ContainsFunc(applied[1:], func(at time.Duration) bool { return since < at && at < wrong.end })
+		if (suspect.verb == put || suspect.verb == remove) && isRepeated && strings.HasPrefix(wrong.saw.value, suspect.value) {
 			return suspect, true
 		}
 	}

@@ -267,11 +267,11 @@ func (w *wire) accepted(c call) (last answer) {
 	return last
 }
 
-// timesApplied counts the answers to a write that did not come from a record.
-func (w *wire) timesApplied(write call) (times int) {
+// applications returns the times of the answers to a write that did not come from a record.
+func (w *wire) applications(write call) (times []time.Duration) {
 	for _, a := range w.answers[write] {
 		if !a.fromRecord && !a.tooLate {
-			times++
+			times = append(times, a.at)
 		}
 	}
 	return times

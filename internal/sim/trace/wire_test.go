@@ -2,6 +2,7 @@ package trace
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,4 +63,28 @@ func TestTheAppendThatWasAppliedTwiceIsNamedAmongEqualOnes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, v.Meaning, "applied twice")
 	assert.Contains(t, lines(v.Story), "applies append kiwi+=2 again")
+}
+
+func TestAPutThatUndidAWriteByItsSecondCopyIsNamed(t *testing.T) {
+	for name, test := range map[string]struct {
+		repeatedAt time.Duration
+		meaning    string
+	}{
+		"after the append":  {45, "put kiwi=4 was made once, and applied twice"},
+		"before the append": {25, "lost or undone"},
+	} {
+		j := inTurn(puts("4"), appends("2"), sees("4"))
+		for _, c := range j.calls {
+			c.host, c.start, c.end = "x", 10*c.start, 10*c.end
+		}
+		write := &protocol.Write{Op: protocol.Put, Keys: []string{"kiwi"}, Values: []string{"4"}}
+		for _, at := range []time.Duration{15, test.repeatedAt} {
+			reply := simnet.Packet{From: "ant", To: "x", Request: write, Reply: &protocol.Results{}}
+			j.sightings = append(j.sightings, sighting{Packet: reply, at: at})
+		}
+		v, err := j.FirstViolation()
+		require.NoError(t, err)
+		assert.Contains(t, v.Meaning, test.meaning, name)
+		assert.Contains(t, v.Summary, "append kiwi+=2", name)
+	}
 }
