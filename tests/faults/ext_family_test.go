@@ -213,16 +213,16 @@ func explainFamily(history []porcupine.Operation) string {
 }
 
 // latestWrites goes back through the writes of each key that reader read, as far as
-// one that was answered before reader began. It returns them oldest first.
+// one that replaced its value before reader began. It returns them oldest first.
 func latestWrites(others []porcupine.Operation, reader porcupine.Operation) (writes []porcupine.Operation) {
 	slices.SortFunc(others, func(a, b porcupine.Operation) int { return cmp.Compare(a.Call, b.Call) })
 	sought := maps.Clone(reader.Input.(familyCall).read)
 	for _, operation := range slices.Backward(others) {
-		matters := false
-		for i := range operation.Input.(familyCall).written {
+		call, matters := operation.Input.(familyCall), false
+		for i := range call.written {
 			if _, isSought := sought[i]; isSought && operation.Call < reader.Return {
 				matters = true
-				if operation.Return < reader.Call {
+				if operation.Return < reader.Call && !call.appends {
 					delete(sought, i)
 				}
 			}
@@ -283,18 +283,20 @@ func TestAnAnomalyIsExplainedByItsOwnCalls(t *testing.T) {
 	type values = map[int]string
 	call(familyCall{written: values{1: "overwritten"}})
 	call(familyCall{written: values{0: "", 1: "lost"}})
-	for range 6 {
+	call(familyCall{written: values{1: "more"}, appends: true})
+	for range 5 {
 		call(familyCall{written: values{2: "busy"}})
 	}
 	call(familyCall{written: values{3: "elsewhere"}})
 	for range 3 {
-		call(familyCall{read: values{1: "", 2: "busy"}})
+		call(familyCall{read: values{1: "more", 2: "busy"}})
 	}
 	call(familyCall{written: values{1: "later"}})
 	assert.Equal(t, `No order explains this call:
-   9.000 to  9.500  read D-kin="", read H-kin="busy"
+   9.000 to  9.500  read D-kin="more", read H-kin="busy"
 The latest writes to the keys that it read:
    1.000 to  1.500  deleted 5-kin, wrote D-kin="lost"
+   2.000 to  2.500  wrote D-kin+="more"
    7.000 to  7.500  wrote H-kin="busy"
 `, explainFamily(history))
 }

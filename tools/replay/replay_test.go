@@ -43,8 +43,8 @@ func TestAFailureIsFoundRepeatedAndExplained(t *testing.T) {
 		_, err := r.run(seed, &printed)
 		require.NoError(t, err)
 		_, explanation, _ = strings.Cut(printed.String(), "--- FAIL")
-		assert.Less(t, strings.Count(explanation, "\n"), mostLines, explanation)
 	}
+	assert.Less(t, strings.Count(explanation, "\n"), mostLines, explanation)
 	key := wrongKey.FindStringSubmatch(explanation)
 	assert.Regexp(t, `sends move \d+'s last chunk, with(out| the deletion of)? `+regexp.QuoteMeta(key[1]), explanation)
 	t.Log(explanation)

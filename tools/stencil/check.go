@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"shardkv/tests/course"
@@ -129,8 +130,13 @@ func checkStudentsTools(dir string) error {
 		return err
 	}
 	_, err := tree.Run(dir, "make", "replay")
-	if err == nil || !strings.Contains(err.Error(), "make replay SEED=") {
+	seed := regexp.MustCompile(`make replay (SEED=\d+)`).FindStringSubmatch(fmt.Sprint(err))
+	if seed == nil {
 		return errors.Join(errors.New("make replay finds no seed that fails"), err)
+	}
+	_, err = tree.Run(dir, "make", "replay", seed[1])
+	if printed := fmt.Sprint(err); !strings.Contains(printed, "--- FAIL") || strings.Contains(printed, "panic: ") {
+		return errors.Join(fmt.Errorf("make replay %s does not end in a failed check", seed[1]), err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,7 +79,7 @@ func (j *Journal) Violation(key string) (*Violation, error) {
 	if twice, found := appendedTwice(history, wire); found {
 		proof = []call{twice, wrong}
 		meaning = fmt.Sprintf("The append of %s was made once, and applied twice.", shorten(twice.value))
-	} else if twice, found := overwrittenTwice(history, proof[0].start, wire); found && !slices.Contains(proof, twice) {
+	} else if twice, found := repeatedOverwrite(history, proof, wire); found && !slices.Contains(proof, twice) {
 		proof = slices.Insert(proof, 0, twice)
 		meaning = fmt.Sprintf("%s was made once, and applied twice. The second time undid what had been written meanwhile.", twice.request())
 	}
@@ -152,14 +153,25 @@ func appendedTwice(history []call, w *wire) (call, bool) {
 	return call{}, false
 }
 
-// overwrittenTwice finds a put or delete that was applied again after some time, and
-// whose result the last call saw. A proof leaves it out, since the calls alone do not show that.
-func overwrittenTwice(history []call, since time.Duration, w *wire) (call, bool) {
-	wrong := history[len(history)-1]
+// repeatedOverwrite finds a put or delete whose second copy was applied between a proof's
+// last two calls, and explains the wrong answer. Only the messages show a second copy.
+func repeatedOverwrite(history, proof []call, w *wire) (call, bool) {
+	wrong := proof[len(proof)-1]
+	if len(proof) < 2 || !wrong.returnsValue() {
+		return call{}, false
+	}
+	undone := proof[len(proof)-2]
+	from, to := cmp.Or(w.accepted(undone).at, undone.start), cmp.Or(w.accepted(wrong).at, wrong.end)
+	isBetween := func(at time.Duration) bool { return from < at && at < to }
 	for _, suspect := range slices.Backward(history) {
 		applied := w.applications(suspect)
-		isRepeated := len(applied) > 1 && slices.ContainsFunc(applied[1:], func(at time.Duration) bool { return since < at && at < wrong.end })
-		if (suspect.verb == put || suspect.verb == remove) && isRepeated && strings.HasPrefix(wrong.saw.value, suspect.value) {
+		if (suspect.verb != put && suspect.verb != remove) || len(applied) < 2 || !slices.ContainsFunc(applied[1:], isBetween) {
+			continue
+		}
+		// The answer must be what the suspect left, or that with something appended.
+		rest, found := strings.CutPrefix(wrong.saw.value, suspect.value)
+		beginsRest := func(c call) bool { return c.verb == appendTo && strings.HasPrefix(rest, c.value) }
+		if found && (rest == "" || slices.ContainsFunc(history, beginsRest)) {
 			return suspect, true
 		}
 	}

@@ -65,19 +65,31 @@ func TestTheAppendThatWasAppliedTwiceIsNamedAmongEqualOnes(t *testing.T) {
 	assert.Contains(t, lines(v.Story), "applies append kiwi+=2 again")
 }
 
-func TestAPutThatUndidAWriteByItsSecondCopyIsNamed(t *testing.T) {
+func TestAWriteIsBlamedForItsSecondCopyOnlyIfThatExplainsTheAnswer(t *testing.T) {
+	const twice, lost = "applied twice", "lost or undone"
+	deletes := call{verb: remove}
+	// The first call runs from 10 to 20, the second from 30 to 40, and so on. The first has a second copy.
 	for name, test := range map[string]struct {
+		calls      []call
 		repeatedAt time.Duration
 		meaning    string
 	}{
-		"after the append":  {45, "put kiwi=4 was made once, and applied twice"},
-		"before the append": {25, "lost or undone"},
+		"a put":                       {[]call{puts("4"), appends("2"), sees("4")}, 45, twice},
+		"a put, and then an append":   {[]call{puts("4"), puts("5"), appends("2"), sees("42")}, 45, twice},
+		"a delete":                    {[]call{deletes, puts("1"), sees("")}, 45, twice},
+		"a copy that came too early":  {[]call{puts("4"), appends("2"), sees("4")}, 25, lost},
+		"a copy that came too late":   {[]call{puts("4"), appends("2"), sees("4")}, 65, lost},
+		"another put's value is seen": {[]call{puts("4"), puts("42"), puts("5"), sees("42")}, 65, lost},
+		"a value despite a delete":    {[]call{deletes, puts("1"), puts("2"), sees("1")}, 65, lost},
 	} {
-		j := inTurn(puts("4"), appends("2"), sees("4"))
+		j := inTurn(test.calls...)
 		for _, c := range j.calls {
 			c.host, c.start, c.end = "x", 10*c.start, 10*c.end
 		}
-		write := &protocol.Write{Op: protocol.Put, Keys: []string{"kiwi"}, Values: []string{"4"}}
+		write := &protocol.Write{Op: protocol.Put, Keys: []string{"kiwi"}, Values: []string{test.calls[0].value}}
+		if test.calls[0].verb == remove {
+			write.Op = protocol.Delete
+		}
 		for _, at := range []time.Duration{15, test.repeatedAt} {
 			reply := simnet.Packet{From: "ant", To: "x", Request: write, Reply: &protocol.Results{}}
 			j.sightings = append(j.sightings, sighting{Packet: reply, at: at})
@@ -85,6 +97,5 @@ func TestAPutThatUndidAWriteByItsSecondCopyIsNamed(t *testing.T) {
 		v, err := j.FirstViolation()
 		require.NoError(t, err)
 		assert.Contains(t, v.Meaning, test.meaning, name)
-		assert.Contains(t, v.Summary, "append kiwi+=2", name)
 	}
 }
