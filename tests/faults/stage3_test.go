@@ -35,13 +35,17 @@ func TestStage3SlowMove(t *testing.T) {
 		w.move("b", "[A, M]")
 		w.reach(copying.done, "a chunk")
 
+		expectNoAbort := func() {
+			require.Zero(t, w.journal.Count("b", "move-dropped"),
+				"a move that lasted for several polls was aborted, though nothing had failed. Does each poll start another mover for the same owner?")
+		}
 		w.move("c", "[N, Z]")
 		time.Sleep(800 * time.Millisecond)
+		expectNoAbort() // Rival movers can hold up the move to c too, and are then the cause to name.
 		w.expectKeys("c", map[string]string{"pear": "green"}, "a slow move to b held up a quick one to c")
 
 		time.Sleep(2 * time.Second)
-		require.Zero(t, w.journal.Count("b", "move-dropped"),
-			"a move that lasted for several polls was aborted, though nothing had failed. Does each poll start another mover for the same owner?")
+		expectNoAbort()
 		w.expectMovesToEnd(time.Minute, "a slow move never ended")
 		w.expectKeys("b", want, "a move committed, but the receiver had not been sent every row, and a last parcel")
 	})
